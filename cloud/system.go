@@ -3,6 +3,7 @@ package cloud
 import (
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
@@ -24,7 +25,7 @@ var (
 		{Name: "name", Type: textType}, {Name: "state", Type: textType}, {Name: "last_contact", Type: timeType},
 		{Name: "segments", Type: countType}, {Name: "rejects", Type: countType}, {Name: "labels", Type: textsType},
 		{Name: "version", Type: textType}, {Name: "settings", Type: textsType}, {Name: "offloaded", Type: textsType},
-		{Name: "problems", Type: textsType},
+		{Name: "problems", Type: textsType}, {Name: "delivered_through", Type: column.Type{Kind: column.Timestamp, Precision: 3}},
 	}
 	jobColumns = []column.Field{
 		{Name: "name", Type: textType}, {Name: "applied_at", Type: timeType}, {Name: "queries", Type: textsType},
@@ -85,6 +86,7 @@ func (c *Cloud) gatewayRows(state *worker.State) *column.Batch {
 			appendTexts(b.Columns[7], settings)
 			appendTexts(b.Columns[8], offloaded)
 			appendTexts(b.Columns[9], contact.trouble(c.now()))
+			appendTime(b.Columns[10], sender.Delivered)
 			b.Len++
 		}
 	})
@@ -135,7 +137,7 @@ func appendTime(v *column.Vector, at int64) {
 	if at == 0 {
 		v.AppendNull()
 	} else {
-		v.AppendInt(at - at%1e6)
+		v.AppendInt(at - at%int64(math.Pow10(6-v.Type.Precision)))
 	}
 }
 

@@ -60,6 +60,8 @@ type Sender struct {
 	ID    uint64                     `json:"id"`
 	Lanes [offload.Lanes]LastSegment `json:"lanes"`
 	At    int64                      `json:"at"`
+	// Delivered is the time by which all that it had acknowledged has come on the bulk lane.
+	Delivered int64 `json:"delivered,omitempty"`
 	// Rejected counts its rejects: those that it has Reported, and those found in what it offloaded.
 	Rejected uint64 `json:"rejected"`
 	Reported uint64 `json:"reported"`
@@ -184,6 +186,9 @@ func (s *State) applySegment(in Input, segment *offload.Segment, parts *finished
 			s.join(v, id, s.At)
 			ask = v.Report(id, lane, progress, segment.SealedAt, s.At) || ask
 		}
+	}
+	if lane == offload.Bulk {
+		sender.Delivered = max(sender.Delivered, min(segment.SealedAt, s.At))
 	}
 	s.keepSamples(id, segment.Rejects)
 	if segment.Rejected > sender.Reported {
