@@ -24,6 +24,8 @@ type memoryFile struct {
 	fs     *Memory
 	data   []byte
 	synced int
+	// unwritten are the ranges that a failed sync gave up. They can be read until the power is cut.
+	unwritten [][2]int
 }
 
 // NewMemory returns an empty file system.
@@ -32,7 +34,8 @@ func NewMemory() *Memory {
 }
 
 // Fail makes every later write and sync return these errors; nil lets them work again.
-// A failing write leaves half of its bytes behind.
+// A failing write leaves half of its bytes behind. As on Linux, what a failing sync should have
+// written is never written, whatever later syncs say.
 func (m *Memory) Fail(write, sync error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
@@ -42,17 +45,62 @@ func (m *Memory) Fail(write, sync error) {
 // CutPower returns what a reboot would find: of each file's n unsynced bytes, the first keep(n).
 // m itself accepts no more writes.
 func (m *Memory) CutPower(keep func(unsynced int) int) *Memory {
+	return m.Tear(func(unsynced []byte) []byte { return unsynced[:keep(len(unsynced))] }, func(string) bool { return false })
+}
+
+// Tear is CutPower for a disk that writes in any order. Each file ends in what tear makes of a copy
+// of its unsynced bytes, and a folder keeps its unsynced changes of names if written says so.
+func (m *Memory) Tear(tear func(unsynced []byte) []byte, written func(dir string) bool) *Memory {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.writeErr, m.syncErr = syscall.EIO, syscall.EIO
+	for _, path := range slices.Sorted(maps.Keys(m.names)) {
+		if file := m.names[path]; m.durable[path] != file && written(filepath.Dir(path)) {
+			m.syncNames(filepath.Dir(path))
+		}
+	}
 	after := NewMemory()
 	for _, path := range slices.Sorted(maps.Keys(m.durable)) {
 		file := m.durable[path]
-		size := file.synced + keep(len(file.data)-file.synced)
-		after.names[path] = &memoryFile{fs: after, data: slices.Clone(file.data[:size]), synced: size}
+		data := slices.Clone(file.data)
+		for _, hole := range file.unwritten {
+			clear(data[hole[0]:hole[1]])
+		}
+		data = append(data[:file.synced], tear(data[file.synced:])...)
+		after.names[path] = &memoryFile{fs: after, data: data, synced: len(data)}
 	}
 	after.durable = maps.Clone(after.names)
 	return after
+}
+
+// Sizes returns the size of each file, by its path.
+func (m *Memory) Sizes() map[string]int64 {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	sizes := make(map[string]int64, len(m.names))
+	for path, file := range m.names {
+		sizes[path] = int64(len(file.data))
+	}
+	return sizes
+}
+
+// Used returns the bytes of all files.
+func (m *Memory) Used() (bytes int64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	for _, file := range m.names {
+		bytes += int64(len(file.data))
+	}
+	return bytes
+}
+
+// Flip inverts one bit of a file, if it has that many.
+func (m *Memory) Flip(path string, bit int64) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if file := m.names[path]; file != nil && bit/8 < int64(len(file.data)) {
+		file.data[bit/8] ^= 1 << (bit % 8)
+	}
 }
 
 // MkdirAll implements FS. Folders exist only as parts of names.
@@ -98,20 +146,22 @@ func (m *Memory) Create(path string) (File, error) {
 func (m *Memory) Sync(path string) error {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	if m.syncErr != nil {
-		return m.syncErr
-	}
 	if file := m.names[path]; file != nil {
-		file.synced = len(file.data)
-		return nil
+		return file.sync()
 	}
-	maps.DeleteFunc(m.durable, func(name string, _ *memoryFile) bool { return filepath.Dir(name) == path })
+	if m.syncErr == nil {
+		m.syncNames(path)
+	}
+	return m.syncErr
+}
+
+func (m *Memory) syncNames(dir string) {
+	maps.DeleteFunc(m.durable, func(name string, _ *memoryFile) bool { return filepath.Dir(name) == dir })
 	for name, file := range m.names {
-		if filepath.Dir(name) == path {
+		if filepath.Dir(name) == dir {
 			m.durable[name] = file
 		}
 	}
-	return nil
 }
 
 // Rename implements FS.
@@ -150,9 +200,14 @@ func (f *memoryFile) Write(data []byte) (int, error) {
 func (f *memoryFile) Sync() error {
 	f.fs.mutex.Lock()
 	defer f.fs.mutex.Unlock()
-	if f.fs.syncErr == nil {
-		f.synced = len(f.data)
+	return f.sync()
+}
+
+func (f *memoryFile) sync() error {
+	if f.fs.syncErr != nil && f.synced < len(f.data) {
+		f.unwritten = append(f.unwritten, [2]int{f.synced, len(f.data)})
 	}
+	f.synced = len(f.data)
 	return f.fs.syncErr
 }
 
@@ -163,6 +218,9 @@ func (f *memoryFile) Truncate(size int64) error {
 		return errors.ErrUnsupported
 	}
 	f.data, f.synced = f.data[:size], min(f.synced, int(size))
+	for i, hole := range f.unwritten {
+		f.unwritten[i] = [2]int{min(hole[0], int(size)), min(hole[1], int(size))}
+	}
 	return nil
 }
 

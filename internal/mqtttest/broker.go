@@ -66,8 +66,8 @@ func (b *Broker) route(message Message) {
 	}
 	message.Retain = false
 	for _, s := range b.sessions {
-		if slices.ContainsFunc(s.filters, func(filter string) bool { return matches(filter, message.Topic) }) {
-			s.queue = append(s.queue, message)
+		if slices.ContainsFunc(s.filters, func(filter string) bool { return Matches(filter, message.Topic) }) {
+			s.enqueue(message)
 			s.pump()
 		}
 	}
@@ -93,7 +93,12 @@ func (b *Broker) Published() []Message {
 
 // Restart drops the connections and forgets the sessions, but keeps retained messages.
 func (b *Broker) Restart() {
-	b.dropPeers(func() { clear(b.sessions) })
+	b.dropPeers(func() {
+		for _, s := range b.sessions {
+			s.forget()
+		}
+		clear(b.sessions)
+	})
 }
 
 // DropAcks sets whether PUBACKs from clients are ignored, as if they were lost on the way.

@@ -25,6 +25,8 @@ type Message struct {
 	Topic   string
 	Payload []byte
 	Retain  bool
+	// Watch, if set, is told what the twin does with the message for each client. It must not block.
+	Watch func(client string, step Step)
 }
 
 // Server is a Mosquitto process.

@@ -125,6 +125,9 @@ func (b *Broker) connect(p *peer, connect *packets.Connect) {
 		b.detach(old.peer)
 	}
 	s, resumed := b.sessions[connect.ClientID]
+	if resumed && connect.CleanStart {
+		s.forget()
+	}
 	if resumed = resumed && !connect.CleanStart; !resumed {
 		s = &session{clientID: connect.ClientID}
 		b.sessions[connect.ClientID] = s
@@ -149,8 +152,8 @@ func (b *Broker) subscribe(p *peer, subscribe *packets.Subscribe) {
 			s.filters = append(s.filters, subscription.Topic)
 		}
 		for _, topic := range slices.Sorted(maps.Keys(b.retained)) {
-			if matches(subscription.Topic, topic) {
-				s.queue = append(s.queue, b.retained[topic])
+			if Matches(subscription.Topic, topic) {
+				s.enqueue(b.retained[topic])
 			}
 		}
 	}

@@ -1,0 +1,78 @@
+package hardware
+
+import (
+	"os"
+
+	"github.com/blinklist/blinklist/internal/disk"
+)
+
+// Mount is a disk.FS whose changes are steps, and end with its life.
+type Mount struct {
+	disk.FS
+	disk *Disk
+	life *Life
+}
+
+// Read implements disk.FS.
+func (m *Mount) Read(path string, offset int64) ([]byte, error) {
+	if m.disk.isBolt(path) {
+		return disk.OS{}.Read(m.disk.boltPath, offset)
+	}
+	return m.FS.Read(path, offset)
+}
+
+// Create implements disk.FS.
+func (m *Mount) Create(path string) (disk.File, error) {
+	f := &file{mount: m, part: partOf(path)}
+	err := m.life.durably("create", f.part, func() (err error) {
+		f.File, err = m.FS.Create(path)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+// Sync implements disk.FS.
+func (m *Mount) Sync(path string) error {
+	return m.life.durably("fsync", partOf(path), func() error { return m.FS.Sync(path) })
+}
+
+// Rename implements disk.FS.
+func (m *Mount) Rename(from, to string) error {
+	return m.life.durably("rename", partOf(to), func() error { return m.FS.Rename(from, to) })
+}
+
+// Remove implements disk.FS.
+func (m *Mount) Remove(path string) error {
+	return m.life.durably("delete", partOf(path), func() error {
+		if m.disk.isBolt(path) {
+			return os.Remove(m.disk.boltPath)
+		}
+		return m.FS.Remove(path)
+	})
+}
+
+type file struct {
+	disk.File
+	mount *Mount
+	part  string
+}
+
+func (f *file) Write(data []byte) (n int, err error) {
+	err = f.mount.life.durably("write", f.part, func() (err error) {
+		n, err = f.File.Write(data)
+		return err
+	})
+	return n, err
+}
+
+func (f *file) Sync() error {
+	f.mount.disk.Used() // for the peak
+	return f.mount.life.durably("fsync", f.part, f.File.Sync)
+}
+
+func (f *file) Truncate(size int64) error {
+	return f.mount.life.durably("truncate", f.part, func() error { return f.File.Truncate(size) })
+}
