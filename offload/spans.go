@@ -25,14 +25,14 @@ func (all Spans) With(added Span) Spans {
 	slices.SortFunc(all, func(a, b Span) int { return cmp.Compare(a.First, b.First) })
 	joined, nearest := Spans{all[0]}, 1
 	for _, s := range all[1:] {
-		if last := &joined[len(joined)-1]; s.First <= last.Last+1 {
+		if last := &joined[len(joined)-1]; s.First <= last.Last || s.First-1 == last.Last {
 			last.Last = max(last.Last, s.Last)
 		} else {
 			joined = append(joined, s)
 		}
 	}
 	if len(joined) > maxSpans {
-		gap := func(i int) int64 { return joined[i].First - joined[i-1].Last }
+		gap := func(i int) uint64 { return uint64(joined[i].First - joined[i-1].Last) } // it may exceed an int64
 		for i := 2; i < len(joined); i++ {
 			if gap(i) < gap(nearest) {
 				nearest = i
