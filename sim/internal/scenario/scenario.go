@@ -2,6 +2,7 @@
 package scenario
 
 import (
+	"io/fs"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/netsim"
@@ -27,10 +28,19 @@ type Scenario struct {
 	Gateways   []Gateway
 	// Faults are in the order of their starts.
 	Faults []Fault
+
+	// Path is the file's, as errors cite it.
+	Path string
+	// Files holds the replayed files. It is nil if they are real ones.
+	Files fs.FS
+
+	inline inlineJob
 }
 
 // Gateway is one gateway, with its broker and its link.
 type Gateway struct {
+	// Line is that of its entry.
+	Line        int
 	Name        string
 	Labels, Env map[string]string
 	Settings    offload.Settings
@@ -98,6 +108,9 @@ type Fault struct {
 
 // Forever is the length of a fault that ends only with the data.
 const Forever = 100 * 365 * 24 * time.Hour
+
+// MaxDuration is the longest that a scenario may last.
+const MaxDuration = 366 * 24 * time.Hour
 
 // The values of Fault.In.
 var (
