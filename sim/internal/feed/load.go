@@ -1,0 +1,168 @@
+package feed
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/filesystem"
+	"github.com/blinklist/blinklist/sim/internal/scenario"
+)
+
+const (
+	// maxReplayBytes is shared evenly by the gateways that replay files. A record counts as its text and recordBytes.
+	maxReplayBytes = 1 << 30
+	recordBytes    = 80
+)
+
+var errNoRoom = errors.New("no room")
+
+// loader reads one source's files.
+type loader struct {
+	*replay
+	tables Tables
+	reader *recordReader
+	// room is what the gateway may still load.
+	room *int
+
+	file   string
+	header []byte
+	// readable counts the records that the table can read, and firstFailure says why another one wasn't.
+	readable     int
+	firstFailure string
+}
+
+func (f *Feed) load(source *scenario.Source, tables Tables, room *int) (*replay, error) {
+	fail := func(message, hint string) (*replay, error) { return nil, f.scenario.Error(source.Line, message, hint) }
+	// A field's value isn't known until the table is, so that must take any.
+	hint := topicHint
+	topic := source.Topic.Fill(f.gateway.Name, func(scenario.Part) string {
+		hint = topicHint + ", which needs a wildcard where a field goes"
+		return noValue
+	})
+	format, options, ok := tables.Format(topic)
+	if !ok {
+		return nil, f.unsubscribed(source, topic, hint)
+	}
+	reader, err := newRecordReader(format, options, tables.Columns(topic), source.Topic, f.gateway.Name)
+	if err != nil {
+		return fail(source.File+" can't be replayed", err.Error())
+	}
+	l := loader{replay: &replay{Source: source}, tables: tables, reader: reader, room: room}
+	share := *room
+	switch err := readRecords(f.scenario.Files, source.File, format, options, l.add); {
+	case errors.Is(err, errNoRoom):
+		return fail(fmt.Sprintf("%s is larger than the %s that %s has for it", source.File, humanize.IBytes(uint64(share)), f.gateway.Name),
+			fmt.Sprintf("replay less, or on fewer gateways: they share %s evenly", humanize.IBytes(maxReplayBytes)))
+	case err != nil:
+		return fail(source.File+" can't be read", err.Error())
+	case len(l.records) == 0:
+		return fail(source.File+" has no records", "name a file with data, or remove this entry")
+	case l.readable == 0:
+		return fail(fmt.Sprintf("no record of %s can be read as %s, the format of the table for %.200q", source.File, format, topic), l.firstFailure)
+	case reader.unseen() != "":
+		return fail(fmt.Sprintf("no record of %s has a value in the field %.80q", source.File, reader.unseen()), "name a key or a column that the file has")
+	case l.timed() && !l.order():
+		return fail(fmt.Sprintf("no record of %s has an event time", source.File),
+			"check the name and the spelling of the table's WATERMARK column, or publish at a steady pace, as with `every: 1s`")
+	}
+	if l.timed() && f.scenario.Duration == 0 {
+		if message, hint := l.checkSpan(f.scenario.Start); message != "" {
+			return fail(message, hint)
+		}
+	}
+	return l.replay, nil
+}
+
+// checkSpan is for a file that decides how long the run is.
+func (r *replay) checkSpan(start time.Time) (message, hint string) {
+	first, last := time.UnixMicro(r.first()).UTC(), time.UnixMicro(r.last()).UTC()
+	if start.IsZero() {
+		start = first
+	}
+	span := fmt.Sprintf("%s goes from %s to %s", r.File, first.Format(time.RFC3339), last.Format(time.RFC3339))
+	switch {
+	case last.Before(start):
+		return span + ", which is before the scenario's start", "remove start, or make it earlier"
+	case last.Sub(start) > scenario.MaxDuration:
+		return span + ", so the run would take more than 366 days", "choose a part of it with start and duration"
+	default:
+		return "", ""
+	}
+}
+
+func (l *loader) add(file string, line int, text []byte, size int) error {
+	if size > *l.room-recordBytes {
+		return errNoRoom
+	}
+	*l.room -= recordBytes + size
+	if file != l.file {
+		l.file, l.header = file, nil
+	}
+	// Only the start of an oversized record is given. Its length is what the gateway refuses.
+	r := record{micros: noTime, header: l.header, text: append(bytes.Clone(text), bytes.Repeat([]byte{' '}, size-len(text))...)}
+	switch l.reader.kindOf(text) {
+	case blankRecord:
+		return nil
+	case headerRecord:
+		l.header = append(r.text, '\n')
+		return nil
+	}
+	payload := r.payload()
+	var err error
+	if r.topic, err = l.reader.topicOf(payload); err == nil {
+		l.readable++
+	} else if l.firstFailure == "" {
+		l.firstFailure = fmt.Sprintf("%s:%d: %v", file, line, err)
+	}
+	if err == nil && l.timed() {
+		if at, ok := l.tables.EventTime(r.topic, payload); ok {
+			r.micros = at.UnixMicro()
+		}
+	}
+	l.records = append(l.records, r)
+	return nil
+}
+
+// readRecords reads files as the filesystem connector does. That reads only real ones, so others are copied out first.
+func readRecords(files fs.FS, path, format string, formatOptions map[string]string, each func(string, int, []byte, int) error) error {
+	folder := ""
+	if files != nil {
+		var err error
+		if folder, err = os.MkdirTemp("", "blinklist-replay-"); err != nil {
+			return err
+		}
+		defer func() { _ = os.RemoveAll(folder) }() // nothing reads it again
+		folder += string(filepath.Separator)
+		if err := copyOut(files, path, folder); err != nil {
+			return err
+		}
+	}
+	options := connectors.Options{}
+	maps.Copy(options, formatOptions)
+	options["format"], options["path"] = format, folder+path
+	return filesystem.Read(context.Background(), options, func(file string, line int, text []byte, size int) error {
+		return each(strings.TrimPrefix(file, folder), line, text, size)
+	})
+}
+
+func copyOut(files fs.FS, path, folder string) error {
+	return fs.WalkDir(files, path, func(name string, entry fs.DirEntry, err error) error {
+		if err != nil || entry.IsDir() {
+			return err
+		}
+		to := filepath.Join(folder, name)
+		data, err := fs.ReadFile(files, name)
+		return errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o700), os.WriteFile(to, data, 0o600))
+	})
+}
