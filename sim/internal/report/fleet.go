@@ -32,7 +32,7 @@ func total(gateways []Gateway) Gateway {
 	return all
 }
 
-const totalExplained = "In the row for all, counts and bytes are sums, and peaks are the highest of any one gateway."
+const totalExplained = "For all, peaks are the highest of any gateway, the median is the middle gateway's, and the rest are sums."
 
 // median sorts values.
 func median(values []float64) float64 {

@@ -10,7 +10,6 @@ import (
 	"unicode"
 
 	"github.com/dustin/go-humanize"
-	"github.com/dustin/go-humanize/english"
 	"golang.org/x/text/width"
 )
 
@@ -63,8 +62,11 @@ func diskSize(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))
 
 // against spells bytes beside their budget, if there is one.
 func against(size func(int64) string, bytes, budget int64) string {
-	if budget <= 0 {
+	switch {
+	case budget <= 0:
 		return size(bytes)
+	case bytes > budget:
+		return size(bytes) + " OVER " + size(budget)
 	}
 	return size(bytes) + " of " + size(budget)
 }
@@ -86,7 +88,14 @@ func percent(part, whole int64) string {
 func number[N int | int64 | uint64](n N) string { return humanize.Comma(int64(n)) }
 
 func counted[N int | int64](n N, noun string) string {
-	return number(n) + " " + english.PluralWord(int(min(n, 2)), noun, "")
+	switch {
+	case n == 1:
+	case strings.HasSuffix(noun, "ch"):
+		noun += "es"
+	default:
+		noun += "s"
+	}
+	return number(n) + " " + noun
 }
 
 // byKind lists counts in the order of their kinds' names.

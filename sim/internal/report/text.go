@@ -40,7 +40,7 @@ func (r *Result) verdict() (word, reason string) {
 	case len(r.Breaches) == 0:
 		return "FAILED", "the run did not finish"
 	}
-	return "FAILED", counted(len(r.Breaches), "breach") + " of the guarantees"
+	return "FAILED", counted(len(r.Breaches), "breach")
 }
 
 // outline says what was simulated.
@@ -63,7 +63,7 @@ func (r *Result) method() string {
 
 const realStores = "real"
 
-func (b *Breach) heading() string { return fmt.Sprintf("At %s: %s", moment(b.At), b.Guarantee) }
+func (b *Breach) heading() string { return `Breach of "` + b.Guarantee + `" at ` + moment(b.At) }
 
 func (v *View) judgement() string {
 	text := "judged " + v.Judged
@@ -89,7 +89,8 @@ func (s *screen) verdict(r *Result) {
 	}
 	s.leftOut("  ", more, "breach")
 	s.blank()
-	s.paragraph("", r.outline()+". "+r.method()+".")
+	s.paragraph("", r.outline()+".")
+	s.paragraph("", r.method()+".")
 	s.command("Replay: ", r.Replay)
 }
 
@@ -111,7 +112,7 @@ func (s *screen) views(all []View) {
 	s.leftOut("", more, "view")
 	for _, v := range views {
 		if v.Why != "" {
-			s.paragraph("", clip(v.Name, textNameCells)+" is "+v.judgement())
+			s.paragraph("", clip(v.Name, textNameCells)+" is "+v.judgement()+".")
 		}
 	}
 }
@@ -140,11 +141,10 @@ func (s *screen) gateways(r *Result) {
 		s.blank()
 		s.table(rows, len(measures))
 	}
-	sentences := losses(&all)
-	if shown < len(r.Gateways) {
-		sentences = append(sentences, fmt.Sprintf("These are the worst %d of %s gateways.", shown, number(len(r.Gateways))), totalExplained)
+	if shown > 0 && shown < len(r.Gateways) {
+		s.paragraph("", fmt.Sprintf("Of %s gateways, these %d fared worst. %s", number(len(r.Gateways)), shown, totalExplained))
 	}
-	if len(sentences) > 0 {
+	if sentences := losses(&all); len(sentences) > 0 {
 		s.blank()
 		s.paragraph("", strings.Join(sentences, " "))
 	}
