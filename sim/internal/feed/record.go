@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/csv"
@@ -17,8 +18,6 @@ const (
 	noValue       = "_"
 	maxFieldBytes = 256
 )
-
-var unfitForLevel = strings.NewReplacer("/", noValue, "+", noValue, "#", noValue, "\x00", noValue)
 
 // recordReader looks into a file's records with the table's own format.
 type recordReader struct {
@@ -102,9 +101,17 @@ func (r *recordReader) topicOf(payload []byte) (string, error) {
 			return noValue
 		}
 		r.seen[field.Text] = true
-		value := values.Bytes(0)
-		return unfitForLevel.Replace(strings.ToValidUTF8(string(value[:min(len(value), maxFieldBytes)]), noValue))
+		return topicLevel(values.Bytes(0))
 	}), err
+}
+
+func topicLevel(value []byte) string {
+	return strings.Map(func(r rune) rune {
+		if strings.ContainsRune("/+#", r) || unicode.IsControl(r) {
+			return rune(noValue[0])
+		}
+		return r
+	}, string(value[:min(len(value), maxFieldBytes)]))
 }
 
 // unseen returns a field of the topic that no record has had, or "".
