@@ -18,7 +18,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "blinklist", Short: "One streaming SQL job, across gateways and the cloud"}
-	root.AddCommand(demoCommand(), runCommand(), checkCommand(), cloudCommand(), gatewayCommand(), jobCommand(), settingsCommand(), historyCommand(), queryCommand())
+	root.AddCommand(demoCommand(), runCommand(), checkCommand(), cloudCommand(), gatewayCommand(), jobCommand(), settingsCommand(), historyCommand(), queryCommand(), simCommand())
 	cli.Main(root)
 }
 

@@ -1,0 +1,103 @@
+package fleet
+
+import (
+	"context"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"syscall"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/sim/internal/hardware"
+)
+
+// broker is a gateway's MQTT broker, and the way to it.
+type broker struct {
+	*mqtttest.Broker
+	down, deaf trouble
+
+	mutex sync.Mutex
+	// A gateway makes its sources in the order of the job's tables. clients has, by a source's
+	// identity, the table whose name it connects under, and unclaimed the tables that are left.
+	clients   map[string]string
+	unclaimed []string
+}
+
+// redirect points a job's MQTT tables at this broker, whatever their address and credentials.
+func (b *broker) redirect(set connectors.Set) connectors.Set {
+	set.Connectors = slices.Clone(set.Connectors)
+	for i, real := range set.Connectors {
+		if real.Name != "mqtt" {
+			continue
+		}
+		set.Connectors[i].NewSource = func(config connectors.Config) (connectors.Source, error) {
+			config = local(config)
+			config.Options["client-id"] = b.clientOf(config.Identity)
+			return real.NewSource(config)
+		}
+		set.Connectors[i].NewSink = func(config connectors.Config) (connectors.Sink, error) { return real.NewSink(local(config)) }
+	}
+	return set
+}
+
+func local(config connectors.Config) connectors.Config {
+	config.Options = maps.Clone(config.Options)
+	maps.DeleteFunc(config.Options, func(name, _ string) bool { return name != "topic" && name != "format" })
+	config.Options["url"] = "mqtt://broker"
+	return config
+}
+
+func (b *broker) clientOf(identity string) string {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	if identity != "" && b.clients[identity] == "" && len(b.unclaimed) > 0 {
+		b.clients[identity], b.unclaimed = b.unclaimed[0], b.unclaimed[1:]
+	}
+	return b.clients[identity]
+}
+
+func (b *broker) dialer(life *hardware.Life) func(context.Context, string, string) (net.Conn, error) {
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		if life.Dead() || b.down.on.Load() > 0 {
+			return nil, syscall.ECONNREFUSED
+		}
+		conn, err := b.Dial(ctx, network, address)
+		if err != nil {
+			return nil, err
+		}
+		life.AtDeath(func() { _ = conn.Close() })
+		return &brokerConn{Conn: conn, broker: b}, nil
+	}
+}
+
+// hangUp drops the connections, and keeps the sessions.
+func (b *broker) hangUp() {
+	b.SetDown(true)
+	b.SetDown(false)
+}
+
+// brokerConn is a connection on which, once the broker has missed anything, it hears nothing more.
+type brokerConn struct {
+	net.Conn
+	broker *broker
+	broken bool // only the one writer uses it
+}
+
+func (c *brokerConn) Write(data []byte) (int, error) {
+	if c.broken = c.broken || c.broker.deaf.on.Load() > 0; c.broken {
+		return len(data), nil
+	}
+	return c.Conn.Write(data)
+}
+
+// published returns what the gateway has sent to a topic.
+func (b *broker) published(topic string) (payloads [][]byte) {
+	for _, m := range b.Published() {
+		if m.Topic == topic {
+			payloads = append(payloads, m.Payload)
+		}
+	}
+	return payloads
+}

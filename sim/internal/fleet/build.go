@@ -1,0 +1,128 @@
+package fleet
+
+import (
+	"cmp"
+	"fmt"
+	"math/rand/v2"
+	"path/filepath"
+	"time"
+
+	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/netsim"
+	"github.com/blinklist/blinklist/internal/wiring"
+	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/sim/internal/feed"
+	"github.com/blinklist/blinklist/sim/internal/hardware"
+	"github.com/blinklist/blinklist/sim/internal/judge"
+	"github.com/blinklist/blinklist/sim/internal/reference"
+	"github.com/blinklist/blinklist/sim/internal/scenario"
+)
+
+const (
+	// maxMessages bounds a run's memory, as the judge keeps every row.
+	maxMessages = 10_000_000
+	maxDuration = 366 * day
+)
+
+// defaultStart is fixed, so that a seed always gives the same messages.
+var defaultStart = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
+
+// build makes the machines, with nothing running yet.
+func build(plan *scenario.Scenario, config Config) (*fleet, error) {
+	job, err := wiring.Compile(config.Connectors, plan.JobFile, plan.Job)
+	if err == nil {
+		err = job.CheckFleet()
+	}
+	if err != nil {
+		return nil, err
+	}
+	oracle, err := reference.Compile(plan.JobFile, plan.Job, config.Connectors.Formats)
+	if err != nil {
+		return nil, err
+	}
+	f := &fleet{plan: plan, job: job, connectors: config.Connectors, zero: time.Now().Add(setupTime), network: netsim.New(plan.Seed)}
+	f.log = f.newLog(config.Log)
+	realPath := func(name string) string {
+		if plan.RealStores {
+			return filepath.Join(config.Dir, name)
+		}
+		return ""
+	}
+	f.cloud = &cloudMachine{store: hardware.NewStore(realPath(scenario.Cloud))}
+	f.cloud.prepare(f, scenario.Cloud, 0)
+	for i := range plan.Gateways {
+		g := &gateway{plan: &plan.Gateways[i], link: f.network.NewLink(plan.Gateways[i].Link)}
+		g.prepare(f, g.plan.Name, i+1)
+		g.disk = hardware.NewDisk(rand.New(rand.NewPCG(g.random.Uint64(), 0)), realPath(g.name+".db"))
+		g.bootedAt.Store(int64(f.now()))
+		if g.routes, err = newRoutes(job, oracle, g.plan); err != nil {
+			return nil, fmt.Errorf("%w\n%w", plan.Error(g.plan.Line, "the job can't run on "+g.name, "give each ${NAME} that matters a value under `env`"), err)
+		}
+		if g.feed, err = feed.Open(plan, g.plan, g.routes); err != nil {
+			return nil, err
+		}
+		g.broker = &broker{Broker: mqtttest.NewBroker(), clients: map[string]string{}}
+		for _, source := range job.Sources {
+			g.broker.unclaimed = append(g.broker.unclaimed, source.Table.Name)
+		}
+		f.gateways = append(f.gateways, g)
+	}
+	if err := f.placeInTime(); err != nil {
+		return nil, err
+	}
+	return f, f.appointJudge(oracle)
+}
+
+func (m *machine) prepare(f *fleet, name string, number int) {
+	m.fleet, m.name, m.downUntil, m.random = f, name, f.now(), rand.New(rand.NewPCG(f.plan.Seed, uint64(number)+1))
+}
+
+// placeInTime takes the start and the duration from replayed files, where the scenario leaves them open.
+func (f *fleet) placeInTime() error {
+	var first, last time.Time
+	var length time.Duration
+	for _, g := range f.gateways {
+		if from, to, ok := g.feed.Span(); ok {
+			if first.IsZero() || from.Before(first) {
+				first = from
+			}
+			if to.After(last) {
+				last = to
+			}
+		}
+		length = max(length, g.feed.Length())
+	}
+	f.start = cmp.Or(f.plan.Start, first, defaultStart)
+	if !last.IsZero() {
+		length = max(length, last.Sub(f.start))
+	}
+	f.duration = cmp.Or(f.plan.Duration, min(length, maxDuration)+time.Second)
+	messages := 0
+	for _, g := range f.gateways {
+		messages += g.feed.Count(f.duration)
+		f.notes = append(f.notes, g.feed.Notes(f.start, f.duration)...)
+	}
+	line := f.plan.Gateways[0].Line
+	switch {
+	case f.plan.Duration == 0 && length > maxDuration:
+		return f.plan.Error(line, "the replayed files span more than 366 days", "choose a stretch of them with `start` and `duration`")
+	case messages > maxMessages:
+		return f.plan.Error(line, fmt.Sprintf("there would be about %d messages, and the limit is %d", messages, maxMessages),
+			"shorten the duration, or simulate fewer gateways or devices")
+	}
+	return nil
+}
+
+func (f *fleet) appointJudge(oracle *reference.Job) (err error) {
+	priority := map[string]bool{}
+	for _, query := range f.job.Queries {
+		priority[query.Name] = query.Priority
+	}
+	f.judge = judge.New(judge.Config{Job: oracle, Settings: f.job.Settings, Priority: priority, Start: f.start, Now: f.now, Query: f.cloud.query})
+	for _, g := range f.gateways {
+		if g.ledger, err = f.judge.AddGateway(g.routes.origin, g.plan.Settings.WhenFull == offload.WhenFullShed); err != nil {
+			return err
+		}
+	}
+	return nil
+}

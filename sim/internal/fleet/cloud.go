@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"sync/atomic"
+	"time"
+
+	"github.com/blinklist/blinklist/cloud"
+	"github.com/blinklist/blinklist/internal/disk"
+	"github.com/blinklist/blinklist/internal/wake"
+	"github.com/blinklist/blinklist/sim/internal/hardware"
+)
+
+// cloudMachine runs the cloud.
+type cloudMachine struct {
+	machine
+	store *hardware.Store
+	// node is nil while it is down.
+	node atomic.Pointer[cloud.Cloud]
+}
+
+func (c *cloudMachine) process(ctx context.Context, life *hardware.Life) error {
+	log, machine := c.logger(c.name, life), c.newHost()
+	machine.Disk = disk.NewMemory()
+	life.AtDeath(c.network.PlugCloud(machine))
+	store, closeStore, err := c.store.Open(life, log)
+	if err != nil {
+		return err
+	}
+	defer closeStore()
+	node, err := cloud.Open(ctx, cloud.Config{Dir: "/cloud", Connectors: c.connectors, Log: log, Host: machine, Store: store})
+	if err != nil {
+		return err
+	}
+	defer node.Close()
+	c.node.Store(node)
+	life.AtDeath(func() { c.node.CompareAndSwap(node, nil) })
+	defer context.AfterFunc(ctx, func() { c.node.CompareAndSwap(node, nil) })()
+	return node.Serve(ctx)
+}
+
+// operate tries something each second until the cloud takes it, as an operator would.
+func (c *cloudMachine) operate(ctx context.Context, do func(*cloud.Cloud) error) {
+	for {
+		if node := c.node.Load(); node != nil && do(node) == nil || !wake.After(ctx, time.Second) {
+			return
+		}
+	}
+}
+
+// query needs the cloud to be up.
+func (c *cloudMachine) query(sql string) ([]byte, error) {
+	var out bytes.Buffer
+	err := c.node.Load().Query(context.Background(), sql, "jsonl", &out)
+	return out.Bytes(), err
+}
+
+// account is what the cloud says of one gateway.
+type account struct {
+	Name      string    `json:"name"`
+	Delivered time.Time `json:"delivered_through"`
+	Rejects   uint64    `json:"rejects"`
+	// Kind is for rows of _rejects, and kinds gathers them.
+	Kind  string `json:"kind"`
+	kinds []string
+}
+
+func (c *cloudMachine) accounts() (map[string]account, error) {
+	accounts := map[string]account{}
+	for _, sql := range []string{"SELECT name, delivered_through, rejects FROM _gateways", "SELECT DISTINCT gateway AS name, kind FROM _rejects"} {
+		text, err := c.query(sql)
+		if err != nil {
+			return nil, err
+		}
+		for line := range bytes.Lines(text) {
+			var row account
+			if err := json.Unmarshal(line, &row); err != nil {
+				return nil, err
+			}
+			if kind := row.Kind; kind != "" {
+				row = accounts[row.Name]
+				row.kinds = append(row.kinds, kind)
+			}
+			accounts[row.Name] = row
+		}
+	}
+	return accounts, nil
+}

@@ -1,0 +1,88 @@
+package fleet
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/blinklist/blinklist/sim/internal/report"
+)
+
+// patience is how long a healed fleet may go without getting nearer to its final results. It is
+// several heartbeats and attempts to connect.
+const patience = 30 * time.Minute
+
+// heal waits, with no more data and no more faults, until the results are final.
+func (f *fleet) heal(progress func(float64)) error {
+	least, progressAt := int64(math.MaxInt64), f.now()
+	for step := time.Second; !f.breached(); step = min(step+step/4, max(time.Minute, (f.now()-f.duration)/16)) {
+		time.Sleep(step)
+		progress(1)
+		if err := f.observe(false); err != nil {
+			return err
+		}
+		waiting, left := f.undelivered()
+		if waiting == "" {
+			if err := f.judge.Check(true); err != nil {
+				return err
+			}
+			if waiting = f.judge.Waiting(f.duration); waiting == "" {
+				return nil
+			}
+		}
+		if left < least {
+			least, progressAt = left, f.now()
+		}
+		if stalled := f.now() - progressAt; stalled > f.patience() {
+			f.judge.Breach(report.Progress, "nothing has come nearer for %s: %s", stalled.Round(time.Second), waiting)
+		}
+	}
+	return nil
+}
+
+// patience adds the waits that the job, the budgets and the cloud's clock call for.
+func (f *fleet) patience() time.Duration {
+	wait, settings := time.Duration(0), f.job.Settings
+	for _, g := range f.gateways {
+		own := g.history.status.Settings
+		needed := max(own.SyncInterval, settings.SyncInterval) + 3*own.Keepalive
+		if own.LinkBytes > 0 {
+			needed += 2 * day
+		}
+		wait = max(wait, needed)
+	}
+	for _, source := range f.job.Sources {
+		wait += source.Table.WatermarkDelay
+	}
+	for _, fault := range f.plan.Faults {
+		if fault.On == f.cloud.name {
+			wait += fault.By.Abs()
+		}
+	}
+	return patience + wait + settings.IdleTimeout
+}
+
+// undelivered names something that has yet to arrive, if anything, and measures all of that.
+func (f *fleet) undelivered() (waiting string, left int64) {
+	if f.cloud.node.Load() == nil {
+		waiting = "the cloud is down"
+	}
+	for _, g := range f.gateways {
+		status, alerts := g.history.status, 0
+		for _, table := range status.Tables {
+			alerts += table.QueuedAlerts
+		}
+		// A ready gateway's last rejects come with a later segment.
+		if !status.Ready {
+			g.history.unreadyAt = f.now()
+		}
+		if g.ledger.Delivered(max(time.Duration(g.startedAt.Load()), g.history.unreadyAt)) && g.agent.Load() != nil && alerts == 0 {
+			continue
+		}
+		queued, _ := g.ledger.Unacknowledged()
+		left += 1 + int64(queued)<<20 + status.BacklogBytes + int64(alerts)
+		waiting = fmt.Sprintf("%s has %d messages at its broker, %d segments and %d alerts to send, and has delivered through %s. Its link: %s. Its problems: %q",
+			g.name, queued, status.BacklogSegments, alerts, g.history.account.Delivered.Sub(f.start), status.Link, status.Problems)
+	}
+	return waiting, left
+}

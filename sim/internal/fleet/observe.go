@@ -1,0 +1,143 @@
+package fleet
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"testing/synctest"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/blinklist/blinklist/edge"
+	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/sim/internal/judge"
+	"github.com/blinklist/blinklist/sim/internal/report"
+)
+
+const (
+	day = 24 * time.Hour
+	// ingestPatience is longer than a gateway takes to reconnect to its broker and commit.
+	ingestPatience = 3 * time.Minute
+)
+
+// history is what has been seen of a gateway.
+type history struct {
+	report.Series
+	// metered is the link's bytes that count against the budget, and dayFrom the first sample of the last 24 hours.
+	metered []int64
+	dayFrom int
+	peakDay int64
+	// status is the last that a running process gave.
+	status  edge.Status
+	account account
+	// stalledAt is when it was last seen to wait for its disk budget.
+	stalledAt time.Duration
+	// unreadyAt is when, after the data, it was last seen not to be ready.
+	unreadyAt time.Duration
+	// heldBack says that it has been seen to wait for its link budget.
+	heldBack bool
+}
+
+func (h *history) hasProblem(about string) bool {
+	return slices.ContainsFunc(h.status.Problems, func(problem string) bool { return strings.HasPrefix(problem, about+":") })
+}
+
+// observe takes a sample, and checks what must hold at any time. With all, it judges every view.
+func (f *fleet) observe(all bool) error {
+	synctest.Wait()
+	f.times = append(f.times, f.now())
+	var accounts map[string]account
+	// After a failure of its store, the cloud takes a moment to have all of it in the views again.
+	serves := f.cloud.node.Load() != nil && !f.cloud.storageFaults.since(f.now()-restartDelay)
+	if serves {
+		var err error
+		if accounts, err = f.cloud.accounts(); err != nil {
+			return err
+		}
+	}
+	for _, g := range f.gateways {
+		if serves {
+			g.history.account = accounts[g.name]
+		}
+		g.sample()
+		g.checkBudgets()
+		g.checkIngestion()
+	}
+	if serves {
+		return f.judge.Check(all)
+	}
+	return nil
+}
+
+func (g *gateway) sample() {
+	h, agent, link := &g.history, g.agent.Load(), "stopped"
+	if agent != nil {
+		h.status = agent.Status()
+		if link = "offline"; h.status.Connected {
+			link = h.status.LinkTransport
+		}
+	}
+	cut := offload.Partials
+	for _, query := range h.status.Queries {
+		cut = max(cut, offload.CutNamed(query.Cut))
+	}
+	staleness := g.ledger.Hear(judge.Claim{
+		Delivered: h.account.Delivered, Transit: g.plan.Link.Delay + g.plan.Link.Jitter + 50*time.Millisecond,
+		Drained: agent != nil && h.status.BacklogSegments == 0,
+		Rejects: append(slices.Collect(maps.Keys(h.status.Rejects)), h.account.kinds...),
+	})
+	used, _ := g.disk.Used()
+	usage := g.link.Usage()
+	h.Link, h.Cut, h.Staleness = append(h.Link, link), append(h.Cut, cut.String()), append(h.Staleness, staleness.Round(time.Millisecond).Seconds())
+	h.BacklogBytes, h.DiskBytes = append(h.BacklogBytes, h.status.BacklogBytes), append(h.DiskBytes, used)
+	h.LinkBytes, h.ForwardBytes = append(h.LinkBytes, usage.Billed), append(h.ForwardBytes, g.forwardBytes.Load())
+	h.metered = append(h.metered, usage.Metered)
+}
+
+// lastDay returns how much a sum has grown since the first sample of the last 24 hours.
+func (g *gateway) lastDay(sum []int64) int64 {
+	if g.now() < day-setupTime {
+		return sum[len(sum)-1]
+	}
+	for g.times[g.history.dayFrom] < g.now()-day {
+		g.history.dayFrom++
+	}
+	return sum[len(sum)-1] - sum[g.history.dayFrom]
+}
+
+func (g *gateway) checkBudgets() {
+	h, budgets := &g.history, g.history.status.Settings
+	over := func(what string, used, budget int64) {
+		if budget > 0 && used > budget {
+			g.judge.Breach(report.Bounded, "%s has had %s of %s, and its budget is %s", g.name, humanize.IBytes(uint64(used)), what, humanize.IBytes(uint64(budget)))
+		}
+	}
+	_, peak := g.disk.Used()
+	over("files", peak, budgets.DiskBytes)
+	state := 0
+	for _, table := range h.status.Tables {
+		state += table.StateBytes
+	}
+	over("state in memory", int64(state), budgets.MemoryBytes)
+	h.peakDay, h.heldBack = max(h.peakDay, g.lastDay(h.LinkBytes)), h.heldBack || h.hasProblem("link budget")
+	// The count is on the disk, so a restart may forget what could not be written or read there.
+	if g.restarts() == 0 || !g.storageFaults.since(g.now()-day) && !g.ledger.Damaged() {
+		over("traffic in 24 hours", g.lastDay(h.metered), budgets.LinkBytes)
+	}
+}
+
+// checkIngestion holds a gateway to taking its broker's messages, whatever its link, clock or cloud do.
+func (g *gateway) checkIngestion() {
+	h, from := &g.history, g.now()-ingestPatience
+	if h.hasProblem("disk budget") {
+		h.stalledAt = cmp.Or(g.now(), 1)
+	}
+	hindered := g.agent.Load() == nil || time.Duration(g.startedAt.Load()) > from || h.stalledAt != 0 && h.stalledAt > from ||
+		g.storageFaults.since(from) || g.broker.down.since(from) || g.broker.deaf.since(from)
+	if count, oldest := g.ledger.Unacknowledged(); oldest < from && !hindered {
+		g.judge.Breach(report.WorksAlone, "%s has left %d messages with its broker, the oldest for %s. Its problems: %q",
+			g.name, count, (g.now() - oldest).Round(time.Second), h.status.Problems)
+	}
+}

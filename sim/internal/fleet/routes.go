@@ -1,0 +1,125 @@
+package fleet
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/wiring"
+	"github.com/blinklist/blinklist/sim/internal/reference"
+	"github.com/blinklist/blinklist/sim/internal/scenario"
+)
+
+// routes says which of the job's tables read a topic on one gateway. It is that gateway's feed.Tables.
+type routes struct {
+	origin reference.Origin
+	tables []route
+	// known has the tables of each topic so far. One goroutine at a time uses it.
+	known map[string][]string
+}
+
+type route struct {
+	name    string
+	options connectors.Options
+	columns []column.Field
+	reader  *reference.Reader
+}
+
+// newRoutes gives each ${NAME} that the scenario leaves unset the gateway's name. Most are for the
+// broker's address and credentials, which are not used.
+func newRoutes(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) (*routes, error) {
+	r := &routes{origin: reference.Origin{Gateway: g.Name, Labels: g.Labels, Env: map[string]string{}}, known: map[string][]string{}}
+	for _, table := range job.Tables {
+		for _, name := range wiring.Variables(table) {
+			value, set := g.Env[name]
+			if !set {
+				value = g.Name
+			}
+			r.origin.Env[name] = value
+		}
+	}
+	for _, sink := range job.Sinks {
+		if _, err := sink.ConnectorOptions(r.lookupEnv); err != nil {
+			return nil, err
+		}
+	}
+	for _, source := range job.Sources {
+		options, err := source.ConnectorOptions(r.lookupEnv)
+		if err != nil {
+			return nil, err
+		}
+		table := oracle.Tables[slices.IndexFunc(oracle.Tables, func(t *reference.Table) bool { return t.Name == source.Table.Name })]
+		reader, err := table.NewReader(r.origin)
+		if err != nil {
+			return nil, err
+		}
+		r.tables = append(r.tables, route{table.Name, options, source.Table.Payload, reader})
+	}
+	return r, nil
+}
+
+func (r *routes) lookupEnv(name string) (string, bool) {
+	value, set := r.origin.Env[name]
+	return value, set
+}
+
+// fill returns an option as this gateway reads it.
+func (r *routes) fill(option string) string {
+	return os.Expand(option, func(name string) string {
+		if value, set := r.origin.Env[name]; set {
+			return value
+		}
+		return "$" + name
+	})
+}
+
+func (t route) reads(topic string) bool {
+	for filter := range strings.SplitSeq(t.options["topic"], ";") {
+		if mqtttest.Matches(strings.TrimSpace(filter), topic) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *routes) tablesOf(topic string) []string {
+	names, seen := r.known[topic]
+	if !seen {
+		for _, t := range r.tables {
+			if t.reads(topic) {
+				names = append(names, t.name)
+			}
+		}
+		r.known[topic] = names
+	}
+	return names
+}
+
+// first returns the zero route if no table reads the topic.
+func (r *routes) first(topic string) route {
+	if i := slices.IndexFunc(r.tables, func(t route) bool { return t.reads(topic) }); i >= 0 {
+		return r.tables[i]
+	}
+	return route{}
+}
+
+func (r *routes) Format(topic string) (name string, options map[string]string, ok bool) {
+	t := r.first(topic)
+	return t.options["format"], t.options, t.reader != nil
+}
+
+func (r *routes) Columns(topic string) []column.Field { return r.first(topic).columns }
+
+func (r *routes) EventTime(topic string, payload []byte) (time.Time, bool) {
+	if t := r.first(topic); t.reader != nil {
+		// With no arrival time, a table that goes by that has no event time.
+		if rows, _ := t.reader.Read(topic, payload, time.Time{}); len(rows) > 0 {
+			return rows[0].Time, !rows[0].Time.IsZero()
+		}
+	}
+	return time.Time{}, false
+}

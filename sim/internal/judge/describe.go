@@ -1,0 +1,44 @@
+package judge
+
+import (
+	"bytes"
+	"encoding/json"
+
+	"github.com/blinklist/blinklist/sim/internal/report"
+)
+
+const sampleRows = 8
+
+func (v *view) describe() report.View {
+	described := report.View{Name: v.Name, Alert: v.Alert, Judged: "exactly", Rows: len(v.last), Columns: v.Columns}
+	if why := v.whyNot(); why != "" {
+		described.Judged, described.Why = "not", why
+	} else if v.byTotals() {
+		described.Judged, described.Why = "by totals", "it reads arrival times, which only the gateway knows"
+	}
+	if v.Windowed && !v.Alert {
+		described.Columns = append(v.Columns[:len(v.Columns):len(v.Columns)], "_complete", "_missing")
+		for _, text := range v.last {
+			if !bytes.HasSuffix(text, []byte(`"_missing":[]}`+"\n")) {
+				described.Incomplete++
+			}
+		}
+	}
+	for _, text := range v.last[max(0, len(v.last)-sampleRows):] {
+		described.Sample = append(described.Sample, cells(text, described.Columns))
+	}
+	return described
+}
+
+// cells gives a JSON object's values as text, with all their digits.
+func cells(object []byte, columns []string) []string {
+	var values map[string]json.RawMessage
+	_ = json.Unmarshal(object, &values) // what is no object has empty cells
+	row := make([]string, len(columns))
+	for i, name := range columns {
+		if row[i] = string(values[name]); len(row[i]) > 0 && row[i][0] == '"' {
+			_ = json.Unmarshal(values[name], &row[i]) // it was read as a string above
+		}
+	}
+	return row
+}

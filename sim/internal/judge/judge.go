@@ -1,0 +1,182 @@
+// Package judge holds a fleet's results to the guarantees. It knows what the devices published and
+// what each broker saw, asks the reference evaluator what that must give, and compares that with
+// what a user can see. docs/simulator.md states the rules.
+package judge
+
+import (
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/sim/internal/reference"
+	"github.com/blinklist/blinklist/sim/internal/report"
+)
+
+// maxBreaches is enough to see a pattern. One fault in the code breaks many rows.
+const maxBreaches = 5
+
+// Config describes what is judged.
+type Config struct {
+	Job      *reference.Job
+	Settings plan.Settings
+	// Priority names the views that have it.
+	Priority map[string]bool
+	// Start is when the data begins, and Now returns the true time since.
+	Start time.Time
+	Now   func() time.Duration
+	// Query returns a view's rows as JSON Lines.
+	Query func(sql string) ([]byte, error)
+}
+
+// Judge is for one goroutine, but for Breach, NoteCloudClock and each Ledger.
+type Judge struct {
+	Config
+	ledgers []*Ledger
+	views   []*view
+	// cloudLead is the most that the cloud's clock has been ahead.
+	cloudLead atomic.Int64
+
+	mutex    sync.Mutex
+	breaches []report.Breach
+}
+
+// New returns a judge of a fleet with no gateways yet.
+func New(config Config) *Judge {
+	j := &Judge{Config: config}
+	for _, v := range config.Job.Views {
+		j.views = append(j.views, newView(j, v))
+	}
+	return j
+}
+
+// AddGateway returns a new gateway's ledger. With sheds, it may give up rows if it says so.
+func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Ledger, error) {
+	l := &Ledger{
+		judge: j, origin: origin, sheds: sheds, damagedAt: -never, tables: map[string]*tableLedger{},
+		tornCommits: map[time.Duration]bool{}, delivered: map[bool]time.Duration{}, reported: map[string]bool{},
+	}
+	for _, table := range j.Job.Tables {
+		reader, err := table.NewReader(origin)
+		if err != nil {
+			return nil, err
+		}
+		l.tables[table.Name] = &tableLedger{
+			Ledger: l, table: table, reader: reader, keys: map[string]bool{},
+			firstAckedAt: never, newest: -never, heardAt: map[bool]time.Duration{},
+		}
+	}
+	j.ledgers = append(j.ledgers, l)
+	return l, nil
+}
+
+func (j *Judge) now() time.Duration { return j.Now() }
+
+// since places a time, and keeps those of absurd years from overflowing.
+func (j *Judge) since(at time.Time) time.Duration {
+	return max(-never/2, min(at.Sub(j.Start), never/2))
+}
+
+// NoteCloudClock must be told of each step of the cloud's clock, which all watermarks go by.
+func (j *Judge) NoteCloudClock(skew time.Duration) {
+	for lead := j.cloudLead.Load(); int64(skew) > lead && !j.cloudLead.CompareAndSwap(lead, int64(skew)); {
+		lead = j.cloudLead.Load()
+	}
+}
+
+func (j *Judge) ahead() time.Duration { return time.Duration(j.cloudLead.Load()) }
+
+// Breach records that a guarantee did not hold.
+func (j *Judge) Breach(guarantee, format string, args ...any) {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	if len(j.breaches) < maxBreaches {
+		j.breaches = append(j.breaches, report.Breach{At: j.now().Seconds(), Guarantee: guarantee, Detail: fmt.Sprintf(format, args...)})
+	}
+}
+
+// Breaches returns the first few.
+func (j *Judge) Breaches() []report.Breach {
+	j.mutex.Lock()
+	defer j.mutex.Unlock()
+	return append([]report.Breach{}, j.breaches...)
+}
+
+// holdLedgers keeps the ledgers still, and has the views take in what is new in them.
+func (j *Judge) holdLedgers() (release func()) {
+	for _, l := range j.ledgers {
+		l.mutex.Lock()
+		for _, d := range l.fresh {
+			for _, v := range j.views {
+				v.add(d)
+			}
+		}
+		l.fresh = nil
+	}
+	return func() {
+		for _, l := range j.ledgers {
+			l.mutex.Unlock()
+		}
+	}
+}
+
+// Check judges the views as they stand. A large one is looked at only now and then, unless all is set.
+// Nothing else may be running.
+func (j *Judge) Check(all bool) error {
+	defer j.holdLedgers()()
+	for _, v := range j.views {
+		if !v.Alert && (v.isDue() || all) {
+			if err := v.read(); err != nil {
+				return err
+			}
+			v.check()
+		}
+	}
+	return nil
+}
+
+// Waiting describes a row that should be complete once the fleet has caught up with the end of the
+// data, and is not. It returns "" if there is none as of the last Check.
+func (j *Judge) Waiting(end time.Duration) string {
+	defer j.holdLedgers()()
+	for _, v := range j.views {
+		if waiting := v.waiting(end); waiting != "" {
+			return waiting
+		}
+	}
+	return ""
+}
+
+// Close gives the last verdict, once every ledger is delivered and Check has seen all views.
+func (j *Judge) Close() {
+	defer j.holdLedgers()()
+	for _, v := range j.views {
+		if !v.Alert {
+			v.close()
+		}
+	}
+	for _, l := range j.ledgers {
+		if l.figures.Dropped > 0 && l.damagedAt < 0 && !l.reported[string(rejects.Gap)] {
+			j.Breach(report.LossReported, "the broker of %s dropped %d messages with its session, and no gap was reported", l.origin.Gateway, l.figures.Dropped)
+		}
+	}
+}
+
+// CheckRejects compares the cloud's count of a gateway's rejects with its unreadable messages.
+func (l *Ledger) CheckRejects(counted uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if counted < l.refused && l.damagedAt < 0 && !l.reported[string(rejects.Shed)] {
+		l.judge.Breach(report.LossReported, "%s acknowledged %d unreadable messages, and the cloud counts %d rejects", l.origin.Gateway, l.refused, counted)
+	}
+}
+
+// Views describes the views as they were last read.
+func (j *Judge) Views() (views []report.View) {
+	for _, v := range j.views {
+		views = append(views, v.describe())
+	}
+	return views
+}

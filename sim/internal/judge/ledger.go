@@ -1,0 +1,244 @@
+package judge
+
+import (
+	"cmp"
+	"math"
+	"sync"
+	"time"
+
+	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/sim/internal/reference"
+)
+
+// Times are true, and count from the start of the data.
+const (
+	never = time.Duration(math.MaxInt64)
+	// farFuture is how far ahead a row must be stamped for a gateway to disbelieve it.
+	farFuture = 10 * time.Minute
+)
+
+// Ledger is the truth about one gateway: what its devices published, and what its broker saw of that.
+type Ledger struct {
+	judge  *Judge
+	origin reference.Origin
+	tables map[string]*tableLedger
+
+	mutex sync.Mutex
+	// fresh deliveries are not yet in any view's places. undelivered ones are not known to be in
+	// the cloud, and unacknowledged ones may still be in the broker. All are oldest first.
+	fresh, undelivered, unacknowledged []*delivery
+	queued                             int
+	figures                            Figures
+	// refused counts the acknowledged messages that give no row and must be reported.
+	refused uint64
+
+	// sheds says that the gateway was told to give up rows when it is full.
+	sheds bool
+	// damagedAt is when a bit was last flipped, or negative. Damage to a commit that was
+	// acknowledged at one of tornCommits can't be told from a power cut.
+	damagedAt   time.Duration
+	ackedAt     time.Duration
+	tornCommits map[time.Duration]bool
+
+	// delivered is, for views without and with priority, the time by which the cloud claims to
+	// have all that was acknowledged.
+	delivered map[bool]time.Duration
+	// reported has each kind of reject that the gateway or the cloud has shown for it.
+	reported map[string]bool
+}
+
+// Figures count a gateway's messages.
+type Figures struct{ Messages, Dropped, PeakQueue int }
+
+type tableLedger struct {
+	*Ledger
+	table  *reference.Table
+	reader *reference.Reader
+	keys   map[string]bool
+	// lead is the most that a row has been stamped ahead of its publication.
+	lead time.Duration
+	// Of believable rows: when the first was acknowledged, the newest of those that were, and when
+	// the last was sent.
+	firstAckedAt, newest, lastPublished time.Duration
+	// heardAt is, by priority, when the cloud was known to have heard of a row. Until then it may
+	// take the table for one that holds nothing back.
+	heardAt map[bool]time.Duration
+}
+
+// delivery is one message on its way to one table.
+type delivery struct {
+	*tableLedger
+	rows []reference.Row
+	// repeats are rows whose primary key came before.
+	repeats                  []reference.Row
+	refused                  bool
+	step                     mqtttest.Step
+	published, sentAt, acked time.Duration
+	lead                     time.Duration
+}
+
+func (d *delivery) inBroker() bool { return d.step == mqtttest.Queued || d.step == mqtttest.Sent }
+
+// lost reports whether the broker gave it up. If it was sent before that, it may count or not.
+func (d *delivery) lost() bool { return d.step == 0 || d.step == mqtttest.Forgotten }
+
+// Publish gives a message to the gateway's broker, for some tables. Each table's client has its name.
+func (l *Ledger) Publish(broker *mqtttest.Broker, tables []string, topic string, payload []byte) {
+	now := l.judge.now()
+	deliveries := make([]*delivery, len(tables))
+	for i, name := range tables {
+		t := l.tables[name]
+		deliveries[i] = &delivery{tableLedger: t, published: now, sentAt: never, acked: never}
+		deliveries[i].rows, deliveries[i].refused = t.reader.Read(topic, payload, l.judge.Start.Add(now))
+	}
+	broker.Publish(mqtttest.Message{Topic: topic, Payload: payload, Watch: func(client string, step mqtttest.Step) {
+		for _, d := range deliveries {
+			if d.table.Name == client {
+				d.advance(step)
+			}
+		}
+	}})
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.figures.Messages++
+	for _, d := range deliveries {
+		d.enter()
+	}
+}
+
+func (d *delivery) enter() {
+	d.fresh = append(d.fresh, d)
+	if d.step == 0 {
+		d.figures.Dropped++
+		return
+	}
+	d.undelivered, d.unacknowledged = append(d.undelivered, d), append(d.unacknowledged, d)
+	rows := d.rows[:0]
+	for _, row := range d.rows {
+		if d.keys[row.Key] {
+			d.repeats = append(d.repeats, row)
+			continue
+		}
+		if rows = append(rows, row); row.Key != "" {
+			d.keys[row.Key] = true
+		}
+		if !row.Time.IsZero() {
+			d.tableLedger.lead = max(d.tableLedger.lead, min(d.judge.since(row.Time)-d.published, never/4))
+		}
+	}
+	d.rows, d.lead = rows, d.tableLedger.lead
+}
+
+func (d *delivery) advance(step mqtttest.Step) {
+	now := d.judge.now()
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	switch d.step = step; step {
+	case mqtttest.Queued:
+		d.queued++
+		d.figures.PeakQueue = max(d.figures.PeakQueue, d.queued)
+	case mqtttest.Sent:
+		d.sentAt, d.lastPublished = min(d.sentAt, now), max(d.lastPublished, d.published)
+	case mqtttest.Forgotten:
+		d.queued--
+		d.figures.Dropped++
+	case mqtttest.Acknowledged:
+		d.queued--
+		d.acked, d.ackedAt = now, now
+		d.noteAcknowledged()
+	}
+}
+
+func (d *delivery) noteAcknowledged() {
+	if d.refused {
+		d.Ledger.refused++
+	}
+	for _, row := range d.rows {
+		if at := d.judge.since(row.Time); !row.Time.IsZero() && at < d.published+farFuture/2 {
+			d.firstAckedAt, d.newest = min(d.firstAckedAt, d.acked), max(d.newest, min(at, d.published))
+		}
+	}
+}
+
+// Damage records a flipped bit, and whether it was in the journal.
+func (l *Ledger) Damage(journal bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.damagedAt = l.judge.now()
+	if journal {
+		l.tornCommits[l.ackedAt] = true
+	}
+}
+
+// Damaged reports whether a bit was ever flipped.
+func (l *Ledger) Damaged() bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.damagedAt >= 0
+}
+
+// Figures returns the counts so far.
+func (l *Ledger) Figures() Figures {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.figures
+}
+
+// Unacknowledged returns how many messages the broker holds, and when the oldest was published.
+func (l *Ledger) Unacknowledged() (count int, since time.Duration) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for len(l.unacknowledged) > 0 && !l.unacknowledged[0].inBroker() {
+		l.unacknowledged = l.unacknowledged[1:]
+	}
+	if len(l.unacknowledged) == 0 {
+		return 0, l.judge.now()
+	}
+	return l.queued, l.unacknowledged[0].published
+}
+
+// Claim is what the product says of one gateway at one time.
+type Claim struct {
+	// Delivered is the cloud's delivered_through, which may be behind by up to Transit.
+	Delivered time.Time
+	Transit   time.Duration
+	// Drained says that the gateway has no backlog in any lane.
+	Drained bool
+	// Rejects are the kinds that have been reported.
+	Rejects []string
+}
+
+// Hear takes in a claim, which the next check holds the views to. It returns the age of the oldest
+// message that the cloud lacks, or zero.
+func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	now, through := l.judge.now(), l.judge.since(claim.Delivered)
+	for _, kind := range claim.Rejects {
+		l.reported[kind] = true
+	}
+	for _, priority := range []bool{false, true} {
+		if priority && !claim.Drained {
+			continue
+		}
+		l.delivered[priority] = max(l.delivered[priority], through-l.judge.ahead())
+		for _, t := range l.tables {
+			if t.firstAckedAt < l.delivered[priority] {
+				t.heardAt[priority] = cmp.Or(t.heardAt[priority], now)
+			}
+		}
+	}
+	for ; len(l.undelivered) > 0; l.undelivered = l.undelivered[1:] {
+		if d := l.undelivered[0]; !d.lost() && d.sentAt > through+claim.Transit {
+			return now - d.published
+		}
+	}
+	return 0
+}
+
+// Delivered reports whether the cloud claims to have all that the gateway was ever sent.
+func (l *Ledger) Delivered(since time.Duration) bool {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	return l.queued == 0 && l.delivered[true] > max(l.ackedAt, since)
+}

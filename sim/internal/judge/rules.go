@@ -1,0 +1,87 @@
+package judge
+
+import (
+	"slices"
+	"time"
+
+	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/sim/internal/reference"
+)
+
+// input is one row's share in one place of a view.
+type input struct {
+	*delivery
+	row *reference.Row
+	// windowEnd is zero in a view with no window.
+	windowEnd time.Duration
+	// repeat says that only a gateway that lost its primary keys would count it.
+	repeat bool
+}
+
+// mayCount reports whether a view can have the row.
+func (in input) mayCount() bool { return in.sentAt != never && (!in.repeat || in.damagedAt >= 0) }
+
+// isDelivered reports whether the cloud says that it has the row.
+func (v *view) isDelivered(in input) bool { return !in.repeat && in.acked < in.delivered[v.priority] }
+
+// lateness is the most by which its gateway's watermark can have been past the window's end when the
+// row came. A watermark never passes the time, nor the newest row's by more than the time since.
+func (v *view) lateness(in input) time.Duration {
+	return min(in.acked, in.published+in.lead) + v.judge.ahead() - v.Table.Delay - in.windowEnd
+}
+
+// isAwaited reports whether a window that doesn't name the row's gateway in _missing must have it.
+func (v *view) isAwaited(in input) bool {
+	heardAt := in.heardAt[v.priority]
+	return v.Windowed && !in.repeat && !in.lost() && v.lateness(in) < 0 && heardAt > 0 && heardAt+v.judge.ahead() < in.windowEnd
+}
+
+// hasExpired reports whether the view's time to live may have taken the row.
+func (v *view) hasExpired(in input) bool {
+	from := in.published
+	if v.Windowed {
+		from = in.windowEnd
+	}
+	return (v.Windowed || !v.Aggregates) && from <= v.judge.now()+v.judge.ahead()-v.judge.Settings.ViewTTL
+}
+
+// excuses returns the kinds of reject, any of which would account for the lack of a row. Marked says
+// that the results don't pass its window off as whole.
+func (v *view) excuses(in input, marked bool) (kinds []rejects.Kind) {
+	settings, late := v.judge.Settings, v.Windowed && v.lateness(in) >= 0
+	if in.sentAt <= in.damagedAt && (marked || late || in.tornCommits[in.acked]) {
+		kinds = append(kinds, rejects.Damage)
+	}
+	if in.sheds && marked {
+		kinds = append(kinds, rejects.Shed)
+	}
+	pastRetention := in.acked+v.judge.ahead()-in.windowEnd >= settings.Retention && (late || !v.isAwaited(in))
+	if v.Windowed && (pastRetention || settings.MaxWait > 0 && (marked || !v.isAwaited(in)) || v.judge.since(in.row.Time) > in.published+farFuture/2) {
+		kinds = append(kinds, rejects.Late)
+	}
+	return kinds
+}
+
+func (l *Ledger) hasReported(kinds ...rejects.Kind) bool {
+	return slices.ContainsFunc(kinds, func(kind rejects.Kind) bool { return l.reported[string(kind)] })
+}
+
+// mayStayMissing reports whether the gateway has given a reason for windows to name it for good.
+func (l *Ledger) mayStayMissing() bool {
+	return l.damagedAt >= 0 || l.sheds && l.hasReported(rejects.Shed) || l.hasReported(rejects.Clock) ||
+		l.judge.Settings.MaxWait > 0 && l.hasReported(rejects.Late)
+}
+
+// reaches returns the event time that the table's watermark must come to by being idle from the end
+// of the data on, give or take the job's delay and idle timeout.
+func (t *tableLedger) reaches(end time.Duration) time.Duration {
+	switch {
+	case t.judge.Settings.IdleTimeout == 0:
+		return -never
+	case t.firstAckedAt == never && t.lastPublished == 0:
+		return end
+	case t.firstAckedAt == never:
+		return -never
+	}
+	return t.newest + end - t.lastPublished
+}

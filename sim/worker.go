@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"testing"
+	"testing/synctest"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/sim/internal/fleet"
+	"github.com/blinklist/blinklist/sim/internal/report"
+	"github.com/blinklist/blinklist/sim/internal/scenario"
+)
+
+// order is what a worker reads on its standard input. Both ends are one build, so it has no version.
+type order struct {
+	Path   string
+	Text   []byte
+	Seed   uint64
+	Stores string
+	// Dir is an empty folder, which the worker need not clear.
+	Dir, Log string
+	// Series asks for the samples too.
+	Series bool
+}
+
+// news is a line of a worker's standard output. The last has a Result or an Error.
+type news struct {
+	Share  float64
+	Result *report.Result `json:",omitempty"`
+	Error  string         `json:",omitempty"`
+}
+
+// Work carries out one run for Run, which starts it as Config.Worker. It ends the process.
+//
+// Simulated time is to be had only inside a test, so this poses as one. A process for each run also
+// turns a panic or a hang of the code under test into a result.
+func Work(set connectors.Set) {
+	var o order
+	if err := json.NewDecoder(os.Stdin).Decode(&o); err != nil {
+		fmt.Fprintln(os.Stderr, "error: this command is for `blinklist sim` itself:", err)
+		os.Exit(2)
+	}
+	out := json.NewEncoder(os.Stdout)
+	tell := func(n news) {
+		if out.Encode(n) != nil {
+			os.Exit(2) // nobody waits for the result
+		}
+	}
+	run := func(*testing.T) {
+		result, err := o.run(set, func(share float64) { tell(news{Share: share}) })
+		if err != nil {
+			tell(news{Error: err.Error()})
+		} else {
+			tell(news{Result: result})
+		}
+		os.Exit(0)
+	}
+	os.Args = os.Args[:1]
+	matchAll := func(string, string) (bool, error) { return true, nil }
+	testing.Main(matchAll, []testing.InternalTest{{Name: "Simulation", F: func(t *testing.T) { synctest.Test(t, run) }}}, nil, nil)
+}
+
+func (o order) run(set connectors.Set, progress func(float64)) (_ *report.Result, err error) {
+	plan, err := scenario.Parse(o.Path, o.Text, nil)
+	if err != nil {
+		return nil, err
+	}
+	if plan.Seed = o.Seed; o.Stores != "" {
+		plan.RealStores = o.Stores == "real"
+	}
+	config := fleet.Config{Connectors: set, Dir: o.Dir, Progress: progress}
+	if o.Log != "" {
+		file, err := os.Create(o.Log)
+		if err != nil {
+			return nil, err
+		}
+		config.Log = file
+	}
+	result, err := fleet.Run(plan, config)
+	if err == nil && !o.Series {
+		result.Times = nil
+		for i := range result.Gateways {
+			result.Gateways[i].Series = nil
+		}
+	}
+	return result, err
+}
