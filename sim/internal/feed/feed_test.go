@@ -168,6 +168,7 @@ func TestSeedDecidesTheMessages(t *testing.T) {
 func TestMistakesCiteTheirLine(t *testing.T) {
 	files := map[string]string{
 		"empty": "name,ts\n", "semicolons": "name;ts\na;1772323200\n", "untimed": `{"name":"a","time":5}`, "zip": "PK\x03\x04",
+		"dates": "name,ts,other\na,01/03/2026,b\n",
 		"years": "a,2020-01-01 00:00:00\nb,2026-01-01 00:00:00\n",
 	}
 	for _, c := range []struct{ more, data, want string }{
@@ -178,6 +179,8 @@ func TestMistakesCiteTheirLine(t *testing.T) {
 		{"", "{topic: csv/a, file: semicolons, every: 1s}", "semicolons:1: 1 field where the table has 2 columns: if semicolons"},
 		{"", "{topic: json/a, file: untimed}", "no record of untimed has an event time"},
 		{"", "{topic: json/<field site>, file: untimed, every: 1s}", `has a value in the field "site"`},
+		{"", "{topic: csv/<field site>, file: dates, every: 1s}", `has a value in the field "site"`},
+		{"", "{topic: csv/a, file: dates}", "its first bad value is in column ts: "},
 		{"", "{topic: csv/a, file: years}", "more than 366 days"},
 		{"start: 2026-02-01", "{topic: csv/a, file: years}", "before the scenario's start"},
 	} {

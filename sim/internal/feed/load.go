@@ -48,7 +48,7 @@ func (f *Feed) load(source *scenario.Source, tables Tables, room *int) (*replay,
 	hint := topicHint
 	topic := source.Topic.Fill(f.gateway.Name, func(scenario.Part) string {
 		hint = topicHint + ", which needs a wildcard where a field goes"
-		return noValue
+		return string(noValue)
 	})
 	format, options, ok := tables.Format(topic)
 	if !ok {
@@ -73,8 +73,11 @@ func (f *Feed) load(source *scenario.Source, tables Tables, room *int) (*replay,
 	case reader.unseen() != "":
 		return fail(fmt.Sprintf("no record of %s has a value in the field %.80q", source.File, reader.unseen()), "name a key or a column that the file has")
 	case l.timed() && !l.order():
-		return fail(fmt.Sprintf("no record of %s has an event time", source.File),
-			"check the name and the spelling of the table's WATERMARK column, or publish at a steady pace, as with `every: 1s`")
+		message := fmt.Sprintf("no record of %s has an event time", source.File)
+		if reader.table.badValue != "" {
+			message += "; its first bad value is in " + reader.table.badValue
+		}
+		return fail(message, "give each a time in the column of the table's WATERMARK, or publish them at a steady pace, as with `every: 1s`")
 	}
 	if l.timed() && f.scenario.Duration == 0 {
 		if message, hint := l.checkSpan(f.scenario.Start); message != "" {

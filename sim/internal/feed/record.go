@@ -1,6 +1,7 @@
 package feed
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -15,26 +16,58 @@ import (
 
 const (
 	// noValue stands in a topic for a field that a record lacks, and for each character that a level can't hold.
-	noValue       = "_"
+	noValue       = '_'
 	maxFieldBytes = 256
 )
+
+// decoder reads each payload on its own, as a gateway does.
+type decoder struct {
+	connectors.Decoder
+	rows *column.Batch
+	// badValue says why the first value that didn't fit its column didn't.
+	badValue string
+}
+
+func newDecoder(format connectors.Format, options connectors.Options, columns []column.Field) (*decoder, error) {
+	inner, err := format.NewDecoder(columns, options)
+	return &decoder{Decoder: inner, rows: column.NewBatch(columns)}, err
+}
+
+func (d *decoder) decode(payload []byte) (rows int, err error) {
+	if learner, learns := d.Decoder.(connectors.Forgetter); learns {
+		learner.Forget()
+	}
+	d.rows.Reset()
+	return d.Decode(payload, d.rows.Columns, func(reason string) { d.badValue = cmp.Or(d.badValue, reason) })
+}
 
 // recordReader looks into a file's records with the table's own format.
 type recordReader struct {
 	topic   scenario.Template
 	gateway string
-	// decoder reads the table's columns, and the topic's fields as text.
-	decoder connectors.Decoder
-	rows    *column.Batch
+	table   *decoder
+	// withFields also reads the topic's fields, as text. It is nil if there are none.
+	withFields *decoder
 	// anyRow, for CSV only, has no columns, so that no record is a header to it.
-	anyRow connectors.Decoder
+	anyRow *decoder
 	// fields has the column of each of the topic's fields, and seen those that have had a value.
 	fields map[string]int
 	seen   map[string]bool
 }
 
-func newRecordReader(format string, options connectors.Options, columns []column.Field, topic scenario.Template, gateway string) (*recordReader, error) {
+func newRecordReader(formatName string, options connectors.Options, columns []column.Field, topic scenario.Template, gateway string) (*recordReader, error) {
 	r := &recordReader{topic: topic, gateway: gateway, fields: map[string]int{}, seen: map[string]bool{}}
+	var err error
+	format := json.Format()
+	if formatName == csv.Format().Name {
+		format = csv.Format()
+		r.anyRow, err = newDecoder(format, options, nil)
+	} else if formatName != format.Name {
+		err = fmt.Errorf("its table's format is %s, and only files of json or csv are read", formatName)
+	}
+	if err == nil {
+		r.table, err = newDecoder(format, options, columns)
+	}
 	columns = slices.Clone(columns)
 	for _, part := range topic {
 		if part.Kind != scenario.Field {
@@ -46,28 +79,10 @@ func newRecordReader(format string, options connectors.Options, columns []column
 		}
 		columns[i].Type, r.fields[part.Text] = column.Type{Kind: column.String}, i
 	}
-	r.rows = column.NewBatch(columns)
-	var err error
-	switch format {
-	case json.Format().Name:
-		r.decoder, err = json.Format().NewDecoder(columns, options)
-	case csv.Format().Name:
-		if r.decoder, err = csv.Format().NewDecoder(columns, options); err == nil {
-			r.anyRow, err = csv.Format().NewDecoder(nil, options)
-		}
-	default:
-		err = fmt.Errorf("its table's format is %s, and only files of json or csv are read", format)
+	if err == nil && len(r.fields) > 0 {
+		r.withFields, err = newDecoder(format, options, columns)
 	}
 	return r, err
-}
-
-// decode reads a payload on its own, as a gateway does.
-func (r *recordReader) decode(payload []byte) (rows int, err error) {
-	if decoder, learns := r.decoder.(connectors.Forgetter); learns {
-		decoder.Forget()
-	}
-	r.rows.Reset()
-	return r.decoder.Decode(payload, r.rows.Columns, func(string) {})
 }
 
 type recordKind int
@@ -83,22 +98,25 @@ func (r *recordReader) kindOf(text []byte) recordKind {
 	if r.anyRow == nil {
 		return dataRecord
 	}
-	if rows, err := r.decode(text); rows > 0 || err != nil {
+	if rows, err := r.table.decode(text); rows > 0 || err != nil {
 		return dataRecord
 	}
-	if rows, _ := r.anyRow.Decode(text, nil, func(string) {}); rows == 0 {
+	if rows, _ := r.anyRow.decode(text); rows == 0 {
 		return blankRecord
 	}
 	return headerRecord
 }
 
-// topicOf returns a topic even for a payload that can't be read, along with the reason.
+// topicOf returns a topic even for a payload that the table can't read, along with the reason.
 func (r *recordReader) topicOf(payload []byte) (string, error) {
-	rows, err := r.decode(payload)
+	rows, err := r.table.decode(payload)
+	if rows > 0 && r.withFields != nil {
+		rows, _ = r.withFields.decode(payload) // a header may lack a field, which unseen reports
+	}
 	return r.topic.Fill(r.gateway, func(field scenario.Part) string {
-		values := r.rows.Columns[r.fields[field.Text]]
+		values := r.withFields.rows.Columns[r.fields[field.Text]]
 		if rows == 0 || values.Nulls[0] || len(values.Bytes(0)) == 0 {
-			return noValue
+			return string(noValue)
 		}
 		r.seen[field.Text] = true
 		return topicLevel(values.Bytes(0))
@@ -108,7 +126,7 @@ func (r *recordReader) topicOf(payload []byte) (string, error) {
 func topicLevel(value []byte) string {
 	return strings.Map(func(r rune) rune {
 		if strings.ContainsRune("/+#", r) || unicode.IsControl(r) {
-			return rune(noValue[0])
+			return noValue
 		}
 		return r
 	}, string(value[:min(len(value), maxFieldBytes)]))

@@ -67,7 +67,10 @@ func (d *document) load(name string, text []byte) value {
 }
 
 func (d *document) failSyntax(err error, text []byte) {
-	const hint = "indent with spaces, close every bracket and quote, and put text that holds { [ : or # in single quotes"
+	hint := "indent with spaces, close every bracket and quote, and put text that holds { [ : or # in single quotes"
+	if before, _, found := bytes.Cut(text, []byte("\u00a0")); found {
+		hint = fmt.Sprintf("line %d has a no-break space, which YAML doesn't take for a space; if that isn't it, %s", lastLine(before), hint)
+	}
 	var syntax *yaml.LoadError
 	if !errors.As(err, &syntax) {
 		d.fail(0, "this is not YAML: "+err.Error(), hint)
@@ -76,13 +79,15 @@ func (d *document) failSyntax(err error, text []byte) {
 	message := "this is not YAML: " + syntax.Message
 	switch begins := syntax.ContextMark.Line; {
 	case syntax.Stage == yaml.ReaderStage:
-		d.fail(1+bytes.Count(text[:min(syntax.Mark.Index, len(text))], []byte("\n")), message, "save it as plain text, in UTF-8")
+		d.fail(lastLine(text[:min(syntax.Mark.Index, len(text))]), message, "save it as plain text, in UTF-8")
 	case begins > 0 && begins != syntax.Mark.Line:
 		d.fail(syntax.Mark.Line, fmt.Sprintf("%s, %s from line %d", message, syntax.ContextMsg, begins), hint)
 	default:
 		d.fail(syntax.Mark.Line, message, hint)
 	}
 }
+
+func lastLine(text []byte) int { return 1 + bytes.Count(text, []byte("\n")) }
 
 // value follows an alias, and counts what is read.
 func (d *document) value(name string, line int, node *yaml.Node) value {
