@@ -146,7 +146,7 @@ func (r *Receiver) resume() ([]byte, error) {
 	}
 	held := r.held
 	r.inbound, r.held = bufio.NewReaderSize(&creditor{channel: channel}, 256), nil
-	skipped, err := binary.ReadUvarint(r.inbound)
+	skipped, err := readUint(r.inbound)
 	if err != nil || skipped == 0 {
 		return nil, err
 	}

@@ -143,14 +143,34 @@ func (l *Link) Receive() (m Message, err error) {
 	if _, err = io.ReadFull(l.inbound, data); err == nil {
 		data, _, err = l.framer.Read(data, messageFormat(l.limit))
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &m)
+	if err != nil {
+		return m, err
 	}
-	return m, err
+	if err := json.Unmarshal(data, &m); err != nil {
+		return m, fmt.Errorf("%w: a control message: %w", statecodec.ErrCorrupt, err)
+	}
+	return m, nil
+}
+
+// readUint tells a number that is too long from a failure to read, which binary.ReadUvarint doesn't.
+func readUint(r io.ByteReader) (uint64, error) {
+	digits := make([]byte, 0, binary.MaxVarintLen64)
+	for more := true; more && len(digits) < cap(digits); {
+		digit, err := r.ReadByte()
+		if err != nil {
+			return 0, err
+		}
+		digits, more = append(digits, digit), digit >= 0x80
+	}
+	value, width := binary.Uvarint(digits)
+	if width <= 0 {
+		return 0, fmt.Errorf("%w: a number is too long", statecodec.ErrCorrupt)
+	}
+	return value, nil
 }
 
 func readSize(r io.ByteReader, limit int) (int, error) {
-	size, err := binary.ReadUvarint(r)
+	size, err := readUint(r)
 	if err == nil && size > uint64(limit+envelopeSlack) {
 		err = fmt.Errorf("%w: %d bytes are over the limit of %d", statecodec.ErrCorrupt, size, limit)
 	}

@@ -1,0 +1,43 @@
+package offload
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"testing"
+	"time"
+
+	"github.com/blinklist/blinklist/statecodec"
+)
+
+// oneChannel is a carrier on which what is written to any channel can then be read from any.
+type oneChannel struct{ bytes.Buffer }
+
+func (c *oneChannel) open(channel) (io.ReadWriter, error) { return c, nil }
+func (*oneChannel) roundTrip() time.Duration              { return 0 }
+func (*oneChannel) close(Refusal)                         {}
+
+func linkThatHears(t *testing.T, framer *statecodec.Framer, stream []byte) *Link {
+	channel := &oneChannel{}
+	channel.Write(stream)
+	link, err := (&Link{carrier: channel, framer: framer, limit: maxGatewayBytes}).start(t.Context())
+	must(t, err)
+	return link
+}
+
+func TestMalformedStreamsAreDamage(t *testing.T) {
+	var framer statecodec.Framer
+	var control statecodec.Writer
+	control.Bytes(framer.Append(nil, messageFormat(MaxJobsBytes), []byte("7")))
+	endless := bytes.Repeat([]byte{0xff}, 11)
+	for _, stream := range [][]byte{control.Data, endless} {
+		if _, err := linkThatHears(t, &framer, stream).Receive(); !errors.Is(err, statecodec.ErrCorrupt) {
+			t.Errorf("the control stream %x: %v", stream, err)
+		}
+	}
+	for _, stream := range [][]byte{endless, append([]byte{0}, endless...)} {
+		if _, err := linkThatHears(t, &framer, stream).Receiver(Bulk, nil).Receive(); !errors.Is(err, statecodec.ErrCorrupt) {
+			t.Errorf("the lane %x: %v", stream, err)
+		}
+	}
+}
