@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"math"
 	"testing"
 	"time"
 
@@ -39,5 +40,14 @@ func TestMalformedStreamsAreDamage(t *testing.T) {
 		if _, err := linkThatHears(t, &framer, stream).Receiver(Bulk, nil).Receive(); !errors.Is(err, statecodec.ErrCorrupt) {
 			t.Errorf("the lane %x: %v", stream, err)
 		}
+	}
+}
+
+func TestEnvelopeAfterTheLastNumberIsDamage(t *testing.T) {
+	var w statecodec.Writer
+	Envelope{After: Position{Number: math.MaxUint64}, Skips: true}.Write(&w)
+	r := statecodec.NewReader(w.Data)
+	if e := ReadEnvelope(r); !errors.Is(r.Err(), statecodec.ErrCorrupt) {
+		t.Errorf("it has the number %d, and the error %v", e.Position().Number, r.Err())
 	}
 }

@@ -3,6 +3,7 @@ package offload
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -103,6 +104,9 @@ func (e Envelope) Write(w *statecodec.Writer) {
 // ReadEnvelope reads what Write wrote.
 func ReadEnvelope(r *statecodec.Reader) Envelope {
 	e := Envelope{Frame: r.Bytes(), After: Position{Number: r.Uint(), Sum: r.Fixed()}}
+	if e.After.Number == math.MaxUint64 {
+		r.Fail("a segment follows the last number that there is")
+	}
 	flags := r.Uint()
 	if lane := flags >> laneShift; lane < Lanes {
 		e.Lane, e.Skips = Lane(lane), flags&flagSkips != 0
