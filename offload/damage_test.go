@@ -51,3 +51,13 @@ func TestEnvelopeAfterTheLastNumberIsDamage(t *testing.T) {
 		t.Errorf("it has the number %d, and the error %v", e.Position().Number, r.Err())
 	}
 }
+
+func TestUnknownCutIsNotTakenForAKnownOne(t *testing.T) {
+	var framer statecodec.Framer
+	w := statecodec.Writer{Data: []byte{0, 0, 0, 0, 1, 9}} // one part, of query 9
+	w.Uint(256 + uint64(Partials))
+	s, err := DecodeSegment(&framer, framer.Append(nil, segmentFormat, append(w.Data, 0, 0, 0, 0, 0, 0)))
+	if must(t, err); s.Parts[0].Cut <= Raw {
+		t.Errorf("the cut is %s", s.Parts[0].Cut)
+	}
+}

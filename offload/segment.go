@@ -6,6 +6,7 @@ package offload
 
 import (
 	"fmt"
+	"math"
 
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -111,7 +112,7 @@ func DecodeSegment(framer *statecodec.Framer, frame []byte) (*Segment, error) {
 	r := statecodec.NewReader(payload)
 	s := &Segment{JournalFrom: r.Uint(), JournalTo: r.Uint(), SealedAt: r.Int(), Lost: r.Bool()}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-		s.Parts = append(s.Parts, Part{Query: QueryID(r.Uint()), Cut: Cut(r.Uint()), Pane: r.Int(), Rows: r.Bytes()})
+		s.Parts = append(s.Parts, Part{Query: QueryID(r.Uint()), Cut: Cut(min(r.Uint(), math.MaxUint8)), Pane: r.Int(), Rows: r.Bytes()})
 	}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		s.Lacks = append(s.Lacks, Lack{QueryID(r.Uint()), Span{r.Int(), r.Int()}})
