@@ -1,76 +1,135 @@
-// Package reference is the simulator's oracle: a naive evaluator of a job's SQL, a row at a time.
+// Package reference is the simulator's oracle: it evaluates a job's SQL a row at a time, as docs/sql.md defines it.
+//
+// It shares only the parser and the payload decoders with the engine, so that a mistake in one shows as a
+// difference from the other. There are no panes and no partial results: a group is a list of rows.
+//
+// A Job may be used from several goroutines, but a Reader may not.
 package reference
 
 import (
-	"errors"
-	"time"
+	"cmp"
+	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/sql"
 )
 
-var errUnwritten = errors.New("the reference evaluator is not written yet")
-
+// Job is what a job's statements declare.
 type Job struct {
+	// Tables are those that the views read.
 	Tables []*Table
 	Views  []*View
 }
 
-type Table struct {
-	Name    string
-	Options map[string]string
-	Delay   time.Duration
+// catalog holds the tables and views that a query can name.
+type catalog map[string]relation
+
+// Compile reads a job, which the engine must have accepted. A final bare SELECT is no view.
+func Compile(file, text string, formats []connectors.Format) (*Job, error) {
+	statements, err := sql.Parse(sql.NewSource(file, text))
+	if err != nil {
+		return nil, err
+	}
+	job, known := &Job{}, catalog{}
+	for _, statement := range statements {
+		switch s := statement.(type) {
+		case *sql.CreateTable:
+			if _, exists := known[s.Name.Text]; !exists {
+				known[s.Name.Text] = newTable(s, formats)
+			}
+		case *sql.CreateView:
+			if _, exists := known[s.Name.Text]; exists {
+				continue
+			}
+			if known[s.Name.Text], err = known.view(s); err == nil && s.Materialized {
+				job.add(newView(s.Name.Text, known[s.Name.Text], nil))
+			}
+		case *sql.Insert:
+			var r relation
+			if r, err = known.insert(s); err == nil {
+				job.add(newView(s.Table.Text, r, known[s.Table.Text].table))
+			}
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file, err)
+		}
+	}
+	return job, nil
 }
 
-type Origin struct {
-	Gateway     string
-	Labels, Env map[string]string
+func (j *Job) add(v *View) {
+	if j.Views = append(j.Views, v); !slices.Contains(j.Tables, v.Table) {
+		j.Tables = append(j.Tables, v.Table)
+	}
 }
 
-type Reader struct{}
-
-type Row struct {
-	Time time.Time
-	Key  string
+func (c catalog) lookUp(name sql.Name) (relation, error) {
+	r, found := c[name.Text]
+	if !found {
+		return r, fmt.Errorf("there is no table or view %s", name.Text)
+	}
+	return r, nil
 }
 
-type View struct {
-	Name                 string
-	Table                *Table
-	Alert                bool
-	SinkOptions          map[string]string
-	Windowed, Aggregates bool
-	ReadsArrival         bool
-	Unjudged             string
-	Columns              []string
+func (c catalog) view(v *sql.CreateView) (relation, error) {
+	r, err := c.query(v.Query)
+	return r.renamed(v.Columns), err
 }
 
-type Place struct {
-	Identity, Group string
-	WindowEnd       time.Time
+// insert returns the query's rows as the sink's physical columns.
+func (c catalog) insert(s *sql.Insert) (relation, error) {
+	sink, err := c.lookUp(s.Table)
+	if err != nil {
+		return sink, err
+	}
+	r, err := c.query(s.Query)
+	selected := r.columns
+	r.columns = nil
+	for i, field := range sink.table.payload {
+		if len(s.Columns) > 0 {
+			i = slices.IndexFunc(s.Columns, func(name sql.Name) bool { return name.Text == field.Name })
+		}
+		value := constant(field.Type, nil)
+		if i >= 0 && i < len(selected) {
+			value = cast(selected[i].term, field.Type)
+		}
+		r.columns = append(r.columns, named{field.Name, value})
+	}
+	return r, err
 }
 
-type Result struct {
-	Identity string
-	Complete bool
-	Missing  []string
+func (c catalog) query(q *sql.Select) (r relation, err error) {
+	if len(q.With) > 0 {
+		c = maps.Clone(c)
+	}
+	for _, view := range q.With {
+		if c[view.Name.Text], err = c.view(view); err != nil {
+			return r, err
+		}
+	}
+	if r, err = c.from(q.From); err != nil {
+		return r, err
+	}
+	qualifier := cmp.Or(q.From.Alias.Text, q.From.Table.Text)
+	if q.From.Window != nil {
+		qualifier = cmp.Or(qualifier, q.From.Window.Data.Table.Text)
+	}
+	return r.selected(q, qualifier), nil
 }
 
-func Compile(file, text string, formats []connectors.Format) (*Job, error) { return nil, errUnwritten }
-
-func (t *Table) NewReader(o Origin) (*Reader, error) { return nil, errUnwritten }
-
-func (r *Reader) Read(topic string, payload []byte, arrival time.Time) (rows []Row, refused bool) {
-	return nil, true
+func (c catalog) from(from *sql.From) (r relation, err error) {
+	switch w := from.Window; {
+	case from.Query != nil:
+		r, err = c.query(from.Query)
+	case w != nil:
+		if r, err = c.from(w.Data); err == nil {
+			r.setWindow(w.Function.Text, w.Size, cmp.Or(w.Slide, w.Size), w.Offset)
+			r.columns = slices.Concat(r.columns, r.window.columns)
+		}
+	default:
+		r, err = c.lookUp(from.Table)
+	}
+	return r.renamed(from.Columns), err
 }
-
-func (v *View) Places(row Row) []Place { return nil }
-
-func (v *View) Parse(line []byte) (Result, error) { return Result{}, errUnwritten }
-
-func (v *View) Judge(identity string, must, may []Row, got []Result) string {
-	return errUnwritten.Error()
-}
-
-func (v *View) JudgeTotals(must, may []Row, got []Result) string { return errUnwritten.Error() }
-
-func (v *View) CanTotal() bool { return false }

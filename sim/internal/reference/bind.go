@@ -1,0 +1,148 @@
+package reference
+
+import (
+	"math/big"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/sql"
+)
+
+// scope is what the names in a query's expressions mean.
+type scope struct {
+	relation
+	qualifier string
+	// aliases are the select list, which GROUP BY and HAVING can name.
+	aliases []named
+	// ownKeys are those of this query, and not of a view that it reads.
+	ownKeys      []*term
+	sawAggregate bool
+}
+
+func (s *scope) bind(syntax *sql.Expr) *term { return s.asKey(s.build(syntax)) }
+
+func (s *scope) build(syntax *sql.Expr) *term {
+	switch syntax.Kind {
+	case sql.Identifier:
+		return s.identifier(syntax.Text)
+	case sql.Field:
+		if e := find(s.columns, syntax.Text); e != nil && s.qualifies(syntax.Args[0]) {
+			return e
+		}
+		return field(s.bind(syntax.Args[0]), syntax.Text)
+	case sql.Number:
+		return number(syntax.Text)
+	case sql.Literal:
+		return literal(syntax.Type, syntax.Text)
+	case sql.Interval:
+		return constant(interval, syntax.Count)
+	case sql.Cast:
+		return cast(s.bind(syntax.Args[0]), syntax.Type)
+	case sql.Call:
+		return s.call(syntax)
+	default:
+		return lacking("an expression of this query")
+	}
+}
+
+func (s *scope) qualifies(owner *sql.Expr) bool {
+	return owner.Kind == sql.Identifier && owner.Text == s.qualifier
+}
+
+func find(columns []named, name string) *term {
+	if i := slices.IndexFunc(columns, func(c named) bool { return c.name == name }); i >= 0 {
+		return columns[i].term
+	}
+	return nil
+}
+
+func (s *scope) identifier(name string) *term {
+	if e := find(slices.Concat(s.columns, s.aliases), name); e != nil {
+		return e
+	}
+	switch strings.ToUpper(name) {
+	case "UNKNOWN":
+		return constant(boolean, nil)
+	case "PI":
+		return call("PI")
+	default:
+		return lacking(name)
+	}
+}
+
+func number(text string) *term {
+	if strings.ContainsAny(text, "eE") {
+		value, _ := strconv.ParseFloat(text, 64)
+		return constant(double, value)
+	}
+	if value, err := strconv.ParseInt(text, 10, 64); err == nil && value == int64(int32(value)) {
+		return constant(integer, value)
+	} else if err == nil {
+		return constant(bigint, value)
+	}
+	value, _ := new(big.Rat).SetString(text)
+	whole, fraction, _ := strings.Cut(text, ".")
+	return constant(decimalOf(max(1, len(strings.TrimLeft(whole, "-0")))+len(fraction), len(fraction)), value)
+}
+
+// literal gives a time as many digits as it was written with.
+func literal(t column.Type, text string) *term {
+	if t.Kind == column.Null {
+		return constant(t, nil)
+	}
+	if _, fraction, _ := strings.Cut(text, "."); t.Kind == column.Time || t.Kind == column.Timestamp {
+		t.Precision = min(6, len(fraction)-len(strings.TrimLeft(fraction, "0123456789")))
+	}
+	return cast(constant(varchar, text), t)
+}
+
+func (s *scope) call(syntax *sql.Expr) *term {
+	name, args := syntax.Text, syntax.Args
+	window, suffix, _ := strings.Cut(name, "_")
+	bound := slices.Index([]string{"START", "END", "ROWTIME"}, suffix)
+	months := slices.IndexFunc(args, func(arg *sql.Expr) bool { return arg.Kind == sql.Months })
+	switch {
+	case aggregates[name] != nil:
+		s.sawAggregate = true
+		return (&scope{relation: s.relation, qualifier: s.qualifier}).aggregate(syntax)
+	case (window == "TUMBLE" || window == "HOP") && bound >= 0 && s.window != nil:
+		return s.window.columns[bound].term
+	case name == "CASE OF":
+		return s.caseOf(s.bind(args[0]), args[1:])
+	case (name == "=" || name == "<>" || name == "IN") && !slices.ContainsFunc(args, func(arg *sql.Expr) bool { return !isTuple(arg) }):
+		return s.compareTuples(name, args[0], args[1:])
+	case (name == "+" || name == "-") && len(args) == 2 && months >= 0:
+		count := call(name, constant(bigint, args[months].Count))
+		return call("TIMESTAMPADD", constant(varchar, "MONTH"), count, s.bind(args[1-months]))
+	default:
+		return call(name, mapped(args, s.bind)...)
+	}
+}
+
+// caseOf reads CASE subject WHEN a, b as CASE WHEN subject IN (a, b).
+func (s *scope) caseOf(subject *term, parts []*sql.Expr) *term {
+	var args []*term
+	for ; len(parts) > 1; parts = parts[2:] {
+		args = append(args, call("IN", append([]*term{subject}, mapped(parts[0].Args, s.bind)...)...), s.bind(parts[1]))
+	}
+	return call("CASE", append(args, s.bind(parts[0]))...)
+}
+
+func isTuple(syntax *sql.Expr) bool { return syntax.Kind == sql.Call && syntax.Text == "ROW" }
+
+// compareTuples reads (a, b) = (x, y) as a = x AND b = y.
+func (s *scope) compareTuples(name string, left *sql.Expr, others []*sql.Expr) *term {
+	among := call("OR", mapped(others, func(right *sql.Expr) *term {
+		var pairs []*term
+		for i, part := range right.Args {
+			pairs = append(pairs, s.bind(&sql.Expr{Kind: sql.Call, Text: "=", Args: []*sql.Expr{left.Args[i], part}}))
+		}
+		return call("AND", pairs...)
+	})...)
+	if name == "<>" {
+		return call("NOT", among)
+	}
+	return among
+}

@@ -1,0 +1,180 @@
+package reference
+
+import (
+	"fmt"
+	"math/big"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/column"
+)
+
+const (
+	// A gateway refuses a message whose rows would be over maxRowsBytes, at valueBytes for each column.
+	maxRowsBytes = 8 << 20
+	valueBytes   = 16
+	// maxShared bounds the strings that a Reader remembers.
+	maxShared = 4096
+)
+
+// Origin is the gateway that a table's messages reach.
+type Origin struct {
+	Gateway string
+	// Env fills in ${NAME} in the format's options.
+	Labels, Env map[string]string
+}
+
+// Row is one row of a table.
+type Row struct {
+	// Time is the event time, or zero if there is none.
+	Time time.Time
+	// Key is the primary key, or empty if there is none or it has a NULL. The caller removes repeats.
+	Key string
+
+	values []any
+}
+
+// Reader turns one gateway's messages into a table's rows.
+type Reader struct {
+	table   *Table
+	origin  Origin
+	decoder connectors.Decoder
+	vectors []*column.Vector
+	// shared lets rows hold one copy of a frequent string.
+	shared map[string]any
+}
+
+var variable = regexp.MustCompile(`\$\{[A-Za-z_]\w*\}`)
+
+// NewReader fails if the table's format is unknown, or its options can't be filled in.
+func (t *Table) NewReader(o Origin) (*Reader, error) {
+	if t.format.NewDecoder == nil {
+		return nil, fmt.Errorf("table %s has the unknown format %q", t.Name, t.Options["format"])
+	}
+	var err error
+	options := connectors.Options{"format": t.format.Name}
+	for _, option := range t.format.Options {
+		if written, present := t.Options[option.Name]; present {
+			options[option.Name] = variable.ReplaceAllStringFunc(written, func(reference string) string {
+				value, set := o.Env[strings.Trim(reference, "${}")]
+				if !set {
+					err = fmt.Errorf("table %s needs %s: set it in the env of gateway %s", t.Name, reference, o.Gateway)
+				}
+				return value
+			})
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	r := &Reader{table: t, origin: o, vectors: column.NewBatch(t.payload).Columns, shared: map[string]any{}}
+	if r.decoder, err = t.format.NewDecoder(t.payload, options); err != nil {
+		return nil, fmt.Errorf("table %s can't be read as %s: %w", t.Name, t.format.Name, err)
+	}
+	return r, nil
+}
+
+// Read returns a message's rows. If it is refused, as unusable or too large, a gateway must count a reject.
+func (r *Reader) Read(topic string, payload []byte, arrival time.Time) (rows []Row, refused bool) {
+	if len(payload) > connectors.MaxPayloadBytes {
+		return nil, true
+	}
+	if decoder, learns := r.decoder.(connectors.Forgetter); learns {
+		decoder.Forget()
+	}
+	for _, v := range r.vectors {
+		v.Truncate(0)
+	}
+	t := r.table
+	count, err := r.decoder.Decode(payload, r.vectors, func(string) {})
+	if err != nil || int64(count)*int64(valueBytes*t.width+t.topics*len(topic)) > maxRowsBytes {
+		return nil, true
+	}
+	rows = make([]Row, count)
+	for i := range rows {
+		values := make([]any, len(t.kept))
+		for slot, c := range t.kept {
+			if c.metadata == "" {
+				values[slot] = r.valueAt(r.vectors[c.field], i)
+			} else {
+				values[slot] = r.metadata(c, topic, arrival)
+			}
+		}
+		rows[i] = t.row(values)
+	}
+	return rows, false
+}
+
+func (t *Table) row(values []any) Row {
+	row, in := Row{values: values}, &input{values: values}
+	if t.time != nil {
+		if at, known := t.time.eval(in).(int64); known {
+			row.Time = instant(at)
+		}
+	}
+	if key := evaluate(t.primaryKey, in); len(key) > 0 && !slices.Contains(key, nil) {
+		row.Key = canonical(key)
+	}
+	return row
+}
+
+func (r *Reader) metadata(c *stored, topic string, arrival time.Time) any {
+	label, labelled := r.origin.Labels[strings.TrimPrefix(c.metadata, "label.")]
+	switch {
+	case c.isArrival():
+		return floorTo(arrival.UnixMicro(), tick(c.Type))
+	case c.metadata == "topic" && utf8.ValidString(topic):
+		return r.share(topic)
+	case c.metadata == "gateway":
+		return r.share(r.origin.Gateway)
+	case strings.HasPrefix(c.metadata, "label.") && labelled:
+		return r.share(label)
+	default:
+		return nil
+	}
+}
+
+func (r *Reader) share(text string) any {
+	value, known := r.shared[text]
+	if !known {
+		if len(r.shared) == maxShared {
+			clear(r.shared)
+		}
+		value = text
+		r.shared[text] = value
+	}
+	return value
+}
+
+func (r *Reader) valueAt(v *column.Vector, row int) any {
+	if v.Nulls[row] {
+		return nil
+	}
+	var parts []any
+	switch v.Type.Kind {
+	case column.Boolean:
+		return v.Ints[row] != 0
+	case column.Float, column.Double:
+		return v.Floats[row]
+	case column.Decimal:
+		return new(big.Rat).SetFrac(v.Decimals[row].Big(), powerOfTen(v.Type.Scale).Num())
+	case column.String:
+		return r.share(string(v.Bytes(row)))
+	case column.Array:
+		for i, end := v.Span(row); i < end; i++ {
+			parts = append(parts, r.valueAt(v.Children[0], i))
+		}
+		return parts
+	case column.Row:
+		for _, child := range v.Children {
+			parts = append(parts, r.valueAt(child, row))
+		}
+		return parts
+	default:
+		return v.Ints[row]
+	}
+}

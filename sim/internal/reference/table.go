@@ -1,0 +1,100 @@
+package reference
+
+import (
+	"slices"
+	"time"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/sql"
+)
+
+// Table is a source of rows.
+type Table struct {
+	Name string
+	// Options are as written: ${NAME} is not filled in.
+	Options map[string]string
+	// Delay is how far the watermark trails the newest row.
+	Delay time.Duration
+
+	format  connectors.Format
+	payload []column.Field
+	// kept are the columns whose values a Row holds: only those that something reads.
+	kept []*stored
+	// time is nil without a WATERMARK.
+	time       *term
+	primaryKey []*term
+	// width counts all columns, and topics those that hold the topic.
+	width, topics int
+}
+
+// stored is a column that comes with a message, and is not computed.
+type stored struct {
+	column.Field
+	// metadata is its key. If that is empty, it is this field of the payload.
+	metadata string
+	field    int
+	// slot is its place in Table.kept.
+	slot int
+}
+
+func (s *stored) isArrival() bool { return s.metadata == "timestamp" || s.metadata == "arrival_time" }
+
+// newTable returns a table's rows.
+func newTable(definition *sql.CreateTable, formats []connectors.Format) relation {
+	t := &Table{Name: definition.Name.Text, Options: map[string]string{}, width: len(definition.Columns)}
+	for _, option := range definition.Options {
+		t.Options[option.Key.Text] = option.Value.Text
+	}
+	if i := slices.IndexFunc(formats, func(f connectors.Format) bool { return f.Name == t.Options["format"] }); i >= 0 {
+		t.format = formats[i]
+	}
+	// A computed column may read any stored one, and the computed ones before it.
+	s := &scope{relation: relation{table: t}}
+	for _, d := range definition.Columns {
+		if d.Computed == nil {
+			s.columns = append(s.columns, named{d.Name.Text, t.declare(d)})
+		}
+	}
+	r := relation{table: t}
+	for _, d := range definition.Columns {
+		if d.Computed != nil {
+			s.columns = append(s.columns, named{d.Name.Text, s.bind(d.Computed)})
+		}
+		r.columns = append(r.columns, named{d.Name.Text, s.identifier(d.Name.Text)})
+	}
+	for _, name := range definition.PrimaryKey {
+		t.primaryKey = append(t.primaryKey, s.identifier(name.Text))
+	}
+	t.keep(t.primaryKey...)
+	if w := definition.Watermark; w != nil {
+		if t.time = s.identifier(w.Column.Text); len(w.Value.Args) == 2 {
+			t.Delay = time.Duration(w.Value.Args[1].Count) * time.Microsecond
+		}
+		t.keep(t.time)
+	}
+	return r
+}
+
+func (t *Table) declare(d sql.ColumnDefinition) *term {
+	c := &stored{Field: column.Field{Name: d.Name.Text, Type: d.Type}, field: len(t.payload)}
+	if d.Metadata == nil {
+		t.payload = append(t.payload, c.Field)
+	} else if c.metadata = d.Metadata.Text; c.metadata == "topic" {
+		t.topics++
+	}
+	return &term{
+		op: "column " + c.Name, typ: c.Type, stored: c, traits: traits{readsRow: true, readsArrival: c.isArrival()},
+		eval: func(in *input) any { return in.values[c.slot] },
+	}
+}
+
+// keep makes rows hold the values that the terms read.
+func (t *Table) keep(terms ...*term) {
+	for _, e := range terms {
+		if e.stored != nil && !slices.Contains(t.kept, e.stored) {
+			e.stored.slot, t.kept = len(t.kept), append(t.kept, e.stored)
+		}
+		t.keep(e.args...)
+	}
+}
