@@ -89,8 +89,9 @@ func Open(config Config) (*Log, Tail, error) {
 	}
 	tail := Tail{path, len(data)}
 	for len(data) > 0 && err == nil {
+		// Numbers only rise. A lower one is from a deleted file, whose blocks a power cut has left here.
 		var found parsed
-		if found, data, err = l.parse(data); found.endsCommit {
+		if found, data, err = l.parse(data); found.endsCommit && found.Number >= l.next {
 			l.next, tail.Bytes = found.Number+found.Span, len(data)
 		}
 	}

@@ -36,6 +36,9 @@ func (l *Log) parse(data []byte) (found parsed, rest []byte, err error) {
 	}
 	r := statecodec.NewReader(payload)
 	found.Number, found.Span, found.endsCommit = r.Uint(), r.Uint()+1, r.Bool()
+	if r.Err() != nil || found.Number+found.Span <= found.Number {
+		return parsed{}, data[size:], nil
+	}
 	found.Data = payload[len(payload)-r.Left():]
 	return found, data[size:], nil
 }
