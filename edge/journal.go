@@ -2,6 +2,7 @@ package edge
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -96,11 +97,11 @@ func readEntries(record []byte, each func(*entry)) error {
 	var e entry
 	for r.Left() > 0 {
 		e = entry{
-			kind: entryKind(r.Uint()), subject: r.Fixed(), now: watermark.Now{Time: r.Int(), Trusted: r.Bool()},
+			kind: entryKind(min(r.Uint(), math.MaxUint8)), subject: r.Fixed(), now: watermark.Now{Time: r.Int(), Trusted: r.Bool()},
 			boot: boot, sinceBoot: time.Duration(r.Int()) * time.Microsecond, count: r.Uint(), state: r.Bytes(), messages: e.messages[:0],
 		}
 		id := uint16(0)
-		for range r.Count() {
+		for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 			id += uint16(r.Uint())
 			m := connectors.Message{ID: id, Retained: r.Bool(), Size: int(r.Uint()), Topic: r.Bytes(), Payload: r.Bytes()}
 			m.Size += len(m.Payload)
