@@ -10,20 +10,23 @@ import (
 
 // Queue holds what is under way until it arrives. It has one timer and no goroutine, and is safe for concurrent use.
 type Queue[T any] struct {
-	// timer is set for the next moment at which a Take can return.
+	// A waiting Take is woken by the timer, or through due if it can return now. Under testing/synctest even an
+	// expired timer fires only once all goroutines are idle, and one that waits for a mutex is not.
 	timer *time.Timer
+	due   chan struct{}
 	limit int
 
 	mutex    sync.Mutex
 	entries  entries[T]
 	puts     uint64
+	waiting  int
 	deadline time.Time
 	closed   bool
 }
 
 // NewQueue returns a queue that holds up to limit items.
 func NewQueue[T any](limit int) *Queue[T] {
-	return &Queue[T]{timer: time.NewTimer(0), limit: limit}
+	return &Queue[T]{timer: time.NewTimer(0), due: make(chan struct{}, 1), limit: limit}
 }
 
 // Put adds an item, unless the queue is full or closed. Items that arrive together keep their order.
@@ -36,7 +39,7 @@ func (q *Queue[T]) Put(arrives time.Time, item T) bool {
 	q.puts++
 	added := &entry[T]{arrives, q.puts, item}
 	if heap.Push(&q.entries, added); q.entries[0] == added {
-		q.setTimer()
+		q.arrangeWake()
 	}
 	return true
 }
@@ -45,7 +48,7 @@ func (q *Queue[T]) Put(arrives time.Time, item T) bool {
 func (q *Queue[T]) Take() (item T, err error) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
-	defer q.setTimer() // for any other taker
+	defer q.arrangeWake() // for any other taker
 	for {
 		switch now := time.Now(); {
 		case q.closed:
@@ -55,10 +58,15 @@ func (q *Queue[T]) Take() (item T, err error) {
 		case len(q.entries) > 0 && !now.Before(q.entries[0].arrives):
 			return heap.Pop(&q.entries).(*entry[T]).item, nil
 		}
-		q.setTimer()
+		q.waiting++
+		q.arrangeWake()
 		q.mutex.Unlock()
-		<-q.timer.C
+		select {
+		case <-q.timer.C:
+		case <-q.due:
+		}
 		q.mutex.Lock()
+		q.waiting--
 	}
 }
 
@@ -67,24 +75,32 @@ func (q *Queue[T]) Close() {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.closed, q.entries = true, nil
-	q.setTimer()
+	q.arrangeWake()
 }
 
 func (q *Queue[T]) setDeadline(at time.Time) {
 	q.mutex.Lock()
 	defer q.mutex.Unlock()
 	q.deadline = at
-	q.setTimer()
+	q.arrangeWake()
 }
 
-func (q *Queue[T]) setTimer() {
-	switch {
-	case q.closed:
-		q.timer.Reset(0)
-	case len(q.entries) > 0 && (q.deadline.IsZero() || q.entries[0].arrives.Before(q.deadline)):
-		q.timer.Reset(time.Until(q.entries[0].arrives))
-	case !q.deadline.IsZero():
-		q.timer.Reset(time.Until(q.deadline))
+// arrangeWake has a waiting Take woken at the next moment at which it can return.
+func (q *Queue[T]) arrangeWake() {
+	at := q.deadline
+	if len(q.entries) > 0 && (at.IsZero() || q.entries[0].arrives.Before(at)) {
+		at = q.entries[0].arrives
+	}
+	if q.waiting == 0 || at.IsZero() && !q.closed {
+		return
+	}
+	if wait := time.Until(at); wait > 0 && !q.closed {
+		q.timer.Reset(wait)
+		return
+	}
+	select {
+	case q.due <- struct{}{}:
+	default:
 	}
 }
 
