@@ -58,7 +58,16 @@ func (v *Vector) AppendText(dst []byte, row int) []byte {
 	}
 }
 
+// rounded returns what strconv would spell. A FLOAT from the link may be any double.
+func rounded(value float64, size int) float64 {
+	if size == 32 {
+		return float64(float32(value))
+	}
+	return value
+}
+
 func appendJavaFloat(dst []byte, value float64, size int) []byte {
+	value = rounded(value, size)
 	switch magnitude := math.Abs(value); {
 	case math.IsNaN(value):
 		return append(dst, "NaN"...)

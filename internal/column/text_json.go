@@ -57,6 +57,7 @@ func AppendJSONObject(dst []byte, fields []Field, vectors []*Vector, row int) []
 }
 
 func appendJSONFloat(dst []byte, value float64, size int) []byte {
+	value = rounded(value, size)
 	switch magnitude := math.Abs(value); {
 	case math.IsNaN(value) || math.IsInf(value, 0):
 		return append(appendJavaFloat(append(dst, '"'), value, size), '"')

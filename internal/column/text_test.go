@@ -238,3 +238,12 @@ func TestSpellings(t *testing.T) {
 		}
 	}
 }
+
+// Decode lets any double through as a FLOAT.
+func TestFloatBeyond32BitsIsSpeltAsInfinity(t *testing.T) {
+	v := NewVector(Type{Kind: Float})
+	v.AppendFloat(-1e300)
+	if got := string(v.AppendJSON(v.AppendText(nil, 0), 0)); got != `-Infinity"-Infinity"` {
+		t.Error(got)
+	}
+}
