@@ -153,7 +153,8 @@ func TestFoldingIsExactUnderRandomFaults(t *testing.T) {
 				if !folded {
 					t.Fatal("nothing was folded")
 				}
-				f.network.with(g.ip, func(l *link) { l.up, l.down, l.cutAfter = 1, 1, 0 })
+				g.wire.Watch(nil) // no break is to come
+				g.link(1, 1)
 				f.settle(completeMinutes, truth.String())
 			})
 		})

@@ -132,11 +132,11 @@ func TestDaysOutageUsesATenthOfTheLinkBudget(t *testing.T) {
 		g := f.prepare("north")
 		g.settings = frugal
 		g.start()
-		before, dials := g.billed(), g.udpDials()
+		before, dials := g.billed(), len(g.wire.udpDials())
 		g.link(0, 0)
 		g.measure(1)
 		f.pass(24 * time.Hour)
-		if used, tries := g.billed()-before, g.udpDials()-dials; used > linkBudget/10 || tries < 20 {
+		if used, tries := g.billed()-before, len(g.wire.udpDials())-dials; used > linkBudget/10 || tries < 20 {
 			t.Fatalf("%d attempts used %d bytes", tries, used)
 		}
 		f.contains("the link's status", g.edge.Status().Link, "no answer", "the next attempt is in")

@@ -158,14 +158,13 @@ func TestReconnectsAreJitteredAndAtMostThirtySecondsApart(t *testing.T) {
 		g.awaitStatus("offline", func(s edge.Status) bool { return !s.Connected })
 		f.pass(time.Hour)
 		gaps := map[time.Duration]bool{}
-		f.network.with(g.ip, func(l *link) {
-			for i := 3; i < len(l.dials); i++ { // after the join and the first connection
-				gap := l.dials[i].Sub(l.dials[i-1])
-				if gaps[gap] = true; gap > 30*time.Second {
-					t.Errorf("attempt %d came %s after the one before", i, gap)
-				}
+		dials := g.wire.udpDials()
+		for i := 3; i < len(dials); i++ { // after the join and the first connection
+			gap := dials[i].Sub(dials[i-1])
+			if gaps[gap] = true; gap > 30*time.Second {
+				t.Errorf("attempt %d came %s after the one before", i, gap)
 			}
-		})
+		}
 		if len(gaps) < 100 {
 			t.Fatalf("an hour's attempts had only %d different gaps", len(gaps))
 		}

@@ -2,24 +2,15 @@ package field
 
 import (
 	"fmt"
-	"net"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/blinklist/blinklist/edge"
+	"github.com/blinklist/blinklist/internal/host"
+	"github.com/blinklist/blinklist/internal/netsim"
 	"github.com/blinklist/blinklist/offload"
 )
-
-func (g *gateway) billed() (bytes int) {
-	g.path(func(l *link) { bytes = l.billed })
-	return bytes
-}
-
-func (g *gateway) udpDials() (count int) {
-	g.path(func(l *link) { count = len(l.dials) })
-	return count
-}
 
 func TestGatewayWorksOverTCPAndReturnsToQUIC(t *testing.T) {
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
@@ -27,9 +18,9 @@ func TestGatewayWorksOverTCPAndReturnsToQUIC(t *testing.T) {
 		g.measure(1)
 		f.await(totals, "1,1")
 
-		dials := g.udpDials()
+		dials := len(g.wire.udpDials())
 		f.pass(6 * time.Hour)
-		if tries := g.udpDials() - dials; tries < 12 || tries > 30 {
+		if tries := len(g.wire.udpDials()) - dials; tries < 12 || tries > 30 {
 			t.Fatalf("QUIC was tried %d times in six hours", tries)
 		}
 
@@ -41,7 +32,7 @@ func TestGatewayWorksOverTCPAndReturnsToQUIC(t *testing.T) {
 			t.Fatalf("it is not back on TCP: %+v", status)
 		}
 
-		g.path(func(l *link) { l.noUDP = false })
+		g.wire.blockUDP(false)
 		for range 31 * 6 {
 			g.measure(1)
 			f.pass(10 * time.Second)
@@ -51,7 +42,7 @@ func TestGatewayWorksOverTCPAndReturnsToQUIC(t *testing.T) {
 		}
 		f.settle(totals, "187,187")
 
-		g.path(func(l *link) { l.noUDP = true })
+		g.wire.blockUDP(true)
 		g.measure(1)
 		f.await(totals, "188,188")
 	})
@@ -60,7 +51,7 @@ func TestGatewayWorksOverTCPAndReturnsToQUIC(t *testing.T) {
 func TestQUICIsPreferred(t *testing.T) {
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 		g := f.prepare("ship")
-		g.path(func(l *link) { l.delay = 400 * time.Millisecond })
+		g.wire.setDelay(latency + 400*time.Millisecond)
 		g.start()
 		if status := g.edge.Status(); status.LinkTransport != "quic" {
 			t.Fatalf("%+v", status)
@@ -130,11 +121,12 @@ func TestRemovalIsToldOverTCP(t *testing.T) {
 func TestFirewallThatEndsEachUDPFlowEarlyLeavesTheGatewayOnTCP(t *testing.T) {
 	long(t)
 	// A trial of QUIC finds out the lower limits, and only a backlog finds out the highest.
-	for limit, mostAway := range map[int]time.Duration{4: 0, 6: 0, 8: 0, 12: 0, 40: 10 * time.Minute} {
+	for limit, mostAway := range map[int64]time.Duration{4: 0, 6: 0, 8: 0, 12: 0, 40: 10 * time.Minute} {
 		t.Run(fmt.Sprint(limit), func(t *testing.T) {
 			simulate(t, bulky, func(t *testing.T, f *fleet) {
 				g := f.joinOver(offload.TCP, offload.Settings{})
-				g.path(func(l *link) { l.noUDP, l.flowLimit = false, limit })
+				g.wire.flowLimit.Store(limit)
+				g.wire.blockUDP(false)
 				rows, away := 0, time.Duration(0)
 				for range 720 {
 					rows += g.publishNoise(rowBytes)
@@ -157,7 +149,8 @@ func TestGatewayMovesToTCPWhenUDPDiesAfterTheWelcome(t *testing.T) {
 			simulate(t, bulky, func(t *testing.T, f *fleet) {
 				g := f.join("north")
 				g.stop()
-				g.path(func(l *link) { l.flowLimit, l.delay = 25, delay })
+				g.wire.flowLimit.Store(25)
+				g.wire.setDelay(latency + delay)
 				g.start()
 				rows := g.publishNoise(300_000)
 				f.pass(5 * time.Minute)
@@ -173,9 +166,11 @@ func TestIdleSocketsDoNotShutOutAGateway(t *testing.T) {
 		g.stop()
 		const sockets = 600
 		closed := make(chan struct{}, sockets)
+		var stranger host.Host
+		f.newWire().plug(&stranger)
 		for range sockets {
 			go func() {
-				if conn, err := f.network.dialTCP(t.Context(), net.IPv4(127, 0, 0, 9)); err == nil {
+				if conn, err := stranger.DialTCP(t.Context(), netsim.CloudAddress); err == nil {
 					_, _ = conn.Read(make([]byte, 1))
 					_ = conn.Close()
 					closed <- struct{}{}

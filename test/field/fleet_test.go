@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
-	"net"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -14,8 +13,6 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
-
-	"github.com/quic-go/quic-go/testutils/simnet"
 
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/connectors"
@@ -26,6 +23,7 @@ import (
 	"github.com/blinklist/blinklist/internal/gauge"
 	"github.com/blinklist/blinklist/internal/host"
 	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/netsim"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -63,7 +61,7 @@ type fleet struct {
 	job     string // the one that the test began with
 	began   time.Time
 	random  *rand.Rand
-	network *network
+	network *netsim.Network
 	store   *streamlog.Memory
 
 	cloudSkew atomic.Int64
@@ -90,7 +88,7 @@ func simulateSeed(t *testing.T, seed uint64, job string, test func(*testing.T, *
 	t.Parallel()
 	synctest.Test(t, func(t *testing.T) {
 		f := &fleet{t: t, job: job, began: time.Now(), random: rand.New(rand.NewPCG(seed, 1)), store: &streamlog.Memory{}}
-		f.network = &network{random: rand.New(rand.NewPCG(seed, 2)), receivers: map[string]simnet.PacketReceiver{}, links: map[string]*link{}}
+		f.network = netsim.New(seed)
 		f.startCloud()
 		t.Cleanup(func() { f.stopCloud(false) })
 		f.apply(job)
@@ -155,8 +153,7 @@ func (f *fleet) startCloud() { f.startCloudOn(f.store) }
 func (f *fleet) startCloudOn(log streamlog.Log) {
 	machine, store := f.machine(), &mortalLog{store: log}
 	machine.Wall = func() time.Time { return f.now().Add(time.Duration(f.cloudSkew.Load())) }
-	machine.ListenUDP = func(string) (net.PacketConn, error) { return simnet.NewSimConn(cloudAddress, f.network), nil }
-	machine.ListenTCP = f.network.listenTCP
+	unplug := f.network.PlugCloud(machine)
 	node, err := cloud.Open(f.t.Context(), cloud.Config{Dir: "/cloud", Connectors: offered, Log: f.logger("cloud"), Host: machine, Store: store})
 	f.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
@@ -164,7 +161,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	go func() { served <- node.Serve(ctx) }()
 	f.cloud, f.stopCloud = node, func(crash bool) {
 		if store.dead.Store(crash); crash {
-			f.network.unplug(func(address string) bool { return address == cloudAddress.String() })
+			unplug()
 		}
 		cancel()
 		if err := <-served; err != nil {
@@ -245,7 +242,7 @@ func (f *fleet) contains(what, text string, parts ...string) {
 type gateway struct {
 	*fleet
 	name, token string
-	ip          net.IP
+	wire        *wire
 	broker      *mqtttest.Broker
 	disk        *disk.Memory
 	diskBytes   int64
@@ -256,6 +253,7 @@ type gateway struct {
 
 	edge   *edge.Gateway
 	cancel func()
+	unplug func()
 	ended  chan error
 }
 
@@ -272,8 +270,7 @@ func (f *fleet) prepare(name string, labels ...string) *gateway {
 }
 
 func (f *fleet) hardware(name, token string) *gateway {
-	g := &gateway{fleet: f, name: name, token: token, broker: mqtttest.NewBroker(), disk: disk.NewMemory()}
-	g.ip = net.IPv4(127, 1+byte(f.random.IntN(250)), byte(f.random.IntN(250)), byte(f.random.IntN(250)))
+	g := &gateway{fleet: f, name: name, token: token, wire: f.newWire(), broker: mqtttest.NewBroker(), disk: disk.NewMemory()}
 	f.t.Cleanup(func() {
 		if g.cancel != nil {
 			g.cancel()
@@ -301,9 +298,7 @@ func (g *gateway) machine() *host.Host {
 	machine.Boot = func() (uint64, time.Duration) { return g.bootID, time.Since(g.began) }
 	machine.ThreadCPU, machine.Gauge = g.threadCPU, func(string) func() gauge.Reading { return g.readGauge }
 	machine.LookupEnv = func(name string) (string, bool) { return "tcp://broker:1883", name == "MQTT_URL" }
-	machine.ListenUDP = func(string) (net.PacketConn, error) { return g.network.listen(g.ip), nil }
-	machine.DialTCP = func(ctx context.Context, _ string) (net.Conn, error) { return g.network.dialTCP(ctx, g.ip) }
-	machine.ResolveUDP = func(context.Context, string) ([]net.Addr, error) { return []net.Addr{cloudAddress}, nil }
+	g.unplug = g.wire.plug(machine)
 	return machine
 }
 
@@ -343,21 +338,12 @@ func (g *gateway) stop() {
 // cutPower keeps a random share of what was written but not synced.
 func (g *gateway) cutPower() {
 	after := g.disk.CutPower(func(unsynced int) int { return g.random.IntN(unsynced + 1) })
-	g.network.unplug(func(address string) bool { return strings.HasPrefix(address, g.ip.String()+":") })
+	g.unplug()
 	g.broker.SetDown(true)
 	g.cancel()
 	_ = g.end() // it complains that it can't save its state
 	g.broker.SetDown(false)
 	g.disk = after
-}
-
-func (g *gateway) link(up, down float64) {
-	g.network.with(g.ip, func(l *link) { l.up, l.down = up, down })
-}
-
-func (g *gateway) linkBytes() (bytes int) {
-	g.network.with(g.ip, func(l *link) { bytes = l.bytes })
-	return bytes
 }
 
 func reading(device string, at time.Time, value int) mqtttest.Message {

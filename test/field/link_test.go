@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/edge"
+	"github.com/blinklist/blinklist/internal/netsim"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -35,14 +36,12 @@ func noise(random *rand.Rand, size int) []byte {
 	return data
 }
 
-func (g *gateway) path(change func(*link)) { g.network.with(g.ip, change) }
-
 // joinOver returns a gateway whose firewall lets only one transport pass.
 func (f *fleet) joinOver(transport offload.Transport, settings offload.Settings) *gateway {
 	f.t.Helper()
 	g := f.prepare("north")
 	g.settings = settings.Over(offload.Settings{Offload: "partials"})
-	g.path(func(l *link) { l.noUDP, l.noTCP = transport == offload.TCP, transport == offload.QUIC })
+	g.wire.Change(func(c *netsim.Conditions) { c.NoUDP, c.NoTCP = transport == offload.TCP, transport == offload.QUIC })
 	g.start()
 	g.awaitTransport(transport)
 	return g
@@ -89,25 +88,20 @@ func (g *gateway) pileUp(count, bytesEach int) (rows string, size int) {
 // countPayload returns a function that tells what the gateway has sent since, into a dead link
 // too. It leaves out only the headers that every packet has, so handshakes and framing count.
 func (g *gateway) countPayload(transport offload.Transport) func() int {
-	headers := map[offload.Transport]int{offload.QUIC: udpHeaders + 22, offload.TCP: tcpHeaders}[transport]
-	total := func() (bytes int) {
-		g.path(func(l *link) { bytes = l.sentBytes - headers*l.sentPackets })
-		return bytes
+	headers := map[offload.Transport]int{offload.QUIC: netsim.UDP.HeaderBytes() + 22, offload.TCP: netsim.TCP.HeaderBytes()}[transport]
+	total := func() int {
+		sent := g.wire.Usage().Up
+		return int(sent.Bytes) - headers*int(sent.Packets)
 	}
 	before := total()
 	return func() int { return total() - before }
-}
-
-// breakAfter heals the link until some more bytes have crossed it.
-func (g *gateway) breakAfter(bytes int) {
-	g.path(func(l *link) { l.up, l.down, l.cutAfter = 1, 1, l.bytes+bytes })
 }
 
 // awaitBreak reports false if the backlog was delivered first.
 func (g *gateway) awaitBreak() (broke bool) {
 	g.t.Helper()
 	g.until(func() string {
-		if g.path(func(l *link) { broke = l.up == 0 }); broke || g.edge.Status().BacklogSegments == 0 {
+		if broke = g.wire.isCut(); broke || g.edge.Status().BacklogSegments == 0 {
 			return ""
 		}
 		return "the link neither broke nor delivered the backlog"
@@ -120,7 +114,7 @@ func TestBacklogCrossesABreakingLinkWithLittleSentTwiceAndAlarmsFirst(t *testing
 	simulateBoth(t, bulky, func(t *testing.T, f *fleet, transport offload.Transport) {
 		g := f.joinOver(transport, offload.Settings{})
 		rows, size := g.pileUp(*backlogMB*1e6/rowBytes, rowBytes)
-		g.path(func(l *link) { l.rate = 250_000 })
+		g.wire.setRate(250_000)
 		sent, began, breaks, slowest := g.countPayload(transport), time.Now(), 0, time.Duration(0)
 		for ; ; breaks++ {
 			g.measure(-1)
@@ -151,7 +145,7 @@ func TestBreakCostsAWindowAndNotASegment(t *testing.T) {
 		g := f.joinOver(transport, offload.Settings{})
 		for n := range 3 {
 			g.pileUp(1, 180_000)
-			g.path(func(l *link) { l.rate = 20_000 })
+			g.wire.setRate(20_000)
 			sent := g.countPayload(transport)
 			if g.breakAfter(140_000); !g.awaitBreak() {
 				t.Fatal("the link did not break")
@@ -171,7 +165,9 @@ func TestBacklogGathersSpeedOnALinkWithALongDelay(t *testing.T) {
 	simulate(t, bulky, func(t *testing.T, f *fleet) {
 		g := f.joinOver(offload.QUIC, offload.Settings{})
 		rows, size := g.pileUp(*backlogMB*1e6/rowBytes, rowBytes)
-		g.path(func(l *link) { l.rate, l.delay, l.up, l.down = 1_250_000, 300*time.Millisecond-latency, 1, 1 })
+		g.wire.setRate(1_250_000)
+		g.wire.setDelay(300 * time.Millisecond)
+		g.link(1, 1)
 		g.awaitTransport(offload.QUIC)
 		began := time.Now()
 		for g.edge.Status().BacklogSegments > 0 {
@@ -189,7 +185,7 @@ func TestAlarmOvertakesABacklogOnASlowLink(t *testing.T) {
 	simulateBoth(t, bulky, func(t *testing.T, f *fleet, transport offload.Transport) {
 		const rate = 10_000
 		g := f.joinOver(transport, offload.Settings{})
-		g.path(func(l *link) { l.rate = rate })
+		g.wire.setRate(rate)
 		g.publishNoise(1e6)
 		for alarm := range 3 {
 			f.pass(20 * time.Second)
@@ -249,7 +245,8 @@ func TestTransferGoesOnAfterEitherSideRestarts(t *testing.T) {
 			simulateBoth(t, bulky, func(t *testing.T, f *fleet, transport offload.Transport) {
 				g := f.joinOver(transport, offload.Settings{})
 				rows, size := g.pileUp(1, 180_000)
-				g.path(func(l *link) { l.rate, l.up, l.down = rate, 1, 1 })
+				g.wire.setRate(rate)
+				g.link(1, 1)
 				g.awaitTransport(transport)
 				sent := g.countPayload(transport)
 				f.pass(time.Duration(size*3/4/rate) * time.Second)
@@ -302,7 +299,7 @@ func TestBulkAndHistoryShareTheLink(t *testing.T) {
 	simulateBoth(t, countAndSum, func(t *testing.T, f *fleet, transport offload.Transport) {
 		c := f.client("north")
 		c.transport = transport
-		f.network.with(clientIP, func(l *link) { l.rate = 100_000 })
+		c.wire.setRate(100_000)
 		link, _, err := c.ask(hello)
 		f.must(err)
 		c.flood(link, offload.Bulk)

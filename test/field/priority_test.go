@@ -50,7 +50,8 @@ func TestDaysOfAPriorityViewDelayNoAlarm(t *testing.T) {
 			f.pass(time.Minute)
 		}
 		g.measure(-1)
-		g.path(func(l *link) { l.rate, l.up, l.down = 10_000, 1, 1 })
+		g.wire.setRate(10_000)
+		g.link(1, 1)
 		g.awaitStatus("connected", func(s edge.Status) bool { return s.Connected })
 		f.pass(5 * time.Second)
 		f.expect(alarmCount, "1")

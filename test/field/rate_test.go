@@ -19,7 +19,8 @@ func simulateFeed(t *testing.T, rate int, roundTrip time.Duration, test func(*te
 	simulateBoth(t, countAndSum, func(t *testing.T, f *fleet, transport offload.Transport) {
 		c := &feed{client: f.client("north")}
 		c.transport = transport
-		c.path(func(l *link) { l.rate, l.delay = rate, roundTrip/2-latency })
+		c.wire.setRate(rate)
+		c.wire.setDelay(roundTrip / 2)
 		var err error
 		c.link, _, err = c.ask(hello)
 		f.must(err)
@@ -32,8 +33,6 @@ func simulateFeed(t *testing.T, rate int, roundTrip time.Duration, test func(*te
 		test(t, c)
 	})
 }
-
-func (c *feed) path(change func(*link)) { c.network.with(clientIP, change) }
 
 // send sends segments for some time, with a pause after each, and returns their bytes a second.
 func (c *feed) send(lasts, pause time.Duration) (rate int) {
@@ -58,8 +57,8 @@ func TestBriefDropDoesNotSetTheRate(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			simulateFeed(t, 100_000, 2*latency, func(_ *testing.T, c *feed) {
 				c.send(5*time.Second, pause)
-				c.path(func(l *link) { l.up = 0 })
-				time.AfterFunc(5*time.Second, func() { c.path(func(l *link) { l.up = 1 }) })
+				c.wire.setShares(0, 1)
+				time.AfterFunc(5*time.Second, func() { c.wire.setShares(1, 1) })
 				for began := time.Now(); time.Since(began) < 20*time.Second; c.expectRate(70_000, 110_000, pause > 0) {
 					c.send(time.Millisecond, pause)
 				}
@@ -73,7 +72,7 @@ func TestRateOfASlowLinkIsMeasuredRisesAndExpires(t *testing.T) {
 		c.send(2*time.Minute, 0)
 		c.send(3*time.Minute, 20*time.Second)
 		c.expectRate(1_500, 2_000, false)
-		c.path(func(l *link) { l.rate = 0 })
+		c.wire.setRate(0)
 		c.send(time.Minute, 5*time.Second)
 		c.expectRate(20_000, 1e9, false)
 		c.pass(15 * time.Minute)

@@ -3,7 +3,6 @@ package field
 import (
 	"bytes"
 	"math"
-	"net"
 	"strings"
 	"testing"
 	"time"
@@ -70,11 +69,10 @@ func TestRemovedGatewayIsCutOffEvenIfItsNameIsUsedAgain(t *testing.T) {
 	})
 }
 
-var clientIP = net.IPv4(127, 255, 0, 1)
-
 // client speaks the protocol by hand.
 type client struct {
 	*fleet
+	wire        *wire
 	framer      statecodec.Framer
 	token       trust.Token
 	key         trust.Key
@@ -99,7 +97,7 @@ func simulateBoth(t *testing.T, job string, test func(*testing.T, *fleet, offloa
 func (f *fleet) client(name string) *client {
 	token, err := trust.ParseToken(f.prepare(name).token)
 	f.must(err)
-	c := &client{fleet: f, token: token, key: trust.NewKey()}
+	c := &client{fleet: f, wire: f.newWire(), token: token, key: trust.NewKey()}
 	_, answer, err := c.ask(offload.Message{Join: &offload.Join{Secret: token.Secret}})
 	f.must(err)
 	c.certificate = answer.Joined.Certificate
@@ -109,13 +107,13 @@ func (f *fleet) client(name string) *client {
 func (c *client) ask(first offload.Message) (*offload.Link, offload.Message, error) {
 	config, err := trust.ClientTLS(c.token.Authority, c.key, c.certificate, c.now())
 	c.must(err)
-	machine := (&gateway{fleet: c.fleet, ip: clientIP}).machine()
+	machine := (&gateway{fleet: c.fleet, wire: c.wire}).machine()
 	dialer := offload.Dialer{Host: machine, TLS: config, Framer: &c.framer, Keepalive: 15 * time.Second, Meter: unmetered{}}
 	var link *offload.Link
 	if c.transport == offload.TCP {
 		link, err = dialer.TCP(c.t.Context(), "cloud:7400")
 	} else {
-		link, err = dialer.QUIC(c.t.Context(), cloudAddress)
+		link, err = dialer.QUIC(c.t.Context(), c.cloud.Addr())
 	}
 	c.must(err)
 	c.t.Cleanup(func() { link.Close(nil) })
