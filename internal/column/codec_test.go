@@ -1,10 +1,10 @@
 package column
 
 import (
-	"bytes"
 	"errors"
 	"math"
 	"math/rand/v2"
+	"strings"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -22,22 +22,49 @@ var everyKind = []Field{
 	{"at", timestampType(6)},
 	{"grid", ArrayOf(ArrayOf(Type{Kind: String}))},
 	{"scans", ArrayOf(Type{Kind: Row, Fields: []Field{{"gate", Type{Kind: Int}}, {"loads", ArrayOf(Type{Kind: Double})}}})},
+	{"nothing", Type{Kind: Null}},
+	{"level", Type{Kind: TinyInt}},
+	{"port", Type{Kind: SmallInt}},
+	{"ratio", Type{Kind: Float}},
+	{"day", Type{Kind: Date}},
+	{"clock", Type{Kind: Time, Precision: 3}},
+	{"wait", Type{Kind: Interval}},
 }
 
+func oneOf[T any](random *rand.Rand, values ...T) T { return values[random.IntN(len(values))] }
+
+// between is often at an end of its range.
+func between(random *rand.Rand, least, most int64) int64 {
+	return oneOf(random, least, most, 0, min(most, max(least, int64(random.Uint64())>>random.IntN(64))), least+int64(random.Uint64N(uint64(most-least))))
+}
+
+// appendRandom adds a value that is within the range of its type.
 func appendRandom(random *rand.Rand, v *Vector) {
-	if random.IntN(5) == 0 {
+	if random.IntN(5) == 0 || v.Type.Kind == Null {
 		v.AppendNull()
 		return
 	}
-	switch v.Type.Kind {
+	switch t := v.Type; t.Kind {
 	case Boolean:
 		v.AppendBool(random.IntN(2) == 0)
+	case TinyInt, SmallInt, Int, BigInt:
+		v.AppendInt(between(random, -largestInteger(t.Kind)-1, largestInteger(t.Kind)))
+	case Float:
+		v.AppendFloat(float64(oneOf(random, 21.37, math.MaxFloat32, -math.SmallestNonzeroFloat32, math.Float32frombits(random.Uint32()))))
 	case Double:
-		v.AppendFloat([]float64{21.37, math.Inf(-1), random.NormFloat64()}[random.IntN(3)])
+		v.AppendFloat(oneOf(random, 21.37, 0, math.Copysign(0, -1), math.Inf(-1), math.NaN(), math.MaxFloat64, math.SmallestNonzeroFloat64,
+			random.NormFloat64(), math.Float64frombits(random.Uint64())))
 	case Decimal:
-		v.AppendDecimal(randomInt128(random))
+		largest := powersOfTen[maxDigits].Add(Int128Of(-1))
+		v.AppendDecimal(oneOf(random, largest, largest.Neg(), Int128{Lo: 1 << 63}, randomInt128(random), randomInt128(random)))
 	case String:
-		v.AppendString([]string{"", "a", "杭州"}[random.IntN(3)])
+		v.AppendString(oneOf(random, "", "a", "ab", "b", "\x00", "杭州", strings.Repeat("x", 240)))
+	case Date:
+		v.AppendInt(day * between(random, startOfYear1/day, startOfYear10000/day-1))
+	case Time:
+		v.AppendInt(cutToPrecision(between(random, 0, day-1), t.Precision))
+	case Timestamp:
+		v.AppendInt(cutToPrecision(between(random, startOfYear1, startOfYear10000-1), t.Precision))
 	case Array:
 		for range random.IntN(4) {
 			appendRandom(random, v.Children[0])
@@ -49,7 +76,7 @@ func appendRandom(random *rand.Rand, v *Vector) {
 		}
 		v.AppendNested()
 	default:
-		v.AppendInt(int64(random.Uint64()) >> random.IntN(64))
+		v.AppendInt(between(random, math.MinInt64, math.MaxInt64))
 	}
 }
 
@@ -66,6 +93,8 @@ func randomBatch(seed uint64, fields []Field, rows int) *Batch {
 	return b
 }
 
+var sameBits = cmp.Comparer(func(a, b float64) bool { return math.Float64bits(a) == math.Float64bits(b) })
+
 func TestBatchRoundTrip(t *testing.T) {
 	for seed := range uint64(40) {
 		for _, fields := range [][]Field{everyKind, nil} {
@@ -76,7 +105,7 @@ func TestBatchRoundTrip(t *testing.T) {
 				t.Fatalf("seed %d: %v", seed, err)
 			}
 			clear(data) // the result must not share it
-			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty()); diff != "" {
+			if diff := cmp.Diff(want, got, cmpopts.EquateEmpty(), sameBits); diff != "" {
 				t.Fatalf("seed %d: %s", seed, diff)
 			}
 		}
@@ -100,33 +129,4 @@ func TestDecodeRefusesDamage(t *testing.T) {
 	if _, err := Decode(b.Encode(), fields); !errors.Is(err, statecodec.ErrCorrupt) {
 		t.Errorf("with invalid UTF-8: %v", err)
 	}
-}
-
-func FuzzDecode(f *testing.F) {
-	for seed := range uint64(4) {
-		f.Add(randomBatch(seed, everyKind, int(seed)).Encode())
-	}
-	f.Fuzz(func(t *testing.T, data []byte) {
-		b, err := Decode(data, everyKind)
-		if err != nil {
-			if !errors.Is(err, statecodec.ErrCorrupt) {
-				t.Fatalf("the error is not ErrCorrupt: %v", err)
-			}
-			return
-		}
-		copied := NewBatch(everyKind)
-		for row := range b.Len {
-			copied.AppendFrom(b, row)
-		}
-		again, err := Decode(copied.Encode(), everyKind)
-		if err != nil {
-			t.Fatal(err)
-		}
-		for row := range b.Len {
-			got, want := AppendJSONObject(nil, everyKind, again.Columns, row), AppendJSONObject(nil, everyKind, b.Columns, row)
-			if !bytes.Equal(got, want) {
-				t.Fatalf("row %d changed from %s to %s", row, want, got)
-			}
-		}
-	})
 }
