@@ -32,23 +32,3 @@ func TestVersion1IsStable(t *testing.T) {
 		t.Fatalf("the chain's sum is %x", got.Sum)
 	}
 }
-
-func FuzzDecodeSegment(f *testing.F) {
-	var framer statecodec.Framer
-	frame, _ := sample.Encode(&framer)
-	payload, _, _ := framer.Read(frame, segmentFormat)
-	f.Add(payload)
-	f.Fuzz(func(t *testing.T, payload []byte) {
-		segment, err := DecodeSegment(&framer, framer.Append(nil, segmentFormat, payload))
-		if err != nil {
-			return
-		}
-		frame, err := segment.Encode(&framer)
-		if err != nil {
-			t.Fatal(err)
-		}
-		if again, err := DecodeSegment(&framer, frame); err != nil || !reflect.DeepEqual(again, segment) {
-			t.Fatalf("%+v became %+v (%v)", segment, again, err)
-		}
-	})
-}

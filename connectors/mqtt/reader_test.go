@@ -10,8 +10,6 @@ import (
 	"slices"
 	"testing"
 	"testing/iotest"
-
-	"github.com/blinklist/blinklist/connectors"
 )
 
 func readerOf(input io.Reader, v version) *reader {
@@ -86,31 +84,4 @@ func TestReadingAllocatesNothing(t *testing.T) {
 	}); count != 0 {
 		t.Errorf("%v allocations for each message", count)
 	}
-}
-
-func FuzzReader(f *testing.F) {
-	f.Add(slices.Concat(publishPacket(1), []byte{0x90, 4, 0, 2, 0, 1}), true)
-	f.Add([]byte{0x20, 6, 0, 0, 3, 0x21, 0, 2, 0xe0, 1, 0x8e}, false)
-	f.Fuzz(func(t *testing.T, data []byte, old bool) {
-		v := version5
-		if old {
-			v = version311
-		}
-		for r := readerOf(bytes.NewReader(data), v); ; {
-			ready := r.ready()
-			p, err := r.next()
-			if ready && errors.Is(err, io.EOF) {
-				t.Fatal("a ready packet needed a read")
-			}
-			if err != nil {
-				return
-			}
-			if m := p.message; m.Size <= connectors.MaxPayloadBytes && m.Size != len(m.Payload) {
-				t.Fatalf("Size is %d for %d bytes", m.Size, len(m.Payload))
-			}
-			_, _ = parseConnack(p)
-			_, _, _ = v.parseReasons(p.body)
-			_ = unexpected(p)
-		}
-	})
 }

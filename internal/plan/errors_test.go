@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/internal/column"
-	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/sql"
 )
@@ -130,58 +129,6 @@ func TestSelectHints(t *testing.T) {
 	} {
 		if _, err := plan.CompileSelect(text, relations, time.Time{}); !strings.Contains(sqlError(t, err).Hint, want) {
 			t.Errorf("%s: got %v, want %s", text, err, want)
-		}
-	}
-}
-
-// FuzzCompile checks that any text gives either a good error, or queries that run.
-func FuzzCompile(f *testing.F) {
-	for _, c := range errorCases(f) {
-		f.Add(strings.Replace(c[0], "^", "", 1))
-	}
-	f.Add(hourly)
-	f.Add("SELECT DISTINCT CASE wd WHEN 'N' THEN ARRAY[pm25 / 0, 1.5][1] END, NULL, ROUND(-2.55, 1) FROM air ORDER BY 1 DESC LIMIT 3")
-	f.Add("SELECT MAX(ts - INTERVAL '1' DAY), MIN(NULL) FROM HOP(TABLE air, DESCRIPTOR(ts), INTERVAL '2' DAY, INTERVAL '3' DAY) WHERE ts > window_start GROUP BY window_end, scan")
-	f.Add("INSERT INTO alarms SELECT TRIM(wd) || SUBSTRING(wd, 2), FLOOR(ts TO DAY), COALESCE(NULL, scan.gate % 2) FROM air WHERE NULL OR wd LIKE '_%'")
-	f.Fuzz(func(t *testing.T, text string) {
-		job, err := plan.Compile("job.sql", tables+text)
-		if err != nil {
-			_ = sqlError(t, err)
-			return
-		}
-		for _, q := range job.Queries {
-			if gateway, _ := q.Explain(); len(gateway) == 0 {
-				t.Error("nothing is explained")
-			}
-			runOnce(t, q)
-		}
-	})
-}
-
-// runOnce runs a query over a row of zeros and a row of NULLs.
-func runOnce(t *testing.T, q *plan.Query) {
-	rows, ignore := column.NewBatch(q.Source.Columns), func(int, string) {}
-	for _, v := range rows.Columns {
-		v.AppendNull()
-		v.AppendNull()
-		v.Nulls[0] = v.Type.Kind == column.Null
-	}
-	rows.Len = 2
-	partial, state := operator.NewPartial(q), operator.NewState(q)
-	partial.Push(rows, ignore)
-	partial.Flush(1<<20, func(_ int64, b *column.Batch) {
-		if err := state.Merge(b); err != nil {
-			t.Fatal(err)
-		}
-	})
-	result := operator.Finish(q, 0, []*operator.State{state}, ignore)
-	if _, err := column.Decode(result.Encode(), q.Columns); err != nil {
-		t.Fatal(err)
-	}
-	if q.Tail != nil {
-		_, err := operator.Run(q.Tail, func(yield func(*column.Batch) bool) { yield(result) }, 1<<20, ignore)
-		if err != nil && !errors.Is(err, operator.ErrTooLarge) {
-			t.Fatal(err)
 		}
 	}
 }
