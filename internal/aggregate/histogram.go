@@ -52,7 +52,9 @@ func bindHistogram(args []*expr.Expr) (Function, error) {
 		}
 	}
 	state := bucketedState(fmt.Sprintf("histogram %x", args[1].ID()), func(v *column.Vector, row int) int64 {
-		return int64(sort.Search(bounds.Len(), func(i int) bool { return v.Compare(row, bounds, i) <= 0 }))
+		return int64(sort.Search(bounds.Len(), func(i int) bool {
+			return v.Compare(row, bounds, i) <= 0 || len(bounds.Floats) > 0 && v.Floats[row] == bounds.Floats[i] // 0.0 <= -0.0
+		}))
 	})
 	results := func(b *bucketed, groups []int32, into *column.Vector, _ func(string)) {
 		b.histograms(groups, bounds.Len()+1, into)
