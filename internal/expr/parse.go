@@ -10,7 +10,7 @@ import (
 // appendSpelt adds the value that a SQL string spells. Unlike a payload's field, such a string is
 // never an epoch time, nor an integer with an exponent.
 func appendSpelt(out *column.Vector, text []byte) error {
-	switch trimmed := bytes.TrimSpace(text); {
+	switch trimmed := bytes.Trim(text, " \t\r\n"); {
 	case out.Type.IsInteger():
 		return appendWhole(out, trimmed)
 	case out.Type.Kind != column.Timestamp:
