@@ -20,7 +20,7 @@ import (
 
 const (
 	// hangTimeout is the real time after which a run that has come to no new sample counts as hung.
-	hangTimeout = 10 * time.Minute
+	hangTimeout = 5 * time.Minute
 	// maxTraceBytes of what a failed worker printed are kept, and the first traceLines are shown.
 	maxTraceBytes = 4 << 20
 	traceLines    = 30

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime/debug"
 	"testing"
 	"testing/synctest"
 
@@ -12,6 +13,8 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/report"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
+
+const softMemoryLimit = 2 << 30
 
 // order is what a worker reads on its standard input. Both ends are one build, so it has no version.
 type order struct {
@@ -57,6 +60,9 @@ func Work(set connectors.Set) {
 		}
 		os.Exit(0)
 	}
+	// Nearly all that a run allocates is short-lived, so this trades memory for time, up to a point.
+	debug.SetGCPercent(400)
+	debug.SetMemoryLimit(softMemoryLimit)
 	os.Args = os.Args[:1]
 	matchAll := func(string, string) (bool, error) { return true, nil }
 	testing.Main(matchAll, []testing.InternalTest{{Name: "Simulation", F: func(t *testing.T) { synctest.Test(t, run) }}}, nil, nil)

@@ -18,11 +18,8 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
-const (
-	// maxMessages bounds a run's memory, as the judge keeps every row.
-	maxMessages = 10_000_000
-	maxDuration = 366 * day
-)
+// maxMessages bounds a run's memory, as the judge keeps every row.
+const maxMessages = 5_000_000
 
 // defaultStart is fixed, so that a seed always gives the same messages.
 var defaultStart = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
@@ -34,7 +31,7 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 		err = job.CheckFleet()
 	}
 	if err != nil {
-		return nil, err
+		return nil, plan.JobError(err)
 	}
 	oracle, err := reference.Compile(plan.JobFile, plan.Job, config.Connectors.Formats)
 	if err != nil {
@@ -56,7 +53,7 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 		g.disk = hardware.NewDisk(rand.New(rand.NewPCG(g.random.Uint64(), 0)), realPath(g.name+".db"))
 		g.bootedAt.Store(int64(f.now()))
 		if g.routes, err = newRoutes(job, oracle, g.plan); err != nil {
-			return nil, fmt.Errorf("%w\n%w", plan.Error(g.plan.Line, "the job can't run on "+g.name, "give each ${NAME} that matters a value under `env`"), err)
+			return nil, fmt.Errorf("%w\n%w", plan.Error(g.plan.Line, "the job can't run on "+g.name, "give each ${NAME} that matters a value under `env`"), plan.JobError(err))
 		}
 		if g.feed, err = feed.Open(plan, g.plan, g.routes); err != nil {
 			return nil, err
@@ -96,7 +93,7 @@ func (f *fleet) placeInTime() error {
 	if !last.IsZero() {
 		length = max(length, last.Sub(f.start))
 	}
-	f.duration = cmp.Or(f.plan.Duration, min(length, maxDuration)+time.Second)
+	f.duration = cmp.Or(f.plan.Duration, min(length, scenario.MaxDuration)+time.Second)
 	messages := 0
 	for _, g := range f.gateways {
 		messages += g.feed.Count(f.duration)
@@ -104,13 +101,13 @@ func (f *fleet) placeInTime() error {
 	}
 	line := f.plan.Gateways[0].Line
 	switch {
-	case f.plan.Duration == 0 && length > maxDuration:
+	case f.plan.Duration == 0 && length > scenario.MaxDuration:
 		return f.plan.Error(line, "the replayed files span more than 366 days", "choose a stretch of them with `start` and `duration`")
 	case messages > maxMessages:
 		return f.plan.Error(line, fmt.Sprintf("there would be about %d messages, and the limit is %d", messages, maxMessages),
 			"shorten the duration, or simulate fewer gateways or devices")
 	}
-	return nil
+	return f.plan.CheckFaults(f.duration)
 }
 
 func (f *fleet) appointJudge(oracle *reference.Job) (err error) {

@@ -17,7 +17,7 @@ const mosquittoQueue = 1000
 func (f *fleet) result() *report.Result {
 	r := &report.Result{
 		Version: report.Version, Scenario: f.plan.Name, About: f.plan.About, Seed: f.plan.Seed, Stores: "memory", Start: f.start,
-		Duration: f.duration.Seconds(), Healing: max(0, f.now()-f.duration).Seconds(),
+		Duration: min(f.now(), f.duration).Seconds(), Healing: max(0, f.now()-f.duration).Seconds(),
 		Breaches: f.judge.Breaches(), Views: f.judge.Views(), Notes: append([]string{}, f.notes...),
 	}
 	if r.Passed = len(r.Breaches) == 0; f.plan.RealStores {

@@ -13,8 +13,15 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
-// rowsPerCheck is how many rows of a view each check pays for. A larger view waits its turn.
-const rowsPerCheck = 2000
+// A look at a view costs the rows that it reads and evaluates. Each check and each input pays for
+// some, and the next look waits until the last is paid for. So the work grows only as the data does.
+const (
+	rowsPerCheck = 50
+	rowsPerInput = 2
+	rowsPerQuery = 50
+	// skimmedPerRow inputs can be counted for the cost of evaluating one.
+	skimmedPerRow = 8
+)
 
 // view follows one view or alert.
 type view struct {
@@ -26,7 +33,7 @@ type view struct {
 	places map[string]*place
 	// open are the places whose verdict may yet change.
 	open map[string]*place
-	// lines are the view's rows as last read, and credit counts the rows paid for since.
+	// lines are the view's rows as last read, and credit is what is paid for, less what was spent.
 	lines  map[string]*line
 	last   [][]byte
 	credit int
@@ -102,7 +109,7 @@ func (v *view) add(d *delivery) {
 				}
 				p.mixed = p.mixed || p.group != at.Group || v.byTotals()
 				if n := len(p.inputs); n == 0 || p.inputs[n-1].row != in.row || !v.Aggregates && !v.byTotals() {
-					p.inputs = append(p.inputs, in)
+					p.inputs, v.credit = append(p.inputs, in), v.credit+rowsPerInput
 				}
 			}
 		}
@@ -111,10 +118,7 @@ func (v *view) add(d *delivery) {
 
 func (v *view) isDue() bool {
 	v.credit += rowsPerCheck
-	if v.byTotals() {
-		return v.credit >= len(v.place("").inputs)
-	}
-	return v.credit >= len(v.last)
+	return v.credit >= 0
 }
 
 // read queries the view, and opens the places whose rows have changed.
@@ -127,7 +131,8 @@ func (v *view) read() error {
 	if err != nil {
 		return fmt.Errorf("reading the view %s: %w", v.Name, err)
 	}
-	v.credit, v.last = 0, slices.Collect(bytes.Lines(text))
+	v.last = slices.Collect(bytes.Lines(text))
+	v.credit -= rowsPerQuery + len(v.last)
 	if v.Unjudged != "" {
 		return nil
 	}
@@ -185,9 +190,10 @@ func (v *view) compare(p *place, must func(input) bool) (problem string, sizes [
 			sizes[1]++
 		}
 	}
-	if sizes == p.judged {
+	if v.credit -= len(p.inputs) / skimmedPerRow; sizes == p.judged {
 		return "", sizes
 	}
+	v.credit -= sizes[1]
 	needed, possible := make([]reference.Row, 0, sizes[0]), make([]reference.Row, 0, sizes[1])
 	for _, in := range p.inputs {
 		if must(in) {
