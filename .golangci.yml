@@ -6,12 +6,24 @@ linters:
   enable:
     - bodyclose
     - copyloopvar
+    - depguard
     - errorlint
     - misspell
     - nolintlint
     - unconvert
     - wastedassign
   settings:
+    depguard:
+      rules:
+        reference:
+          # The simulator's oracle must not repeat the engine's mistakes, so it may import only these.
+          list-mode: strict
+          files: ["**/sim/internal/reference/*.go", "!$test"]
+          allow:
+            - $gostd
+            - github.com/blinklist/blinklist/connectors$
+            - github.com/blinklist/blinklist/internal/column$
+            - github.com/blinklist/blinklist/internal/sql$
     misspell:
       ignore-rules: [mosquitto]
 formatters:

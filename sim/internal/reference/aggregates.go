@@ -168,16 +168,11 @@ func sum(args []*term) (column.Type, compute) {
 	return t, unlessEmpty(func(rows [][]any) any { return sumOver(firsts(rows), 1, t) })
 }
 
-// averageType serves variances too.
 func averageType(t column.Type) column.Type {
-	switch {
-	case t.IsInteger():
-		return bigint
-	case t.Kind == column.Decimal:
+	if t.Kind == column.Decimal {
 		return decimalOf(maxDigits, max(6, t.Scale))
-	default:
-		return t
 	}
+	return t
 }
 
 func average(args []*term) (column.Type, compute) {

@@ -36,7 +36,7 @@ func convert(value any, from, to column.Type) any {
 	}
 	switch v := value.(type) {
 	case string:
-		return read(strings.TrimSpace(v), to)
+		return read(strings.Trim(v, " \t\r\n"), to)
 	case []any:
 		return convertParts(v, from, to)
 	case bool:
@@ -158,8 +158,8 @@ func spellFloat(x float64, bits int) string {
 
 var (
 	numberSpelling = regexp.MustCompile(`^[-+]?(?:\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$`)
-	timeSpelling   = regexp.MustCompile(`^(?:(\d{4})[-/](\d\d?)[-/](\d\d?)(?:$|[Tt ]))?` +
-		`(?:(\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)? ?(?:[Zz]|UTC|GMT|([-+])(\d\d)(?::?(\d\d))?)?)?$`)
+	timeSpelling   = regexp.MustCompile(`^(\d{4})[-/](\d\d?)[-/](\d\d?)` +
+		`(?:[Tt ](\d\d?):(\d\d)(?::(\d\d)(?:[.,](\d{1,9}))?)?( ?(?:[Zz]|UTC|GMT|([-+])(\d\d)(?::?(\d\d))?))?)?$`)
 )
 
 // read is the cast of a string.
@@ -176,6 +176,8 @@ func read(text string, to column.Type) any {
 	match := numberSpelling.FindStringSubmatch(text)
 	x, err := strconv.ParseFloat(text, floatBits(to))
 	switch {
+	case isFloat(to) && slices.Contains([]string{"NaN", "Infinity", "+Infinity", "-Infinity"}, text):
+		return x
 	case match == nil || err != nil || to.IsInteger() && match[1] != "":
 		return nil
 	case isFloat(to):
@@ -190,25 +192,26 @@ func read(text string, to column.Type) any {
 }
 
 func readTime(text string, to column.Type) any {
+	if to.Kind == column.Time {
+		text = "1970-01-01 " + text
+	}
 	match := timeSpelling.FindStringSubmatch(text)
-	if match == nil || text == "" || (match[1] == "") != (to.Kind == column.Time) {
+	if match == nil || strings.Count(text, "/") == 1 || to.Kind == column.Time && match[8] != "" {
 		return nil
 	}
 	match[7] = (match[7] + "000000")[:6]
 	n := mapped(match, func(digits string) int { n, _ := strconv.Atoi(digits); return n })
-	if to.Kind == column.Time {
-		n[1], n[2], n[3] = 1970, 1, 1
-	}
 	at := time.Date(n[1], time.Month(n[2]), n[3], n[4], n[5], n[6], n[7]*1000, time.UTC)
-	if !slices.Equal(n[1:7], []int{at.Year(), int(at.Month()), at.Day(), at.Hour(), at.Minute(), at.Second()}) || n[9] > 18 || n[10] > 59 {
+	exists := n[1] > 0 && slices.Equal(n[1:7], []int{at.Year(), int(at.Month()), at.Day(), at.Hour(), at.Minute(), at.Second()})
+	zone := int64(n[10])*hour + int64(n[11])*minute
+	switch {
+	case !exists || n[10] > 18 || n[11] > 59:
 		return nil
+	case to.Kind == column.Date: // the day as it is written
+		return fitTime(at.UnixMicro(), to)
+	case match[9] == "-":
+		return fitTime(at.UnixMicro()+zone, to)
+	default:
+		return fitTime(at.UnixMicro()-zone, to)
 	}
-	zone := int64(n[9])*hour + int64(n[10])*minute
-	if match[8] == "-" {
-		zone = -zone
-	}
-	if to.Kind != column.Timestamp { // these are as written
-		zone = 0
-	}
-	return fitTime(at.UnixMicro()-zone, to)
 }

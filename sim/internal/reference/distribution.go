@@ -92,20 +92,13 @@ func (r ranking) ranked(rank float64) float64 {
 }
 
 func histogram(args []*term) (column.Type, compute) {
-	bounds, _ := args[1].value.([]any)
-	types := []column.Type{args[0].typ, elementType(args[1])}
-	t := common(types[0], types[1])
-	inCommon := func(value any) any {
-		if isFloat(t) {
-			return fitFloat(approximate(value), t)
-		}
-		return value
-	}
+	t := common(args[0].typ, elementType(args[1]))
+	bounds, _ := cast(args[1], column.ArrayOf(t)).value.([]any)
 	return column.ArrayOf(bigint), func(rows [][]any) any {
 		counts := make([]int64, len(bounds)+1)
 		for _, row := range rows {
-			bucket := 0
-			for bucket < len(bounds) && compare(inCommon(row[0]), inCommon(bounds[bucket])) > 0 {
+			x, bucket := convert(row[0], args[0].typ, t), 0
+			for bucket < len(bounds) && compare(x, bounds[bucket]) > 0 {
 				bucket++
 			}
 			counts[bucket]++

@@ -210,12 +210,16 @@ func judge(v *reference.View, must, may []reference.Row, got []reference.Result)
 // agree checks that the reference describes each view as the engine does, and accepts just its rows.
 func (t trial) agree(about string, messages []message, merging bool) {
 	t.Helper()
+	tables := map[*reference.Table][]reference.Row{}
+	for _, table := range t.Tables {
+		tables[table] = t.rows(table, messages)
+	}
 	for i, got := range t.results(messages, merging) {
 		v, q := t.Views[i], t.engine.Queries[i]
 		if v.Unjudged != "" || v.Windowed != (q.Window != nil) || v.Aggregates != q.Aggregates || v.Table.Delay != q.Source.WatermarkDelay {
 			t.Fatalf("%s\n%s is described as %+v", about, v.Name, v)
 		}
-		rows := t.rows(v.Table, messages)
+		rows := tables[v.Table]
 		if objections := judge(v, rows, rows, got); len(objections) > 0 {
 			t.Errorf("%s\n%s has %d objections, such as: %s", about, v.Name, len(objections), objections[0])
 		}

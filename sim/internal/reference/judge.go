@@ -31,7 +31,7 @@ func (v *View) Judge(identity string, must, may []Row, got []Result) string {
 		g.must = v.members(identity, must, only)
 	}
 	groups := split(g, v.groupOf)
-	if v.isGlobal() && identity == v.identityOf(v.identifying, nil) {
+	if v.isGlobal() && identity == v.identityOf(v.identifying, v.inputOf(&g)) {
 		groups = []*group{&g}
 	}
 	var rows []wanted
@@ -95,19 +95,17 @@ func split(all group, keyOf func(*input) string) (groups []*group) {
 	return groups
 }
 
-// input returns what the terms above an aggregate are computed from.
-func (g *group) input() *input {
-	var in input
-	if len(g.may) > 0 {
-		in = g.may[0]
+// inputOf returns what the terms above an aggregate are computed from: any of the group's rows, or else NULLs.
+func (v *View) inputOf(g *group) *input {
+	if len(g.may) == 0 {
+		return &input{values: make([]any, len(v.table.kept)), group: g}
 	}
-	in.group = g
-	return &in
+	return &input{g.may[0].values, g.may[0].windowStart, g}
 }
 
 // finish returns a group's row, and whether it could pass the filters.
 func (v *View) finish(g *group) (row wanted, possible bool) {
-	in := g.input()
+	in := v.inputOf(g)
 	row.required = len(g.must) > 0 || v.isGlobal()
 	for _, holds := range evaluate(v.having, in) {
 		if inDoubt(holds) {

@@ -1,6 +1,7 @@
 package reference
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/blinklist/blinklist/internal/column"
@@ -34,6 +35,9 @@ func logic() map[string]function {
 			return call("OR", call("BETWEEN", args...), call("BETWEEN", args[0], args[2], args[1]))
 		},
 		"IN": func(args []*term) *term {
+			if traitsOf(args[1:]) == (traits{}) { // a list of constants has one type
+				args = sideBySide(args)
+			}
 			return call("OR", mapped(args[1:], func(other *term) *term { return call("=", args[0], other) })...)
 		},
 		"GREATEST": extreme(slices.MaxFunc[[]any]),
@@ -81,13 +85,13 @@ func is(wanted any) function {
 	}
 }
 
-// sideBySide casts two terms so that they can be compared. Exact numbers can be as they are, and a time that is
+// sideBySide casts terms so that they can be compared. Exact numbers can be as they are, and a time that is
 // written as a string keeps all of its digits.
 func sideBySide(args []*term) []*term {
-	if isExact(args[0].typ) && isExact(args[1].typ) {
+	t := commonOf(args)
+	if isExact(t) {
 		return args
 	}
-	t := commonOf(args)
 	if t.Kind == column.Time || t.Kind == column.Timestamp {
 		t.Precision = 6
 	}
@@ -96,7 +100,12 @@ func sideBySide(args []*term) []*term {
 
 func comparison(holds func(sign int) bool) function {
 	return func(args []*term) *term {
-		return monotone(boolean, sideBySide(args), func(v []any) any { return !isNaN(v[0]) && !isNaN(v[1]) && holds(compare(v[0], v[1])) })
+		return monotone(boolean, sideBySide(args), func(v []any) any {
+			if x, isDouble := v[0].(float64); isDouble {
+				return !isNaN(v[0]) && !isNaN(v[1]) && holds(cmp.Compare(x, v[1].(float64)))
+			}
+			return holds(order(v[0], v[1]))
+		})
 	}
 }
 

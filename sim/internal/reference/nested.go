@@ -77,14 +77,15 @@ func part(t column.Type, whole, index *term) *term {
 	})
 }
 
-// search looks for a value in an array, where a NULL finds a NULL. It answers from the place, which may be -1.
+// search looks for a value in an array, where a NULL finds a NULL and the two zeros differ.
+// It answers from the place, which may be -1.
 func search(t column.Type, args []*term, answer func(at int, sought any) any) *term {
 	element := common(elementType(args[0]), args[1].typ)
 	return lenient(t, []*term{cast(args[0], column.ArrayOf(element)), cast(args[1], element)}, func(v []any) any {
 		if v[0] == nil {
 			return nil
 		}
-		return answer(slices.IndexFunc(v[0].([]any), func(element any) bool { return compare(element, v[1]) == 0 }), v[1])
+		return answer(slices.IndexFunc(v[0].([]any), func(element any) bool { return order(element, v[1]) == 0 }), v[1])
 	})
 }
 

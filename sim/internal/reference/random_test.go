@@ -11,7 +11,7 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/randomjob"
 )
 
-var seeds = flag.Uint64("seeds", 200, "how many random jobs each test tries")
+var seeds = flag.Uint64("seeds", 200, "how many random jobs each test tries; the tests of functions grow with it too")
 
 // readings are those of a few minutes, out of order and with some of everything that can be wrong.
 func readings(r *rand.Rand, count int) (messages []message) {

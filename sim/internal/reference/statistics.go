@@ -26,6 +26,9 @@ const (
 func spread(lost int, root bool) definition {
 	return func(args []*term) (column.Type, compute) {
 		t := averageType(args[0].typ)
+		if t.IsInteger() {
+			t = bigint
+		}
 		return t, func(rows [][]any) any {
 			if len(rows) <= lost {
 				return nil

@@ -148,6 +148,9 @@ func position(s []string, _ []int) any {
 }
 
 func replace(s []string, _ []int) any {
+	if s[1] == "" {
+		return s[0]
+	}
 	if int64(strings.Count(s[0], s[1]))*int64(len(s[2])) > maxStringBytes {
 		return nil
 	}
@@ -155,7 +158,7 @@ func replace(s []string, _ []int) any {
 }
 
 func splitIndex(s []string, n []int) any {
-	if parts := strings.Split(s[0], s[1]); s[0] != "" && n[0] >= 0 && n[0] < len(parts) {
+	if parts := strings.Split(s[0], s[1]); s[0] != "" && s[1] != "" && n[0] >= 0 && n[0] < len(parts) {
 		return parts[n[0]]
 	}
 	return nil

@@ -1,7 +1,6 @@
 package reference
 
 import (
-	"math/big"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/column"
@@ -48,7 +47,7 @@ func temporal() map[string]function {
 		"UNIX_TIMESTAMP":   func(args []*term) *term { return call("EXTRACT", constant(varchar, "EPOCH"), args[0]) },
 		"FROM_UNIXTIME": func(args []*term) *term {
 			args = withDefaults(args, 2, constant(varchar, "yyyy-MM-dd HH:mm:ss"))
-			return call("DATE_FORMAT", call("TO_TIMESTAMP_LTZ", args[0], constant(integer, int64(0))), args[1])
+			return call("DATE_FORMAT", cast(call("TO_TIMESTAMP_LTZ", args[0], constant(integer, int64(0))), timestampOf(0)), args[1])
 		},
 	}
 	for name, unit := range map[string]string{
@@ -219,19 +218,13 @@ func toUnit(at, unit *term, up bool) *term {
 	})
 }
 
+// fromEpoch counts whole milliseconds, or microseconds. Seconds are multiplied in their own type.
 func fromEpoch(args []*term) *term {
 	args = withDefaults(args, 2, constant(integer, int64(3)))
 	digits, _ := args[1].value.(int64)
-	t := timestampOf(max(3, int(digits)))
-	return strict(t, args, func(v []any) any {
-		if x, is := v[0].(float64); is && !isFinite(x) {
-			return nil
-		} else if is {
-			v[0] = asWritten(x, double)
-		}
-		if at := downward(new(big.Rat).Mul(exact(v[0]), powerOfTen(6-int(digits)))); at.IsInt64() {
-			return fitTime(at.Int64(), t)
-		}
-		return nil
-	})
+	t, count := timestampOf(max(3, int(digits))), args[0]
+	if digits == 0 {
+		count = call("*", count, constant(bigint, int64(1000)))
+	}
+	return strict(t, []*term{call("*", cast(count, bigint), constant(bigint, tick(t)))}, func(v []any) any { return fitTime(v[0].(int64), t) })
 }

@@ -53,10 +53,10 @@ func (v *View) JudgeTotals(must, may []Row, got []Result) string {
 	}
 	groups, results := map[string]*group{}, map[string][]Result{}
 	for _, g := range split(all, func(in *input) string { return v.identityOf(v.steady, in) }) {
-		groups[v.identityOf(v.steady, g.input())] = g
+		groups[v.identityOf(v.steady, v.inputOf(g))] = g
 	}
 	if v.isGlobal() {
-		groups[v.identityOf(v.steady, nil)] = &all
+		groups[v.identityOf(v.steady, v.inputOf(&all))] = &all
 	}
 	for _, result := range got {
 		identity := v.describe(v.steady, result.cell)
@@ -116,23 +116,23 @@ func combine(a *aggregate, cells []any) any {
 
 // wantedTotal allows for each group's sum being rounded to its type, or out of its range.
 func wantedTotal(a *aggregate, g *group) any {
+	const floatTolerance = 1e-6
 	want := a.over(g)
-	if a.name != "SUM" || want == nil && len(a.arguments(g.may)) == 0 {
+	if a.name != "SUM" {
 		return want
 	}
 	magnitude := 0.0
 	for _, values := range a.arguments(g.may) {
 		magnitude += math.Abs(approximate(values[0]))
 	}
-	if !isFinite(magnitude) || convert(2*magnitude, double, a.typ) == nil {
+	switch s, isSpan := want.(span); {
+	case !isFinite(2*magnitude) || convert(2*magnitude, double, a.typ) == nil:
+		return vague{}
+	case a.typ.Kind != column.Float || want == nil:
+		return want
+	case isSpan:
+		return span{s.low.(float64) - floatTolerance*magnitude, s.high.(float64) + floatTolerance*magnitude}
+	default:
 		return vague{}
 	}
-	if a.typ.Kind != column.Float {
-		return want
-	}
-	const floatTolerance = 1e-6
-	if s, is := want.(span); is {
-		return span{s.low.(float64) - floatTolerance*magnitude, s.high.(float64) + floatTolerance*magnitude}
-	}
-	return vague{}
 }
