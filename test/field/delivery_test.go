@@ -107,7 +107,7 @@ func TestEverySegmentTakesEffectOnceWhenTheLinkFailsInABacklog(t *testing.T) {
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 		g := f.join("north")
 		g.link(0, 0)
-		want := g.backlog(200)
+		want := g.backlog(260) // the three breaks let up to about 230 segments cross
 		for range 3 {
 			before := f.query("SELECT segments FROM _gateways")
 			g.breakAfter(60_000)
