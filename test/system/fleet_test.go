@@ -168,7 +168,7 @@ func TestGatewayLinksNoCloudCode(t *testing.T) {
 	must(t, err)
 	contains(t, string(packages), "blinklist/edge\n")
 	for name := range strings.Lines(string(packages)) {
-		if strings.Contains(name, "blinklist/cloud") || strings.Contains(name, "nats-io") {
+		if strings.Contains(name, "blinklist/cloud") || strings.Contains(name, "nats-io") || strings.Contains(name, "blinklist/sim") {
 			t.Error("the gateway links", name)
 		}
 	}

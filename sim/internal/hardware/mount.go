@@ -2,9 +2,13 @@ package hardware
 
 import (
 	"os"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/disk"
 )
+
+// syncTime is that of an SD card.
+const syncTime = 10 * time.Millisecond
 
 // Mount is a disk.FS whose changes are steps, and end with its life.
 type Mount struct {
@@ -36,7 +40,13 @@ func (m *Mount) Create(path string) (disk.File, error) {
 
 // Sync implements disk.FS.
 func (m *Mount) Sync(path string) error {
-	return m.life.durably("fsync", partOf(path), func() error { return m.FS.Sync(path) })
+	return m.sync(partOf(path), func() error { return m.FS.Sync(path) })
+}
+
+// sync takes time, in which all else goes on.
+func (m *Mount) sync(part string, sync func() error) error {
+	time.Sleep(syncTime)
+	return m.life.durably("fsync", part, sync)
 }
 
 // Rename implements disk.FS.
@@ -70,7 +80,7 @@ func (f *file) Write(data []byte) (n int, err error) {
 
 func (f *file) Sync() error {
 	f.mount.disk.Used() // for the peak
-	return f.mount.life.durably("fsync", f.part, f.File.Sync)
+	return f.mount.sync(f.part, f.File.Sync)
 }
 
 func (f *file) Truncate(size int64) error {

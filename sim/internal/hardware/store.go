@@ -5,9 +5,13 @@ import (
 	"errors"
 	"log/slog"
 	"sync/atomic"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/streamlog"
 )
+
+// appendTime is that of a synced write to an SSD.
+const appendTime = time.Millisecond
 
 var (
 	errStoreFull   = errors.New("the store is full")
@@ -71,6 +75,7 @@ type mortalStream struct {
 }
 
 func (s mortalStream) Append(ctx context.Context, subject string, data []byte, after uint64) (sequence uint64, err error) {
+	time.Sleep(appendTime)
 	err = s.life.durably("append", s.name, func() (err error) {
 		if s.store.full.Load() > 0 {
 			return errStoreFull

@@ -72,9 +72,10 @@ func (l *Ledger) mayStayMissing() bool {
 		l.judge.Settings.MaxWait > 0 && l.hasReported(rejects.Late)
 }
 
-// reaches returns the event time that the table's watermark must come to by being idle from the end
-// of the data on, give or take the job's delay and idle timeout.
+// reaches returns the event time that the table's watermark must come to by being idle for a while
+// after the end of the data, give or take the job's delay and idle timeout.
 func (t *tableLedger) reaches(end time.Duration) time.Duration {
+	const while = 10 * time.Minute
 	switch {
 	case t.judge.Settings.IdleTimeout == 0:
 		return -never
@@ -83,5 +84,5 @@ func (t *tableLedger) reaches(end time.Duration) time.Duration {
 	case t.firstAckedAt == never:
 		return -never
 	}
-	return t.newest + end - t.lastPublished
+	return t.newest + end + while - t.lastPublished
 }
