@@ -20,6 +20,7 @@ func FuzzFrame(f *testing.F) {
 		var w Writer
 		c.write(random, &w)
 		f.Add(framer.Append(nil, format, w.Data), []byte{byte(i)})
+		f.Add(framer.Append(nil, format, w.Data[:len(w.Data)-1]), []byte{byte(i)})
 		f.Add(framer.Append(nil, format, bytes.Repeat(w.Data, 40)), []byte{byte(i), byte(i)})
 	}
 	f.Fuzz(func(t *testing.T, frame, kinds []byte) {

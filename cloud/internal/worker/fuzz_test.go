@@ -47,6 +47,7 @@ func FuzzSegment(f *testing.F) {
 	soundParts := slices.DeleteFunc(x.parts(f, sound), func(part offload.Part) bool { return part.Cut != offload.Partials || part.Query > sumsView })
 	soundFrame, err := (&offload.Segment{Parts: soundParts}).Encode(&x.framer)
 	must(f, err)
+	add(offload.Bulk, offload.Segment{}, soundParts[0]) // in the other gateway's name
 
 	f.Fuzz(func(t *testing.T, lane uint8, payload, rows []byte) {
 		segment, err := offload.DecodeSegment(&x.framer, x.framer.Append(nil, segmentFormat, payload))
