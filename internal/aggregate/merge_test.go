@@ -146,15 +146,16 @@ func (tr trial) results(a Accumulator) (results *column.Vector, failures []strin
 }
 
 // extent returns the largest magnitude of an argument in a group, and the width of its range.
+// That includes the way to the nearest double, from which the moments measure a BIGINT.
 func (tr trial) extent(arg int, group int32) (largest, width float64) {
 	low, high := math.Inf(1), math.Inf(-1)
 	for row, in := range tr.groups {
 		if in == group && !anyNull(tr.rows.Columns, row) {
-			value, _ := split(tr.rows.Columns[arg], row)
-			low, high = min(low, value), max(high, value)
+			value, rest := split(tr.rows.Columns[arg], row)
+			low, high, width = min(low, value), max(high, value), max(width, math.Abs(rest))
 		}
 	}
-	return max(-low, high), high - low
+	return max(-low, high), width + (high - low)
 }
 
 // termSize is the size of the terms of a result that adds up doubles, and zero for any other.
