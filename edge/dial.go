@@ -44,6 +44,7 @@ func (u *uplink) connect(ctx context.Context) (*connection, error) {
 	if err != nil {
 		return nil, err
 	}
+	dialer.Frugal = dialer.Frugal || time.Since(u.linkedAt) > longOutage
 	first, second := u.routes(dialer, dialQUIC), u.routes(dialer, dialTCP)
 	if u.preferTCP {
 		first, second = second, first

@@ -14,6 +14,8 @@ import (
 const (
 	minReconnectInterval = 500 * time.Millisecond
 	maxReconnectInterval = 30 * time.Second
+	// After longOutage, an attempt no longer repeats packets that draw no answer. The sender may pay for them.
+	longOutage = 2 * time.Minute
 	// farewellTimeout is how long a stopping gateway waits for its last segments to be confirmed.
 	farewellTimeout = 2 * time.Second
 )
@@ -33,6 +35,8 @@ type uplink struct {
 	preferTCP     bool
 	probeAt       time.Time
 	probeInterval time.Duration
+	// linkedAt is when the last connection ended, or the uplink began.
+	linkedAt time.Time
 	// successor is a QUIC connection that was made while another was in use.
 	successor *connection
 }
@@ -42,7 +46,7 @@ func (g *Gateway) runUplink(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var budget sync.WaitGroup
 	budget.Go(func() { g.keepBudget(ctx) })
-	u := &uplink{Gateway: g}
+	u := &uplink{Gateway: g, linkedAt: time.Now()}
 	err := u.run(ctx)
 	if u.successor != nil {
 		u.successor.Close(nil)
@@ -87,7 +91,7 @@ func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, err error) 
 		began := time.Now()
 		u.notePath(c.Transport() == offload.TCP)
 		err = c.hold(ctx)
-		lasted, u.last, u.roundTrip = c.LastArrival().Sub(began), c.Transport(), c.RoundTrip()
+		lasted, u.last, u.roundTrip, u.linkedAt = c.LastArrival().Sub(began), c.Transport(), c.RoundTrip(), time.Now()
 		// Some networks let the start of a connection pass, and nothing after it.
 		_, refused := offload.Refused(err)
 		silent := !intended(err) && !refused && !offload.HungUp(err)
