@@ -13,8 +13,8 @@ import (
 )
 
 var (
-	outboxFormat  = statecodec.Format{Kind: 'O', Version: 1, MaxBytes: offload.MaxSegmentBytes + 64<<10}
-	offeredFormat = statecodec.Format{Kind: 'F', Version: 1, MaxBytes: 64 << 10}
+	outboxFormat  = statecodec.Format{Kind: 'O', Version: 1, MaxBytes: offload.MaxSegmentBytes + 64<<10, Plain: true}
+	offeredFormat = statecodec.Format{Kind: 'F', Version: 1, MaxBytes: 64 << 10, Plain: true}
 )
 
 // outbox holds one lane's sealed segments until the cloud has confirmed them. A record's numbers

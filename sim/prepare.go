@@ -29,7 +29,7 @@ func (b *batch) prepare() error {
 			return fmt.Errorf("there is no folder %s to write to; make it, or choose another", filepath.Dir(path))
 		}
 	}
-	b.first = order{Path: b.Scenario, Seed: uint64(rand.Uint32()), Stores: b.Stores, Log: b.Log, Series: b.Runs == 1}
+	b.first = order{Path: b.Scenario, Seed: uint64(rand.Uint32()), Stores: b.Stores, Log: b.Log, Alone: b.Runs == 1}
 	if b.Scenario != "" {
 		var err error
 		if b.first.Text, err = readScenario(b.Scenario); err != nil {

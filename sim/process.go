@@ -26,8 +26,8 @@ const (
 	traceLines    = 30
 )
 
-// carryOut starts a worker and waits for its result. With shared, other workers have the other CPUs.
-func (o order) carryOut(ctx context.Context, worker []string, shared bool, progress func(float64)) (*report.Result, error) {
+// carryOut starts a worker and waits for its result.
+func (o order) carryOut(ctx context.Context, worker []string, progress func(float64)) (*report.Result, error) {
 	var err error
 	if o.Dir, err = os.MkdirTemp("", "blinklist-sim-"); err != nil {
 		return nil, err
@@ -36,10 +36,7 @@ func (o order) carryOut(ctx context.Context, worker []string, shared bool, progr
 	input, _ := json.Marshal(o) // strings and numbers only
 	var trace head
 	command := exec.CommandContext(ctx, worker[0], worker[1:]...)
-	command.Stdin, command.Stderr, command.Env = bytes.NewReader(input), &trace, os.Environ()
-	if shared {
-		command.Env = append(command.Env, "GOMAXPROCS=1")
-	}
+	command.Stdin, command.Stderr = bytes.NewReader(input), &trace
 	lines, err := command.StdoutPipe()
 	if err == nil {
 		err = command.Start()

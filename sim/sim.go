@@ -96,7 +96,7 @@ func (b *batch) run(ctx context.Context, seed uint64) error {
 	if o.Seed = seed; b.Scenario == "" {
 		o.Path, o.Text = fmt.Sprintf("random-%d.yaml", seed), []byte(chance.Scenario(seed))
 	}
-	result, err := o.carryOut(ctx, b.Worker, b.Runs > 1 && b.Parallel > 1, func(share float64) { b.advance(seed, share) })
+	result, err := o.carryOut(ctx, b.Worker, func(share float64) { b.advance(seed, share) })
 	if err != nil {
 		return err
 	}

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
+	"runtime"
 	"runtime/debug"
 	"testing"
 	"testing/synctest"
@@ -14,7 +15,11 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
-const softMemoryLimit = 2 << 30
+const (
+	softMemoryLimit = 2 << 30
+	// parallelFrom is how many gateways have enough to do at one instant to pay for waking a second CPU.
+	parallelFrom = 32
+)
 
 // order is what a worker reads on its standard input. Both ends are one build, so it has no version.
 type order struct {
@@ -24,13 +29,13 @@ type order struct {
 	Stores string
 	// Dir is an empty folder, which the worker need not clear.
 	Dir, Log string
-	// Series asks for the samples too.
-	Series bool
+	// Alone says that there is no other run, so this one has all CPUs and reports its samples too.
+	Alone bool
 }
 
 // news is a line of a worker's standard output. The last has a Result or an Error.
 type news struct {
-	Share  float64
+	Share  float64        `json:",omitempty"`
 	Result *report.Result `json:",omitempty"`
 	Error  string         `json:",omitempty"`
 }
@@ -76,6 +81,9 @@ func (o order) run(set connectors.Set, progress func(float64)) (_ *report.Result
 	if plan.Seed = o.Seed; o.Stores != "" {
 		plan.RealStores = o.Stores == "real"
 	}
+	if !o.Alone || len(plan.Gateways) < parallelFrom {
+		runtime.GOMAXPROCS(1)
+	}
 	config := fleet.Config{Connectors: set, Dir: o.Dir, Progress: progress}
 	if o.Log != "" {
 		file, err := os.Create(o.Log)
@@ -85,7 +93,7 @@ func (o order) run(set connectors.Set, progress func(float64)) (_ *report.Result
 		config.Log = file
 	}
 	result, err := fleet.Run(plan, config)
-	if err == nil && !o.Series {
+	if err == nil && !o.Alone {
 		result.Times = nil
 		for i := range result.Gateways {
 			result.Gateways[i].Series = nil

@@ -27,6 +27,8 @@ type Format struct {
 	Version byte
 	// MaxBytes bounds the payload before compression, so a reader's memory is bounded too.
 	MaxBytes int
+	// Plain says that compressing it would only take time, as when it wraps another frame.
+	Plain bool
 }
 
 // A frame:
@@ -71,7 +73,7 @@ func (f *Framer) Append(dst []byte, format Format, payload []byte) []byte {
 	start := len(dst)
 	dst = append(dst, magic[0], magic[1], format.Kind, format.Version, 0, 0, 0, 0, 0, 0, 0, 0, 0)
 	body := len(dst)
-	if len(payload) >= compressMinBytes {
+	if len(payload) >= compressMinBytes && !format.Plain {
 		f.once.Do(f.start)
 		dst = f.encoder.EncodeAll(payload, binary.AppendUvarint(dst, uint64(len(payload))))
 	}

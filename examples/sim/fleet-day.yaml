@@ -6,6 +6,7 @@ gateways:
   - name: north
     count: 150
     link: lte
+    settings: {keepalive: 90s}
     data: &engine
       - topic: engines/<device>
         every: 1m
@@ -13,6 +14,7 @@ gateways:
   - name: south
     count: 50
     link: lte
+    settings: {keepalive: 90s}
     data: *engine
 faults:
   - {at: 6h, for: 2m, on: cloud, do: crash}

@@ -120,7 +120,7 @@ func (p *Path) Carry(now time.Time, d Direction, protocol Protocol, payloadBytes
 		w.idleAt = later(w.idleAt, now).Add(sending)
 		fate.Leaves = w.idleAt
 	}
-	fate.Arrives = later(w.latest, fate.Leaves.Add(c.Delay+w.upTo(c.Jitter)))
+	fate.Arrives = later(w.latest, w.jittered(fate.Leaves.Add(c.Delay), c.Jitter))
 	if w.chance(c.Reorder) {
 		// It is held for long enough that the next two of its size get past, and a random while more.
 		fate.Arrives = fate.Arrives.Add(2*sending + time.Millisecond + w.upTo(c.Delay/4+c.Jitter))
@@ -131,6 +131,16 @@ func (p *Path) Carry(now time.Time, d Direction, protocol Protocol, payloadBytes
 		fate.Copies = 2
 	}
 	return fate
+}
+
+// jittered delivers in whole frames where the jitter allows, as a radio does. So packets of many links
+// arrive at one instant, which lets a simulation use all CPUs.
+func (w *way) jittered(earliest time.Time, jitter time.Duration) time.Time {
+	const frame = 10 * time.Millisecond
+	if jitter < frame {
+		return earliest.Add(w.upTo(jitter))
+	}
+	return earliest.Add(frame + w.upTo(jitter-frame)).Truncate(frame)
 }
 
 // Drop counts a packet that was lost for a reason that the path doesn't know.

@@ -182,5 +182,7 @@ func (f *Feed) cursor(i int, start time.Time, duration time.Duration) cursor {
 	if r := f.replays[i]; r != nil {
 		return damaged(r.cursor(start, duration), source, random("damage"))
 	}
-	return damaged(newGenerator(source, f.gateway.Name, start, duration, random("data")).next, source, random("damage"))
+	// Gateways with the same period are in step, as devices that go by the clock are.
+	phase := time.Duration(rand.New(rand.NewPCG(f.scenario.Seed, uint64(i))).Int64N(int64(source.Every) / int64(source.Devices)))
+	return damaged(newGenerator(source, f.gateway.Name, start, phase, duration, random("data")).next, source, random("damage"))
 }

@@ -31,8 +31,7 @@ type walker struct {
 	device int
 }
 
-func newGenerator(source *scenario.Source, gateway string, start time.Time, duration time.Duration, random *rand.Rand) *generator {
-	phase := time.Duration(random.Int64N(int64(source.Every) / int64(source.Devices)))
+func newGenerator(source *scenario.Source, gateway string, start time.Time, phase, duration time.Duration, random *rand.Rand) *generator {
 	return &generator{
 		Source: source, gateway: gateway, start: start.UTC(), first: source.From + phase, end: min(duration, source.Until),
 		random: random, walks: map[walker]float64{},
@@ -125,7 +124,7 @@ func (f *Feed) checkTopics(source *scenario.Source, tables Tables) error {
 	for _, part := range source.Topic {
 		tries = max(tries, len(part.Choices))
 	}
-	g := newGenerator(source, f.gateway.Name, f.scenario.Start, 0, rand.New(rand.NewPCG(0, 0)))
+	g := newGenerator(source, f.gateway.Name, f.scenario.Start, 0, 0, rand.New(rand.NewPCG(0, 0)))
 	for try := range tries {
 		g.device = try % source.Devices
 		topic := source.Topic.Fill(g.gateway, func(part scenario.Part) string {

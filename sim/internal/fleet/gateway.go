@@ -88,23 +88,12 @@ func (g *gateway) cutPower() {
 
 // publish plays the devices.
 func (g *gateway) publish(ctx context.Context) {
+	forwarding := bridge{}
 	for m := range g.feed.Messages(g.start, g.duration) {
 		if m.At > g.now() && !wake.After(ctx, m.At-g.now()) {
 			return
 		}
-		g.forwardBytes.Add(forwardingBytes(m))
+		g.forwardBytes.Add(forwarding.send(m))
 		g.ledger.Publish(g.broker.Broker, g.routes.tablesOf(m.Topic), m.Topic, m.Payload)
 	}
-}
-
-// forwardingBytes is what an MQTT bridge sends for a message at QoS 1: the PUBLISH and its PUBACK.
-// TLS, TCP and IP are left out, as their share depends on batching. So it errs in forwarding's favour.
-func forwardingBytes(m feed.Message) int64 {
-	const topicLength, packetID, puback = 2, 2, 4
-	body := int64(topicLength + len(m.Topic) + packetID + len(m.Payload))
-	header := int64(2)
-	for rest := body >> 7; rest > 0; rest >>= 7 {
-		header++
-	}
-	return header + body + puback
 }

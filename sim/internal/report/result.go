@@ -77,7 +77,7 @@ type Gateway struct {
 	BrokerDropped   int `json:"broker_dropped"`
 	PeakBrokerQueue int `json:"peak_broker_queue"`
 	// LinkBytes are both directions', with all headers. ForwardBytes is an estimate of the same for
-	// an MQTT bridge that sends every message on a perfect link.
+	// an MQTT bridge that sends every message over TLS on a perfect link.
 	LinkBytes    int64 `json:"link_bytes"`
 	ForwardBytes int64 `json:"forward_bytes"`
 	// PeakDayBytes is the most in any 24 hours. LinkBudget is zero if there is none.
