@@ -2,9 +2,11 @@ GO ?= go
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w'
 PLATFORMS = amd64 arm64 armv7
 TESTFLAGS ?=
+SOAK_RUNS ?= 2000
+FUZZ_TIME ?= 5m
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test race lint dist clean $(PLATFORMS)
+.PHONY: build demo test race soak soak-sim soak-fuzz lint dist clean $(PLATFORMS)
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -18,8 +20,21 @@ test:
 # The tests of what runs on several goroutines. It needs a C compiler.
 race:
 	CGO_ENABLED=1 $(GO) test -race -short $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
-		./internal/checkpoint ./internal/emit ./internal/rejects ./internal/streamlog
+		./internal/checkpoint ./internal/emit ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
 	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread' ./internal/operator
+
+# Long runs. Each takes new seeds, unless BLINKLIST_SEED is set.
+soak: soak-sim soak-fuzz
+
+soak-sim: build
+	for story in examples/sim/*.yaml; do bin/blinklist sim $$story || exit; done
+	bin/blinklist sim --runs $(SOAK_RUNS)
+
+soak-fuzz:
+	grep -r --include='*_test.go' -o '^func Fuzz[A-Za-z]*' . | sort | while IFS=': ' read -r file _ target; do \
+		echo "$$target in $$(dirname $$file)"; \
+		$(GO) test $(TESTFLAGS) -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZ_TIME) -fuzzminimizetime 100x $$(dirname $$file) || exit; \
+	done
 
 # This includes go vet.
 lint:

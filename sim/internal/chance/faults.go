@@ -109,11 +109,13 @@ func (w *writer) kill(kind scenario.Kind, on string, at time.Duration) {
 	if on == scenario.Cloud {
 		parts = scenario.CloudParts
 	}
-	switch w.IntN(4) {
+	switch w.IntN(5) {
 	case 0:
 		w.fault(kind, on, at, w.downtime())
 	case 1:
 		w.fault(kind, on, at, w.downtime(), fmt.Sprint("step: ", 1+w.IntN(40)))
+	case 2: // in the commit that an acknowledgement or a confirmation rests on
+		w.fault(kind, on, at, w.downtime(), fmt.Sprint("step: ", 1+w.IntN(4)), "in: "+parts[0])
 	default:
 		w.fault(kind, on, at, w.downtime(), fmt.Sprint("step: ", 1+w.IntN(12)), "in: "+pick(w, parts...))
 	}
