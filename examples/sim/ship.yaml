@@ -5,7 +5,7 @@ duration: 8d
 gateways:
   - name: ship
     link: satellite
-    settings: {disk: 16MiB, link: 2MB, sync-interval: 15m, keepalive: 5m}
+    settings: {disk: 16MiB, link: 2MB, sync-interval: 15m, keepalive: 2m}
     data:
       - topic: engines/<device>
         devices: 4

@@ -145,17 +145,17 @@ func (f *fleet) setUp(ctx context.Context) error {
 	return nil
 }
 
-// sampleTimes are at random, so as to keep in step with nothing, and just before each long fault ends.
+// sampleTimes are at random, so as to keep in step with nothing, and just before faults end.
 func (f *fleet) sampleTimes() []time.Duration {
 	step, random := max(min(f.duration/samples, time.Hour), 100*time.Millisecond), rand.New(rand.NewPCG(f.plan.Seed, 0))
 	times := []time.Duration{0, f.duration}
 	for at := time.Duration(0); at+step <= f.duration; at += step {
 		times = append(times, at+time.Duration(random.Int64N(int64(step))))
 	}
-	ends := map[time.Duration]bool{}
+	taken := map[time.Duration]bool{}
 	for _, fault := range f.plan.Faults {
-		if end := min(fault.At+fault.For, f.duration) - time.Millisecond; fault.For > step && !ends[end/step] {
-			times, ends[end/step] = append(times, end), true
+		if end := min(fault.At+fault.For, f.duration) - time.Millisecond; fault.For > time.Second && !taken[end/step] {
+			times, taken[end/step] = append(times, end), true
 		}
 	}
 	slices.Sort(times)

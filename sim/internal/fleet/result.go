@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
@@ -45,15 +46,23 @@ func (g *gateway) result() report.Gateway {
 		Name: g.name, Messages: figures.Messages, BrokerDropped: figures.Dropped, PeakBrokerQueue: figures.PeakQueue,
 		LinkBytes: h.LinkBytes[last], ForwardBytes: h.ForwardBytes[last], PeakDayBytes: h.peakDay, LinkBudget: h.status.Settings.LinkBytes,
 		PeakDiskBytes: peakDisk, PeakBacklogBytes: slices.Max(h.BacklogBytes), DiskBudget: h.status.Settings.DiskBytes,
-		MedianStaleness: g.medianStaleness(), PeakStaleness: slices.Max(h.Staleness),
+		MedianStaleness: g.staleness(0.5, false), OnlineStaleness: g.staleness(0.9, true), PeakStaleness: slices.Max(h.Staleness),
 		Restarts: g.restarts(), Rejects: h.status.Rejects, Series: &h.Series,
 	}
 }
 
-// medianStaleness is over the time in which data flowed.
-func (g *gateway) medianStaleness() float64 {
-	during, _ := slices.BinarySearch(g.times, g.duration+1)
-	return slices.Sorted(slices.Values(g.history.Staleness[:during]))[during/2]
+// staleness returns a quantile over the time in which data flowed, or only its samples with a connection.
+func (g *gateway) staleness(quantile float64, online bool) float64 {
+	var values []float64
+	for i, at := range g.times {
+		if link := offload.Transport(g.history.Link[i]); at <= g.duration && (!online || link == offload.QUIC || link == offload.TCP) {
+			values = append(values, g.history.Staleness[i])
+		}
+	}
+	if slices.Sort(values); len(values) == 0 {
+		return 0
+	}
+	return values[int(quantile*float64(len(values)))]
 }
 
 // advice names what a user would want to change before shipping.

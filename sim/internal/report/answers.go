@@ -26,7 +26,8 @@ func answers(r *Result, all *Gateway) []answer {
 
 	late := answer{Question: "How late", Figure: span(all.MedianStaleness), Caption: "median staleness"}
 	g, on := highest(func(g Gateway) float64 { return g.PeakStaleness })
-	late.More = []string{"At worst " + span(g.PeakStaleness) + on + "."}
+	online, _ := highest(func(g Gateway) float64 { return g.OnlineStaleness })
+	late.More = []string{"At worst " + span(g.PeakStaleness) + on + ".", "While online, within " + span(online.OnlineStaleness) + " nine times in ten."}
 
 	link := answer{Question: "Link", Figure: linkSize(all.LinkBytes), Caption: "in all, both ways"}
 	if all.ForwardBytes > 0 {

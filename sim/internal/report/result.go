@@ -90,6 +90,8 @@ type Gateway struct {
 	// Staleness is the age of the oldest message that the cloud lacks, over the samples.
 	MedianStaleness float64 `json:"median_staleness_seconds"`
 	PeakStaleness   float64 `json:"peak_staleness_seconds"`
+	// OnlineStaleness is what nine in ten of the samples with a connection were within.
+	OnlineStaleness float64 `json:"online_staleness_seconds"`
 	Restarts        int     `json:"restarts"`
 	// Rejects counts each kind that there was.
 	Rejects map[string]uint64 `json:"rejects"`
