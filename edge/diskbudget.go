@@ -51,6 +51,11 @@ func (l *loop) noteFreeDisk(free int64) {
 
 func (l *loop) diskUsed() int64 { return l.journal.Size() + l.outboxBytes() }
 
+// unwrittenBytes is the most that the next commit and seal will add to the disk.
+func (l *loop) unwrittenBytes() int64 {
+	return int64(len(l.journal.pending.Data) + l.task.unsealedBytes(offload.Bulk) + l.task.unsealedBytes(offload.Priority))
+}
+
 // trimHistory deletes the oldest journal files that no restart needs, until the use is within a limit.
 func (l *loop) trimHistory(limit int64) {
 	// A few records outlive a checkpoint if there is room, so that redeliveries are still
@@ -76,8 +81,9 @@ func (l *loop) trimHistory(limit int64) {
 // the folder has been at work since long before.
 func (l *loop) keepDiskBudget(ctx context.Context) error {
 	plan := l.disk()
-	l.trimHistory(plan.withHistory())
-	if !l.diskFull && l.diskUsed() >= plan.full() {
+	room := plan.full() - l.unwrittenBytes()
+	l.trimHistory(min(plan.withHistory(), room-1))
+	if !l.diskFull && l.diskUsed() >= room {
 		// A checkpoint turns the journal into history, which may be enough.
 		if err := l.seal(ctx); err != nil {
 			return err

@@ -240,3 +240,14 @@ func TestMistakesNameTheirLine(t *testing.T) {
 		}
 	}
 }
+
+// Each of these once broke a guarantee. Its `about` says how.
+func TestPastBreachesStayMended(t *testing.T) {
+	paths, err := filepath.Glob("testdata/*.yaml")
+	if err != nil || len(paths) == 0 {
+		t.Fatal("there are no scenarios:", err)
+	}
+	for _, path := range paths {
+		t.Run(filepath.Base(path), func(t *testing.T) { pass(t, Config{Scenario: path}) })
+	}
+}

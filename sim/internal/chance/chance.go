@@ -126,7 +126,7 @@ func (w *writer) gateway(name string) {
 	if bulky {
 		w.line("      - topic: blobs/one")
 		w.line("        every: %s", max(w.duration/time.Duration(1000+w.IntN(2000)), time.Millisecond).Round(time.Millisecond))
-		w.line(`        payload: '{"ts":<millis>,"body":"%s"}'`, strings.Repeat("<int 0 999999999999999>", 400))
+		w.line(`        payload: '{"ts":<millis>,"body":"<noise 4500>"}'`)
 	}
 }
 

@@ -87,6 +87,11 @@ func (g *generator) appendPart(text []byte, part *scenario.Part) []byte {
 		return strconv.AppendFloat(text, g.between(part.Low, part.High), 'f', part.Decimals, 64)
 	case scenario.Walk:
 		return strconv.AppendFloat(text, g.walk(part), 'f', part.Decimals, 64)
+	case scenario.Noise:
+		for range part.Most {
+			text = append(text, 'a'+byte(g.random.IntN(26)))
+		}
+		return text
 	case scenario.Pick:
 		return append(text, part.Choices[g.random.IntN(len(part.Choices))]...)
 	default:

@@ -18,8 +18,11 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
-// maxMessages bounds a run's memory, as the judge keeps every row.
-const maxMessages = 5_000_000
+// These bound a run's memory, as the judge keeps every row.
+const (
+	maxMessages     = 5_000_000
+	maxPayloadBytes = 4 << 30
+)
 
 // defaultStart is fixed, so that a seed always gives the same messages.
 var defaultStart = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
@@ -94,20 +97,32 @@ func (f *fleet) placeInTime() error {
 		length = max(length, last.Sub(f.start))
 	}
 	f.duration = cmp.Or(f.plan.Duration, min(length, scenario.MaxDuration)+time.Second)
-	messages := 0
+	messages, bytes := 0, int64(0)
 	for _, g := range f.gateways {
-		messages += g.feed.Count(f.duration)
+		count := g.feed.Count(f.duration)
+		messages, bytes = messages+count, bytes+int64(min(count, maxMessages))*g.typicalPayloadBytes()
 		f.notes = append(f.notes, g.feed.Notes(f.start, f.duration)...)
 	}
 	line := f.plan.Gateways[0].Line
 	switch {
 	case f.plan.Duration == 0 && length > scenario.MaxDuration:
 		return f.plan.Error(line, "the replayed files span more than 366 days", "choose a stretch of them with `start` and `duration`")
-	case messages > maxMessages:
-		return f.plan.Error(line, fmt.Sprintf("there would be about %d messages, and the limit is %d", messages, maxMessages),
+	case messages > maxMessages || bytes > maxPayloadBytes:
+		return f.plan.Error(line, fmt.Sprintf("there would be about %d messages, and a run holds %d, or 4 GiB of payloads", messages, maxMessages),
 			"shorten the duration, or simulate fewer gateways or devices")
 	}
 	return f.plan.CheckFaults(f.duration)
+}
+
+// typicalPayloadBytes is the mean of the first few messages.
+func (g *gateway) typicalPayloadBytes() int64 {
+	var bytes, count int64
+	for m := range g.feed.Messages(g.start, g.duration) {
+		if bytes, count = bytes+int64(len(m.Payload)), count+1; count == 64 {
+			break
+		}
+	}
+	return bytes / max(1, count)
 }
 
 func (f *fleet) appointJudge(oracle *reference.Job) (err error) {

@@ -29,11 +29,12 @@ const (
 	Number      Placeholder = "number"
 	Walk        Placeholder = "walk"
 	Pick        Placeholder = "pick"
+	Noise       Placeholder = "noise"
 	Field       Placeholder = "field"
 )
 
 // generated are the placeholders of a source with no file.
-var generated = []Placeholder{GatewayName, Device, Count, Time, Millis, Seconds, Int, Number, Walk, Pick}
+var generated = []Placeholder{GatewayName, Device, Count, Time, Millis, Seconds, Int, Number, Walk, Pick, Noise}
 
 const (
 	maxPlaceholders = 1000
@@ -46,7 +47,7 @@ type Part struct {
 	Kind Placeholder
 	// Text is a Literal's, or the name of a Field.
 	Text string
-	// Least and Most bound an Int, and may both come.
+	// Least and Most bound an Int, and may both come. Most is also the length of Noise.
 	Least, Most int64
 	// Low and High bound a Number or a Walk, which moves by up to Step at a time.
 	Low, High, Step float64
@@ -142,6 +143,10 @@ func (p *Part) take(args []string) (form string, ok bool) {
 	case Pick:
 		p.Choices = args
 		return "<pick A B …>, as in <pick idle run>", len(args) > 0
+	case Noise:
+		const most = 1 << 16
+		ok = len(args) == 1 && p.takeIntegers([]string{"1", args[0]}) && p.Most <= most
+		return fmt.Sprintf("<noise LENGTH>, with 1 to %d letters, as in <noise 200>", most), ok
 	case Field:
 		p.Text = strings.Join(args, " ")
 		return "<field NAME>, as in <field station>", len(args) > 0
