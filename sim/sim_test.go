@@ -251,3 +251,11 @@ func TestPastBreachesStayMended(t *testing.T) {
 		t.Run(filepath.Base(path), func(t *testing.T) { pass(t, Config{Scenario: path}) })
 	}
 }
+
+func TestALongOutageCostsFewBytes(t *testing.T) {
+	text := strings.NewReplacer("10m", "2h", "300ms", "1m").Replace(plant) + "faults: [{do: partition}]\n"
+	// An attempt that repeats its greeting takes about 16 kB, and there are some 300.
+	if g := pass(t, Config{Scenario: write(t, "outage.yaml", text)})[0].Gateways[0]; g.LinkBytes > 1_500_000 {
+		t.Errorf("two hours offline took %d bytes", g.LinkBytes)
+	}
+}

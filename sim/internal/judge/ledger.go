@@ -83,7 +83,7 @@ func (d *delivery) inBroker() bool { return d.step == mqtttest.Queued || d.step 
 func (d *delivery) lost() bool { return d.step == 0 || d.step == mqtttest.Forgotten }
 
 // Publish gives a message to the gateway's broker, for some tables. Each table's client has its name.
-func (l *Ledger) Publish(broker *mqtttest.Broker, tables []string, topic string, payload []byte) {
+func (l *Ledger) Publish(broker interface{ Publish(...mqtttest.Message) }, tables []string, topic string, payload []byte) {
 	now := l.judge.now()
 	deliveries := make([]*delivery, len(tables))
 	for i, name := range tables {

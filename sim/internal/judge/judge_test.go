@@ -1,0 +1,138 @@
+package judge
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/json"
+	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/sim/internal/reference"
+	"github.com/blinklist/blinklist/sim/internal/report"
+)
+
+const job = `
+CREATE TABLE readings (ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+WITH ('connector' = 'mqtt', 'url' = 'mqtt://broker', 'topic' = 'in', 'format' = 'json');
+CREATE MATERIALIZED VIEW minutes AS SELECT EXTRACT(MINUTE FROM window_start) AS m, COUNT(*) AS n
+FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end;`
+
+// court has one gateway, which the cloud has heard from, and a cloud that says what the test wants.
+type court struct {
+	*Judge
+	t      *testing.T
+	ledger *Ledger
+	clock  time.Duration
+	rows   string
+}
+
+// broker has a session of the table, and takes a message through some steps.
+type broker []mqtttest.Step
+
+func (b broker) Publish(messages ...mqtttest.Message) {
+	for _, step := range b {
+		messages[0].Watch("readings", step)
+	}
+}
+
+var (
+	queued       = broker{mqtttest.Queued}
+	acknowledged = broker{mqtttest.Queued, mqtttest.Sent, mqtttest.Acknowledged}
+)
+
+func newCourt(t *testing.T, sheds bool) *court {
+	oracle, err := reference.Compile("job.sql", job, []connectors.Format{json.Format()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	c := &court{t: t}
+	c.Judge = New(Config{
+		Job: oracle, Settings: plan.Settings{Retention: time.Hour, ViewTTL: time.Hour, IdleTimeout: time.Second},
+		Start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Now: func() time.Duration { return c.clock },
+		Query: func(string) ([]byte, error) {
+			return []byte(`{"m":0,"n":1,"_complete":true,"_missing":[]}` + "\n" + c.rows), nil
+		},
+	})
+	if c.ledger, err = c.AddGateway(reference.Origin{Gateway: "north"}, sheds); err != nil {
+		t.Fatal(err)
+	}
+	c.publish(acknowledged, 10, 10)
+	c.deliver(20)
+	return c
+}
+
+func (c *court) publish(b broker, second, stamp int) {
+	c.clock = time.Duration(second) * time.Second
+	c.ledger.Publish(b, []string{"readings"}, "in", fmt.Appendf(nil, `{"ts":%d}`, c.Start.Unix()+int64(stamp)))
+}
+
+func (c *court) deliver(second int, rejects ...string) {
+	c.clock = time.Duration(second) * time.Second
+	c.ledger.Hear(Claim{Delivered: c.Start.Add(c.clock), Drained: true, Rejects: rejects})
+}
+
+// show has the second minute's row say a count and the missing gateways.
+func (c *court) show(n int, missing string) {
+	c.rows = fmt.Sprintf(`{"m":1,"n":%d,"_complete":%t,"_missing":[%s]}`+"\n", n, missing == "", missing)
+	if err := c.Check(true); err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	const north = `"north"`
+	for name, test := range map[string]struct {
+		sheds bool
+		// play goes on from two rows of the second minute, which are acknowledged.
+		play func(*court)
+		want string
+	}{
+		"exact":                  {play: func(c *court) { c.deliver(200); c.show(2, ""); c.Close() }},
+		"early and honest":       {play: func(c *court) { c.show(1, north) }},
+		"twice, while early":     {play: func(c *court) { c.show(3, north) }, want: report.CountedOnce},
+		"complete with one":      {play: func(c *court) { c.show(1, "") }, want: report.Completeness},
+		"delivered with one":     {play: func(c *court) { c.deliver(200); c.show(1, north) }, want: report.CountedOnce},
+		"complete, one queued":   {play: func(c *court) { c.publish(queued, 90, 90); c.show(2, "") }, want: report.Completeness},
+		"complete, a late row":   {play: func(c *court) { c.publish(acknowledged, 150, 90); c.show(2, "") }},
+		"late row never counted": {play: func(c *court) { c.publish(acknowledged, 150, 90); c.deliver(200); c.show(2, "") }, want: report.CountedOnce},
+		"complete too soon": {
+			play: func(c *court) { c.show(2, ""); c.publish(acknowledged, 90, 90); c.show(3, "") }, want: report.Completeness,
+		},
+		"shed, marked and reported": {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, north); c.Close() }},
+		"shed and not reported": {
+			sheds: true, play: func(c *court) { c.deliver(200); c.show(1, north); c.Close() }, want: report.LossReported,
+		},
+		"shed and not marked": {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, "") }, want: report.CountedOnce},
+		"shed unasked":        {play: func(c *court) { c.deliver(200, "shed"); c.show(1, north) }, want: report.CountedOnce},
+		"damage, marked and reported": {
+			play: func(c *court) { c.ledger.Damage(false); c.deliver(200, "damage"); c.show(1, north); c.Close() },
+		},
+		"damage with no cause": {play: func(c *court) { c.deliver(200, "damage"); c.show(1, north) }, want: report.CountedOnce},
+		"a gap with no report": {play: func(c *court) { c.publish(nil, 90, 90); c.deliver(200); c.show(2, ""); c.Close() }, want: report.LossReported},
+	} {
+		c := newCourt(t, test.sheds)
+		c.publish(acknowledged, 70, 70)
+		c.publish(acknowledged, 80, 80)
+		test.play(c)
+		got := ""
+		if breaches := c.Breaches(); len(breaches) > 0 {
+			got = breaches[0].Guarantee
+		}
+		if got != test.want {
+			t.Errorf("%s: got %+v, want %q", name, c.Breaches(), test.want)
+		}
+	}
+}
+
+func TestAWindowMustNotWaitForEver(t *testing.T) {
+	c := newCourt(t, false)
+	c.publish(acknowledged, 70, 70)
+	c.deliver(200)
+	c.show(1, `"north"`)
+	if open, ended := c.Waiting(100*time.Second), c.Waiting(120*time.Second); open != "" || !strings.Contains(ended, "still waits for north") {
+		t.Errorf("an open window gives %q, and one that has ended %q", open, ended)
+	}
+}
