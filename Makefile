@@ -21,7 +21,7 @@ test:
 race:
 	CGO_ENABLED=1 $(GO) test -race -short $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
 		./internal/checkpoint ./internal/emit ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
-	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread' ./internal/operator
+	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
 
 # Long runs. Each takes new seeds, unless BLINKLIST_SEED is set.
 soak: soak-sim soak-fuzz

@@ -22,7 +22,7 @@ func (b *batch) prepare() error {
 	case b.Stores != "" && b.Stores != "memory" && b.Stores != "real":
 		return fmt.Errorf("--stores can't be %.40q: give memory or real", b.Stores)
 	case b.Runs > 1 && (b.Report != "" || b.Log != ""):
-		return errors.New("--report and --log are for one run: leave out --runs, and choose the run with --seed")
+		return errors.New("--report and --log-file are for one run: leave out --runs, and choose the run with --seed")
 	}
 	for _, path := range []string{b.Report, b.Log, filepath.Join(b.SaveDir, "scenario")} {
 		if info, err := os.Stat(filepath.Dir(path)); err != nil || !info.IsDir() {

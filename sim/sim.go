@@ -97,7 +97,9 @@ func (b *batch) run(ctx context.Context, seed uint64) error {
 		o.Path, o.Text = fmt.Sprintf("random-%d.yaml", seed), []byte(chance.Scenario(seed))
 	}
 	result, err := o.carryOut(ctx, b.Worker, func(share float64) { b.advance(seed, share) })
-	if err != nil {
+	if err != nil && (b.Runs > 1 || b.Scenario == "") {
+		return fmt.Errorf("with --seed %d: %w", seed, err)
+	} else if err != nil {
 		return err
 	}
 	if !result.Passed {

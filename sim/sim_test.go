@@ -173,7 +173,7 @@ func TestPlantedBugsAreCaught(t *testing.T) {
 		{"hides repeats", "{at: 2m, for: 20s, do: redeliver}", report.CountedOnce, "minutes"},
 		{"never acknowledges", "", report.WorksAlone, "with its broker"},
 		{"is never idle", "", report.Progress, "still waits for plant"},
-		{"swallows bad payloads", "", report.LossReported, "unreadable messages"},
+		{"swallows bad payloads", "", report.LossReported, "unreadable messages and values"},
 		{"panics", "", report.KeepsRunning, "planted"},
 	} {
 		t.Run(c.bug, func(t *testing.T) {

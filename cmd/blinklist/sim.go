@@ -25,7 +25,7 @@ func simCommand() *cobra.Command {
 	flags.StringVar(&config.Stores, "stores", "", "memory, or real for bbolt and JetStream (default: the scenario's)")
 	format := flags.String("format", "table", "table, or jsonl for one JSON object a run")
 	flags.StringVar(&config.Report, "report", "", "write a web page with plots to this `file`")
-	flags.StringVar(&config.Log, "log", "", "write the logs of the simulated processes to this `file`")
+	flags.StringVar(&config.Log, "log-file", "", "write the logs of the simulated processes to this `file`")
 	flags.StringVar(&config.SaveDir, "save", ".", "`folder` for the random scenarios that fail")
 	show := flags.Bool("print", false, "print the random scenario of --seed, and run nothing")
 	command.RunE = func(command *cobra.Command, args []string) error {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"slices"
 	"sync"
+	"time"
 )
 
 // Broker is an MQTT 5 broker in memory, reached over net.Pipe. It sends at QoS 1 and queues without
@@ -19,6 +20,8 @@ type Broker struct {
 	sessions  map[string]*session
 	retained  map[string]Message
 	published []Message
+	// publishedAt has the time of each.
+	publishedAt []time.Time
 	dropAcks  bool
 	down      bool
 	closed    bool
@@ -89,6 +92,13 @@ func (b *Broker) Published() []Message {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return slices.Clone(b.published)
+}
+
+// PublishedAt returns the times of what Published does.
+func (b *Broker) PublishedAt() []time.Time {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	return slices.Clone(b.publishedAt)
 }
 
 // Restart drops the connections and forgets the sessions, but keeps retained messages.

@@ -187,8 +187,8 @@ func (s *State) applySegment(in Input, segment *offload.Segment, parts *finished
 			ask = v.Report(id, lane, progress, segment.SealedAt, s.At) || ask
 		}
 	}
-	if lane == offload.Bulk {
-		sender.Delivered = max(sender.Delivered, min(segment.SealedAt, s.At))
+	if lane == offload.Bulk && segment.SealedAt != 0 { // it goes back if the cloud's clock does
+		sender.Delivered = min(segment.SealedAt, s.At)
 	}
 	s.keepSamples(id, segment.Rejects)
 	if segment.Rejected > sender.Reported {

@@ -89,7 +89,7 @@ func mapping(entries []string) string { return "{" + strings.Join(entries, ", ")
 func (w *writer) job() {
 	settings := w.some(0.4,
 		"SET 'sync.interval' = '"+pick(w, "200 ms", "1 s", "30 s", "2 min")+"';\n",
-		"SET 'table.exec.source.idle-timeout' = '"+pick(w, "1 s", "3 s", "1 min")+"';\n")
+		"SET 'table.exec.source.idle-timeout' = '"+pick(w, "0", "1 s", "3 s", "1 min")+"';\n")
 	settings = append(settings, w.some(0.05, "SET 'retention' = '2 min';\n", "SET 'max-wait' = '5 min';\n")...)
 	job := strings.Join(settings, "") + randomjob.New(w.Rand)
 	if w.bulky {

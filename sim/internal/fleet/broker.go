@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/mqtttest"
 	"github.com/blinklist/blinklist/sim/internal/hardware"
+	"github.com/blinklist/blinklist/sim/internal/judge"
 )
 
 // broker is a gateway's MQTT broker, and the way to it.
@@ -92,12 +93,13 @@ func (c *brokerConn) Write(data []byte) (int, error) {
 	return c.Conn.Write(data)
 }
 
-// published returns what the gateway has sent to a topic.
-func (b *broker) published(topic string) (payloads [][]byte) {
-	for _, m := range b.Published() {
+// alerts returns what the gateway has sent to a sink.
+func (g *gateway) alerts(sink map[string]string) (alerts []judge.Alert) {
+	topic, messages, times := g.routes.fill(sink["topic"]), g.broker.Published(), g.broker.PublishedAt()
+	for i, m := range messages {
 		if m.Topic == topic {
-			payloads = append(payloads, m.Payload)
+			alerts = append(alerts, judge.Alert{At: times[i].Sub(g.zero), Payload: m.Payload})
 		}
 	}
-	return payloads
+	return alerts
 }

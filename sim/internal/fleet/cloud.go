@@ -62,14 +62,14 @@ type account struct {
 	Name      string    `json:"name"`
 	Delivered time.Time `json:"delivered_through"`
 	Rejects   uint64    `json:"rejects"`
-	// Kind is for rows of _rejects, and kinds gathers them.
-	Kind  string `json:"kind"`
-	kinds []string
+	// Kind is set in rows of _rejects, whose counts listed gathers.
+	Kind   string `json:"kind"`
+	listed map[string]uint64
 }
 
 func (c *cloudMachine) accounts() (map[string]account, error) {
 	accounts := map[string]account{}
-	for _, sql := range []string{"SELECT name, delivered_through, rejects FROM _gateways", "SELECT DISTINCT gateway AS name, kind FROM _rejects"} {
+	for _, sql := range []string{"SELECT name, delivered_through, rejects FROM _gateways", "SELECT gateway AS name, kind, COUNT(*) AS rejects FROM _rejects GROUP BY gateway, kind"} {
 		text, err := c.query(sql)
 		if err != nil {
 			return nil, err
@@ -79,11 +79,12 @@ func (c *cloudMachine) accounts() (map[string]account, error) {
 			if err := json.Unmarshal(line, &row); err != nil {
 				return nil, err
 			}
-			if kind := row.Kind; kind != "" {
-				row = accounts[row.Name]
-				row.kinds = append(row.kinds, kind)
+			if row.Kind == "" {
+				row.listed = map[string]uint64{}
+				accounts[row.Name] = row
+			} else if gateway, known := accounts[row.Name]; known {
+				gateway.listed[row.Kind] = row.Rejects
 			}
-			accounts[row.Name] = row
 		}
 	}
 	return accounts, nil

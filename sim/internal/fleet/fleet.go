@@ -80,7 +80,7 @@ func Run(plan *scenario.Scenario, config Config) (*report.Result, error) {
 	}
 	for _, at := range f.sampleTimes() {
 		time.Sleep(at - f.now())
-		if err := f.observe(false); err != nil {
+		if err := f.observe(); err != nil {
 			return nil, err
 		}
 		if config.Progress(float64(at) / float64(f.duration)); f.breached() {
@@ -175,13 +175,11 @@ func (f *fleet) endFaults() {
 
 // closeAccounts checks what holds only once everything has arrived.
 func (f *fleet) closeAccounts() {
-	f.judge.Close()
+	f.notes = append(f.notes, f.judge.Close()...)
 	byName := map[string]*gateway{}
 	for _, g := range f.gateways {
 		byName[g.name] = g
 		g.ledger.CheckRejects(g.history.account.Rejects)
 	}
-	f.judge.CheckAlerts(func(name string, sink map[string]string) [][]byte {
-		return byName[name].broker.published(byName[name].routes.fill(sink["topic"]))
-	})
+	f.judge.CheckAlerts(func(name string, sink map[string]string) []judge.Alert { return byName[name].alerts(sink) })
 }

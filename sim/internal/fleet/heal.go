@@ -18,7 +18,7 @@ func (f *fleet) heal(progress func(float64)) error {
 	for step := time.Second; !f.breached(); step = min(step+step/4, max(time.Minute, (f.now()-f.duration)/16)) {
 		time.Sleep(step)
 		progress(1)
-		if err := f.observe(false); err != nil {
+		if err := f.observe(); err != nil {
 			return err
 		}
 		waiting, left := f.undelivered()

@@ -12,6 +12,7 @@ import (
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/sim/internal/hardware"
 	"github.com/blinklist/blinklist/sim/internal/report"
+	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
 const (
@@ -41,21 +42,26 @@ type machine struct {
 // trouble is a kind of fault, of which several may be on at once.
 type trouble struct {
 	on      atomic.Int32
-	endedAt atomic.Int64
+	endedAt atomic.Pointer[time.Duration]
 }
 
 func (t *trouble) begin(now func() time.Duration) (end func()) {
 	t.on.Add(1)
 	return func() {
-		t.endedAt.Store(int64(now()) + 1)
+		t.endedAt.Store(new(now()))
 		t.on.Add(-1)
 	}
 }
 
-// since reports whether one has been on at any time from then on.
-func (t *trouble) since(then time.Duration) bool {
-	ended := time.Duration(t.endedAt.Load())
-	return t.on.Load() > 0 || ended != 0 && ended > then
+// until returns when the last one ended, which is after any run while one is on.
+func (t *trouble) until() time.Duration {
+	if t.on.Load() > 0 {
+		return scenario.Forever
+	}
+	if ended := t.endedAt.Load(); ended != nil {
+		return *ended
+	}
+	return -scenario.Forever
 }
 
 func (m *machine) newHost() *host.Host {
@@ -93,7 +99,7 @@ func (m *machine) supervise(ctx context.Context, process func(context.Context, *
 			m.downUntil = max(m.downUntil, m.now()+restartDelay)
 		}
 		m.mutex.Unlock()
-		if !killed && (err != nil && !errors.Is(err, context.Canceled) || !told) && !m.storageFaults.since(began) {
+		if !killed && (err != nil && !errors.Is(err, context.Canceled) || !told) && m.storageFaults.until() < began {
 			m.judge.Breach(report.KeepsRunning, "%s ended with no cause: %v", m.name, err)
 		}
 	}
@@ -134,4 +140,11 @@ func (m *machine) restarts() int {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	return max(0, m.starts-1)
+}
+
+// upSince is when the process was last free to start.
+func (m *machine) upSince() time.Duration {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	return m.downUntil
 }

@@ -16,11 +16,7 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
-const (
-	day = 24 * time.Hour
-	// ingestPatience is longer than a gateway takes to reconnect to its broker and commit.
-	ingestPatience = 3 * time.Minute
-)
+const day = 24 * time.Hour
 
 // history is what has been seen of a gateway.
 type history struct {
@@ -40,17 +36,27 @@ type history struct {
 	heldBack bool
 }
 
+// rejects counts each kind. The cloud lists some of the gateway's, and all of its own for it.
+func (h *history) rejects() map[string]uint64 {
+	counts := map[string]uint64{}
+	maps.Copy(counts, h.status.Rejects)
+	for kind, count := range h.account.listed {
+		counts[kind] = max(counts[kind], count)
+	}
+	return counts
+}
+
 func (h *history) hasProblem(about string) bool {
 	return slices.ContainsFunc(h.status.Problems, func(problem string) bool { return strings.HasPrefix(problem, about+":") })
 }
 
-// observe takes a sample, and checks what must hold at any time. With all, it judges every view.
-func (f *fleet) observe(all bool) error {
+// observe takes a sample, and checks what must hold at any time.
+func (f *fleet) observe() error {
 	synctest.Wait()
 	f.times = append(f.times, f.now())
 	var accounts map[string]account
 	// After a failure of its store, the cloud takes a moment to have all of it in the views again.
-	serves := f.cloud.node.Load() != nil && !f.cloud.storageFaults.since(f.now()-restartDelay)
+	serves := f.cloud.node.Load() != nil && f.cloud.storageFaults.until() < f.now()-restartDelay
 	if serves {
 		var err error
 		if accounts, err = f.cloud.accounts(); err != nil {
@@ -66,7 +72,7 @@ func (f *fleet) observe(all bool) error {
 		g.checkIngestion()
 	}
 	if serves {
-		return f.judge.Check(all)
+		return f.judge.Check(false)
 	}
 	return nil
 }
@@ -84,9 +90,9 @@ func (g *gateway) sample() {
 		cut = max(cut, offload.CutNamed(query.Cut))
 	}
 	staleness := g.ledger.Hear(judge.Claim{
-		Delivered: h.account.Delivered, Transit: g.plan.Link.Delay + g.plan.Link.Jitter + 50*time.Millisecond,
-		Drained: agent != nil && h.status.BacklogSegments == 0,
-		Rejects: append(slices.Collect(maps.Keys(h.status.Rejects)), h.account.kinds...),
+		Delivered: h.account.Delivered, Lag: g.plan.Link.Delay + g.plan.Link.Jitter + 50*time.Millisecond - time.Duration(g.cloud.skew.Load()),
+		Drained: agent != nil && h.status.BacklogSegments == 0, Unsteady: g.restarts() > 0 || cut == offload.Raw,
+		Rejects: slices.Collect(maps.Keys(h.rejects())),
 	})
 	used, _ := g.disk.Used()
 	usage := g.link.Usage()
@@ -123,20 +129,23 @@ func (g *gateway) checkBudgets() {
 	over("state in memory", int64(state), budgets.MemoryBytes)
 	h.peakDay, h.heldBack = max(h.peakDay, g.lastDay(h.LinkBytes)), h.heldBack || h.hasProblem("link budget")
 	// The count is on the disk, so a restart may forget what could not be written or read there.
-	if g.restarts() == 0 || !g.storageFaults.since(g.now()-day) && !g.ledger.Damaged() {
+	if g.restarts() == 0 || g.storageFaults.until() < g.now()-day && !g.ledger.Damaged() {
 		over("traffic in 24 hours", g.lastDay(h.metered), budgets.LinkBytes)
 	}
 }
 
 // checkIngestion holds a gateway to taking its broker's messages, whatever its link, clock or cloud do.
 func (g *gateway) checkIngestion() {
-	h, from := &g.history, g.now()-ingestPatience
+	h := &g.history
 	if h.hasProblem("disk budget") {
 		h.stalledAt = cmp.Or(g.now(), 1)
 	}
-	hindered := g.agent.Load() == nil || time.Duration(g.startedAt.Load()) > from || h.stalledAt != 0 && h.stalledAt > from ||
-		g.storageFaults.since(from) || g.broker.down.since(from) || g.broker.deaf.since(from)
-	if count, oldest := g.ledger.Unacknowledged(); oldest < from && !hindered {
+	calmSince := max(g.upSince(), h.stalledAt, g.storageFaults.until(), g.broker.down.until(), g.broker.deaf.until())
+	if calmSince >= g.now()-judge.Patience {
+		return
+	}
+	g.ledger.Calm(calmSince)
+	if count, oldest := g.ledger.Unacknowledged(); oldest < g.now()-judge.Patience {
 		g.judge.Breach(report.WorksAlone, "%s has left %d messages with its broker, the oldest for %s. Its problems: %q",
 			g.name, count, (g.now() - oldest).Round(time.Second), h.status.Problems)
 	}

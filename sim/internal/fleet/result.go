@@ -47,7 +47,7 @@ func (g *gateway) result() report.Gateway {
 		LinkBytes: h.LinkBytes[last], ForwardBytes: h.ForwardBytes[last], PeakDayBytes: h.peakDay, LinkBudget: h.status.Settings.LinkBytes,
 		PeakDiskBytes: peakDisk, PeakBacklogBytes: slices.Max(h.BacklogBytes), DiskBudget: h.status.Settings.DiskBytes,
 		MedianStaleness: g.staleness(0.5, false), OnlineStaleness: g.staleness(0.9, true), PeakStaleness: slices.Max(h.Staleness),
-		Restarts: g.restarts(), Rejects: h.status.Rejects, Series: &h.Series,
+		Restarts: g.restarts(), Rejects: h.rejects(), Series: &h.Series,
 	}
 }
 
@@ -81,9 +81,11 @@ func (f *fleet) advice() (notes []string) {
 			notes = append(notes, strings.Join(names, ", ")+": "+text)
 		}
 	}
+	note(func(g *gateway) bool { return g.ledger.Figures().Messages == 0 },
+		"no message was published, so the run shows little. Check its `data`.")
 	note(func(g *gateway) bool { return g.history.stalledAt != 0 },
 		"the backlog filled the disk budget, and messages waited in the broker. Raise `disk`, or ship less.")
-	note(func(g *gateway) bool { return g.history.status.Rejects[string(rejects.Shed)] > 0 },
+	note(func(g *gateway) bool { return g.history.rejects()[string(rejects.Shed)] > 0 },
 		"rows were shed at the disk budget. Raise `disk` to keep them.")
 	note(func(g *gateway) bool { return g.history.heldBack },
 		"the link budget ran out, and results waited on the disk. Raise `link`, `sync-interval` or `keepalive`.")

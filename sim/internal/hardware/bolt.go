@@ -1,7 +1,6 @@
 package hardware
 
 import (
-	"cmp"
 	"os"
 
 	"github.com/blinklist/blinklist/internal/checkpoint"
@@ -33,7 +32,7 @@ type boltStore struct {
 
 func (s boltStore) Save(change statecodec.Snapshot) error {
 	return s.mount.life.durably("save", "checkpoint", func() error {
-		if err := cmp.Or(s.mount.disk.Failures()); err != nil {
+		if err := s.mount.disk.failure(); err != nil {
 			return err
 		}
 		return s.Store.Save(change)

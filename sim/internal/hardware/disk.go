@@ -1,6 +1,7 @@
 package hardware
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -71,11 +72,12 @@ func (d *Disk) failures() (write, sync error) {
 	return write, sync
 }
 
-// Failures returns what writes and syncs fail with now.
-func (d *Disk) Failures() (write, sync error) {
+// failure returns what a write or a sync would fail with now.
+func (d *Disk) failure() error {
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
-	return d.failures()
+	write, sync := d.failures()
+	return errors.Join(write, sync)
 }
 
 // CutPower forgets or tears what was not synced. The process must be dead.

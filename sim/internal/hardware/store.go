@@ -41,9 +41,6 @@ func raise(count *atomic.Int32) func() {
 	return func() { count.Add(-1) }
 }
 
-// Failing reports whether a fault is on.
-func (s *Store) Failing() bool { return s.full.Load()+s.unsure.Load() > 0 }
-
 // Open returns the store as one life sees it.
 func (s *Store) Open(life *Life, log *slog.Logger) (_ streamlog.Log, closeStore func(), err error) {
 	if s.dir == "" {

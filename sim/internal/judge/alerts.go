@@ -2,48 +2,68 @@ package judge
 
 import (
 	"slices"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
-// CheckAlerts holds what each gateway has published to its sinks to "at least once".
-// published returns that for one gateway and the sink with these options.
-func (j *Judge) CheckAlerts(published func(gateway string, sink map[string]string) [][]byte) {
+// Patience is longer than a gateway that nothing hinders takes to reconnect to its broker and commit.
+const Patience = 3 * time.Minute
+
+// Alert is a message that a gateway has published.
+type Alert struct {
+	At      time.Duration
+	Payload []byte
+}
+
+// CheckAlerts holds the gateways' alerts to "at once, and at least once". published returns those of
+// one gateway, to the sink with these options.
+func (j *Judge) CheckAlerts(published func(gateway string, sink map[string]string) []Alert) {
 	defer j.holdLedgers()()
 	for _, v := range j.views {
 		if !v.Alert {
 			continue
 		}
-		v.last = nil
-		raised := map[string][]string{}
+		raised := map[raising]time.Duration{}
 		for _, l := range j.ledgers {
-			for _, payload := range published(l.origin.Gateway, v.SinkOptions) {
-				v.last = append(v.last, payload)
-				if result, err := v.Parse(payload); err == nil && v.whyNot() == "" {
-					raised[result.Identity] = append(raised[result.Identity], l.origin.Gateway)
+			for _, alert := range slices.Backward(published(l.origin.Gateway, v.SinkOptions)) {
+				v.last = append(v.last, alert.Payload)
+				if result, err := v.Parse(alert.Payload); err == nil {
+					raised[raising{l.origin.Gateway, result.Identity}] = alert.At
 				}
 			}
 		}
-		v.checkAlerts(raised)
+		if slices.Reverse(v.last); v.whyNot() == "" {
+			v.checkAlerts(raised)
+		}
 	}
 }
 
-func (v *view) checkAlerts(raised map[string][]string) {
+type raising struct{ gateway, identity string }
+
+// checkAlerts takes the time at which each alert was first raised.
+func (v *view) checkAlerts(raised map[raising]time.Duration) {
 	for identity, p := range v.places {
 		for _, in := range p.inputs {
-			excused := in.repeat || in.acked == never || in.hasReported(rejects.Alert) || in.damagedAt >= 0 && in.hasReported(rejects.Damage)
-			if !excused && !slices.Contains(raised[identity], in.origin.Gateway) {
+			if in.repeat || in.acked == never || in.hasReported(rejects.Alert) || in.wasDamaged() {
+				continue
+			}
+			wasCalm := slices.ContainsFunc(in.calm, func(s span) bool { return s.from <= in.acked && in.acked+Patience <= s.to })
+			if at, sent := raised[raising{in.origin.Gateway, identity}]; !sent {
 				v.judge.Breach(report.WorksAlone, "%s never sent the alert %s to %s", in.origin.Gateway, identity, v.Name)
+			} else if wasCalm && at > in.acked+Patience {
+				v.judge.Breach(report.WorksAlone, "%s sent the alert %s to %s at %s, for a message that it acknowledged at %s",
+					in.origin.Gateway, identity, v.Name, at, in.acked)
 			}
 		}
 	}
 	sharesSink := slices.ContainsFunc(v.judge.views, func(other *view) bool {
 		return other != v && other.Alert && other.SinkOptions["topic"] == v.SinkOptions["topic"]
 	})
-	for identity, gateways := range raised {
-		if v.places[identity] == nil && !sharesSink {
-			v.judge.Breach(report.WorksAlone, "%s sent the alert %s to %s, which no message gives", gateways[0], identity, v.Name)
+	for alert := range raised {
+		if v.places[alert.identity] == nil && !sharesSink {
+			v.judge.Breach(report.WorksAlone, "%s sent the alert %s to %s, which no message gives", alert.gateway, alert.identity, v.Name)
 		}
 	}
 }

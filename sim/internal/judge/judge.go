@@ -31,13 +31,16 @@ type Config struct {
 	Query func(sql string) ([]byte, error)
 }
 
-// Judge is for one goroutine, but for Breach, NoteCloudClock and each Ledger.
+// Judge is for one goroutine. Others may call Breach and NoteCloudClock, and a Ledger's methods but for Hear.
 type Judge struct {
 	Config
 	ledgers []*Ledger
 	views   []*view
 	// cloudLead is the most that the cloud's clock has been ahead.
-	cloudLead atomic.Int64
+	cloudLead    atomic.Int64
+	cloudStepped atomic.Bool
+	// futureRows counts those that a gateway may have disbelieved.
+	futureRows atomic.Int64
 
 	mutex    sync.Mutex
 	breaches []report.Breach
@@ -55,7 +58,7 @@ func New(config Config) *Judge {
 // AddGateway returns a new gateway's ledger. With sheds, it may give up rows if it says so.
 func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Ledger, error) {
 	l := &Ledger{
-		judge: j, origin: origin, sheds: sheds, damagedAt: -never, tables: map[string]*tableLedger{},
+		judge: j, origin: origin, sheds: sheds, tables: map[string]*tableLedger{},
 		tornCommits: map[time.Duration]bool{}, delivered: map[bool]time.Duration{}, reported: map[string]bool{},
 	}
 	for _, table := range j.Job.Tables {
@@ -81,6 +84,7 @@ func (j *Judge) since(at time.Time) time.Duration {
 
 // NoteCloudClock must be told of each step of the cloud's clock, which all watermarks go by.
 func (j *Judge) NoteCloudClock(skew time.Duration) {
+	j.cloudStepped.Store(true)
 	for lead := j.cloudLead.Load(); int64(skew) > lead && !j.cloudLead.CompareAndSwap(lead, int64(skew)); {
 		lead = j.cloudLead.Load()
 	}
@@ -108,12 +112,7 @@ func (j *Judge) Breaches() []report.Breach {
 func (j *Judge) holdLedgers() (release func()) {
 	for _, l := range j.ledgers {
 		l.mutex.Lock()
-		for _, d := range l.fresh {
-			for _, v := range j.views {
-				v.add(d)
-			}
-		}
-		l.fresh = nil
+		l.takeIn()
 	}
 	return func() {
 		for _, l := range j.ledgers {
@@ -150,26 +149,28 @@ func (j *Judge) Waiting(end time.Duration) string {
 }
 
 // Close gives the last verdict, once every ledger is delivered and Check has seen all views.
-func (j *Judge) Close() {
+// Its notes tell of the losses that broke no guarantee.
+func (j *Judge) Close() (notes []string) {
 	defer j.holdLedgers()()
 	for _, v := range j.views {
 		if !v.Alert {
-			v.close()
+			notes = append(notes, v.close()...)
 		}
 	}
 	for _, l := range j.ledgers {
-		if l.figures.Dropped > 0 && l.damagedAt < 0 && !l.reported[string(rejects.Gap)] {
+		if l.figures.Dropped > 0 && !l.wasDamaged() && !l.hasReported(rejects.Gap) {
 			j.Breach(report.LossReported, "the broker of %s dropped %d messages with its session, and no gap was reported", l.origin.Gateway, l.figures.Dropped)
 		}
 	}
+	return notes
 }
 
-// CheckRejects compares the cloud's count of a gateway's rejects with its unreadable messages.
+// CheckRejects compares the cloud's count of a gateway's rejects with what it could not read.
 func (l *Ledger) CheckRejects(counted uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if counted < l.refused && l.damagedAt < 0 && !l.reported[string(rejects.Shed)] {
-		l.judge.Breach(report.LossReported, "%s acknowledged %d unreadable messages, and the cloud counts %d rejects", l.origin.Gateway, l.refused, counted)
+	if counted < l.rejectable && !l.wasDamaged() && !l.hasReported(rejects.Shed) {
+		l.judge.Breach(report.LossReported, "%s acknowledged %d unreadable messages and values, and the cloud counts %d rejects", l.origin.Gateway, l.rejectable, counted)
 	}
 }
 

@@ -1,7 +1,6 @@
 package judge
 
 import (
-	"cmp"
 	"math"
 	"sync"
 	"time"
@@ -29,23 +28,32 @@ type Ledger struct {
 	fresh, undelivered, unacknowledged []*delivery
 	queued                             int
 	figures                            Figures
-	// refused counts the acknowledged messages that give no row and must be reported.
-	refused uint64
+	// rejectable counts the unreadable payloads and values that were acknowledged, and must be reported.
+	rejectable uint64
 
 	// sheds says that the gateway was told to give up rows when it is full.
 	sheds bool
-	// damagedAt is when a bit was last flipped, or negative. Damage to a commit that was
-	// acknowledged at one of tornCommits can't be told from a power cut.
-	damagedAt   time.Duration
+	// damaged has, for each flipped bit, the time in which the rows came that only the gateway held.
+	// Damage to a commit that was acknowledged at one of tornCommits can't be told from a power cut.
+	damaged     []span
 	ackedAt     time.Duration
 	tornCommits map[time.Duration]bool
 
 	// delivered is, for views without and with priority, the time by which the cloud claims to
 	// have all that was acknowledged.
 	delivered map[bool]time.Duration
+	// claimed is the last claim as it stands, and unsteady says that a watermark may have been ahead of one.
+	claimed  time.Duration
+	unsteady bool
+	// silence is the longest that the cloud may have gone without a word of the gateway.
+	silence time.Duration
+	// calm has the times in which nothing kept the gateway from its work.
+	calm []span
 	// reported has each kind of reject that the gateway or the cloud has shown for it.
 	reported map[string]bool
 }
+
+type span struct{ from, to time.Duration }
 
 // Figures count a gateway's messages.
 type Figures struct{ Messages, Dropped, PeakQueue int }
@@ -70,8 +78,10 @@ type delivery struct {
 	*tableLedger
 	rows []reference.Row
 	// repeats are rows whose primary key came before.
-	repeats                  []reference.Row
-	refused                  bool
+	repeats []reference.Row
+	rejects uint64
+	// ships says that some view in the cloud depends on it.
+	ships                    bool
 	step                     mqtttest.Step
 	published, sentAt, acked time.Duration
 	lead                     time.Duration
@@ -89,7 +99,10 @@ func (l *Ledger) Publish(broker interface{ Publish(...mqtttest.Message) }, table
 	for i, name := range tables {
 		t := l.tables[name]
 		deliveries[i] = &delivery{tableLedger: t, published: now, sentAt: never, acked: never}
-		deliveries[i].rows, deliveries[i].refused = t.reader.Read(topic, payload, l.judge.Start.Add(now))
+		rows, refused := t.reader.Read(topic, payload, l.judge.Start.Add(now))
+		if deliveries[i].rows, deliveries[i].rejects = rows, uint64(t.reader.BadValues); refused {
+			deliveries[i].rejects = 1
+		}
 	}
 	broker.Publish(mqtttest.Message{Topic: topic, Payload: payload, Watch: func(client string, step mqtttest.Step) {
 		for _, d := range deliveries {
@@ -122,6 +135,9 @@ func (d *delivery) enter() {
 		if rows = append(rows, row); row.Key != "" {
 			d.keys[row.Key] = true
 		}
+		if d.judge.since(row.Time) > d.published+farFuture/2 {
+			d.judge.futureRows.Add(1)
+		}
 		if !row.Time.IsZero() {
 			d.tableLedger.lead = max(d.tableLedger.lead, min(d.judge.since(row.Time)-d.published, never/4))
 		}
@@ -150,9 +166,7 @@ func (d *delivery) advance(step mqtttest.Step) {
 }
 
 func (d *delivery) noteAcknowledged() {
-	if d.refused {
-		d.Ledger.refused++
-	}
+	d.rejectable += d.rejects
 	for _, row := range d.rows {
 		if at := d.judge.since(row.Time); !row.Time.IsZero() && at < d.published+farFuture/2 {
 			d.firstAckedAt, d.newest = min(d.firstAckedAt, d.acked), max(d.newest, min(at, d.published))
@@ -164,7 +178,7 @@ func (d *delivery) noteAcknowledged() {
 func (l *Ledger) Damage(journal bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.damagedAt = l.judge.now()
+	l.damaged = append(l.damaged, span{l.delivered[true], l.judge.now()})
 	if journal {
 		l.tornCommits[l.ackedAt] = true
 	}
@@ -174,7 +188,7 @@ func (l *Ledger) Damage(journal bool) {
 func (l *Ledger) Damaged() bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.damagedAt >= 0
+	return len(l.damaged) > 0
 }
 
 // Figures returns the counts so far.
@@ -195,50 +209,4 @@ func (l *Ledger) Unacknowledged() (count int, since time.Duration) {
 		return 0, l.judge.now()
 	}
 	return l.queued, l.unacknowledged[0].published
-}
-
-// Claim is what the product says of one gateway at one time.
-type Claim struct {
-	// Delivered is the cloud's delivered_through, which may be behind by up to Transit.
-	Delivered time.Time
-	Transit   time.Duration
-	// Drained says that the gateway has no backlog in any lane.
-	Drained bool
-	// Rejects are the kinds that have been reported.
-	Rejects []string
-}
-
-// Hear takes in a claim, which the next check holds the views to. It returns the age of the oldest
-// message that the cloud lacks, or zero.
-func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	now, through := l.judge.now(), l.judge.since(claim.Delivered)
-	for _, kind := range claim.Rejects {
-		l.reported[kind] = true
-	}
-	for _, priority := range []bool{false, true} {
-		if priority && !claim.Drained {
-			continue
-		}
-		l.delivered[priority] = max(l.delivered[priority], through-l.judge.ahead())
-		for _, t := range l.tables {
-			if t.firstAckedAt < l.delivered[priority] {
-				t.heardAt[priority] = cmp.Or(t.heardAt[priority], now)
-			}
-		}
-	}
-	for ; len(l.undelivered) > 0; l.undelivered = l.undelivered[1:] {
-		if d := l.undelivered[0]; !d.lost() && d.sentAt > through+claim.Transit {
-			return now - d.published
-		}
-	}
-	return 0
-}
-
-// Delivered reports whether the cloud claims to have all that the gateway was ever sent.
-func (l *Ledger) Delivered(since time.Duration) bool {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	return l.queued == 0 && l.delivered[true] > max(l.ackedAt, since)
 }

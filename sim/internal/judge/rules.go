@@ -8,6 +8,12 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/reference"
 )
 
+// These are the product's, as its docs state them.
+const (
+	heartbeat      = 5 * time.Minute
+	maxFuturePanes = 10_000
+)
+
 // input is one row's share in one place of a view.
 type input struct {
 	*delivery
@@ -19,7 +25,7 @@ type input struct {
 }
 
 // mayCount reports whether a view can have the row.
-func (in input) mayCount() bool { return in.sentAt != never && (!in.repeat || in.damagedAt >= 0) }
+func (in input) mayCount() bool { return in.sentAt != never && (!in.repeat || len(in.damaged) > 0) }
 
 // isDelivered reports whether the cloud says that it has the row.
 func (v *view) isDelivered(in input) bool { return !in.repeat && in.acked < in.delivered[v.priority] }
@@ -32,8 +38,13 @@ func (v *view) lateness(in input) time.Duration {
 
 // isAwaited reports whether a window that doesn't name the row's gateway in _missing must have it.
 func (v *view) isAwaited(in input) bool {
-	heardAt := in.heardAt[v.priority]
-	return v.Windowed && !in.repeat && !in.lost() && v.lateness(in) < 0 && heardAt > 0 && heardAt+v.judge.ahead() < in.windowEnd
+	return v.Windowed && !in.repeat && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLedger, in.windowEnd)
+}
+
+// waitsFor reports whether a window can't have taken a table for one that is idle and never had a row.
+func (v *view) waitsFor(t *tableLedger, windowEnd time.Duration) bool {
+	heardAt := t.heardAt[v.priority]
+	return v.judge.Settings.IdleTimeout == 0 || heardAt > 0 && heardAt+v.judge.ahead() < windowEnd
 }
 
 // hasExpired reports whether the view's time to live may have taken the row.
@@ -49,14 +60,16 @@ func (v *view) hasExpired(in input) bool {
 // that the results don't pass its window off as whole.
 func (v *view) excuses(in input, marked bool) (kinds []rejects.Kind) {
 	settings, late := v.judge.Settings, v.Windowed && v.lateness(in) >= 0
-	if in.sentAt <= in.damagedAt && (marked || late || in.tornCommits[in.acked]) {
+	wasHeld := func(s span) bool { return in.acked >= s.from && in.sentAt <= s.to }
+	if slices.ContainsFunc(in.damaged, wasHeld) && (marked || late || in.tornCommits[in.acked]) {
 		kinds = append(kinds, rejects.Damage)
 	}
 	if in.sheds && marked {
 		kinds = append(kinds, rejects.Shed)
 	}
 	pastRetention := in.acked+v.judge.ahead()-in.windowEnd >= settings.Retention && (late || !v.isAwaited(in))
-	if v.Windowed && (pastRetention || settings.MaxWait > 0 && (marked || !v.isAwaited(in)) || v.judge.since(in.row.Time) > in.published+farFuture/2) {
+	crowdsFuture := v.judge.futureRows.Load() > maxFuturePanes && v.judge.since(in.row.Time) > in.published+farFuture/2
+	if v.Windowed && (pastRetention || in.wasOverdue() && (marked || !v.isAwaited(in)) || crowdsFuture) {
 		kinds = append(kinds, rejects.Late)
 	}
 	return kinds
@@ -68,8 +81,16 @@ func (l *Ledger) hasReported(kinds ...rejects.Kind) bool {
 
 // mayStayMissing reports whether the gateway has given a reason for windows to name it for good.
 func (l *Ledger) mayStayMissing() bool {
-	return l.damagedAt >= 0 || l.sheds && l.hasReported(rejects.Shed) || l.hasReported(rejects.Clock) ||
-		l.judge.Settings.MaxWait > 0 && l.hasReported(rejects.Late)
+	return l.wasDamaged() || l.sheds && l.hasReported(rejects.Shed) || l.hasReported(rejects.Clock) || l.wasOverdue() && l.hasReported(rejects.Late)
+}
+
+func (l *Ledger) wasDamaged() bool { return len(l.damaged) > 0 && l.hasReported(rejects.Damage) }
+
+// wasOverdue reports whether the cloud may have stopped waiting. A view may have had no word for a
+// heartbeat longer than the gateway as a whole.
+func (l *Ledger) wasOverdue() bool {
+	maxWait := l.judge.Settings.MaxWait
+	return maxWait > 0 && l.silence+heartbeat > maxWait
 }
 
 // reaches returns the event time that the table's watermark must come to by being idle for a while

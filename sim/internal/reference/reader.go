@@ -40,6 +40,9 @@ type Row struct {
 
 // Reader turns one gateway's messages into a table's rows.
 type Reader struct {
+	// BadValues counts those in the last payload that fit no column. A gateway must count a reject for each.
+	BadValues int
+
 	table   *Table
 	origin  Origin
 	decoder connectors.Decoder
@@ -80,7 +83,7 @@ func (t *Table) NewReader(o Origin) (*Reader, error) {
 
 // Read returns a message's rows. If it is refused, as unusable or too large, a gateway must count a reject.
 func (r *Reader) Read(topic string, payload []byte, arrival time.Time) (rows []Row, refused bool) {
-	if len(payload) > connectors.MaxPayloadBytes {
+	if r.BadValues = 0; len(payload) > connectors.MaxPayloadBytes {
 		return nil, true
 	}
 	if decoder, learns := r.decoder.(connectors.Forgetter); learns {
@@ -90,7 +93,7 @@ func (r *Reader) Read(topic string, payload []byte, arrival time.Time) (rows []R
 		v.Truncate(0)
 	}
 	t := r.table
-	count, err := r.decoder.Decode(payload, r.vectors, func(string) {})
+	count, err := r.decoder.Decode(payload, r.vectors, func(string) { r.BadValues++ })
 	if err != nil || int64(count)*int64(valueBytes*t.width+t.topics*len(topic)) > maxRowsBytes {
 		return nil, true
 	}

@@ -92,6 +92,7 @@ var mistakes = []struct{ text, want, hint string }{
 	{fault + "{do: stop, on: shop-1}", `:5: there is no gateway "shop-1"`, "did you mean ship-1?"},
 	{fault + "{do: stop, on: []}", ":5: on names nothing", "remove it"},
 	{fault + "{do: degrade}", ":5: the key link is missing", "loss"},
+	{fault + "{do: clock-step, by: 2h, on: cloud}", `:5: by can't be "2h"`, "1h at most"},
 	{fault + "{do: clock-step, by: 0s}", `:5: by can't be "0s"`, "-56y"},
 	{fault + "{do: move-cut, to: cloud}", `:5: to can't be "cloud"`, "auto, partials, rows, raw"},
 	{fault + "do: stop\n    at: 25h", ":6: this fault starts at 1d1h, after the scenario's end at 1d", "earlier"},

@@ -104,6 +104,8 @@ func (p *parser) readFaults(list value) {
 		fault.In = readPart(m.get("in"), targets)
 		until := m.get("until").duration(p.Duration, 0, MaxDuration)
 		switch {
+		case fault.By.Abs() > time.Hour && slices.Contains(targets, Cloud):
+			m.get("by").wrong("every window goes by the cloud's clock, so step that by 1h at most")
 		case p.Duration == 0 && m.get("every").given() && !m.get("until").given():
 			m.fail("this fault is repeated with no end", "add until, or give the scenario a duration")
 		case p.Duration > 0 && fault.At > p.Duration:
