@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/blinklist/blinklist/edge/internal/allowance"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -29,10 +30,18 @@ type conversation struct {
 	*connection
 	// answered says that the cloud has said something, and delivered that it confirmed a segment.
 	answered, delivered bool
+	// before is the allowance as the attempt to connect began.
+	before allowance.Figures
 
 	// begun has the number of each lane's last segment that was sent, or is being.
 	begun [offload.Lanes]atomic.Uint64
 	began wake.Signal
+}
+
+// bytes returns what the attempt has taken so far.
+func (c *conversation) bytes() int64 {
+	now := c.link.allowance.Figures()
+	return now.Sent + now.Received - c.before.Sent - c.before.Received
 }
 
 // hold uses the connection until it fails, and closes it. It returns nil only after a join.
@@ -51,6 +60,7 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 		return err
 	}
 	unanswered.Stop()
+	c.greetingBytes = c.bytes()
 	c.noteHeard()
 	defer c.noteHeard()
 	defer c.linkUp(c.connection)()

@@ -151,7 +151,19 @@ func (u *uplink) nextLeave() (at time.Time, ever bool) {
 	if at = a.NextAttempt(urgent); paced.After(at) && !u.link.overslept {
 		at = paced
 	}
-	return at, a.Figures().Level != allowance.Spent
+	return at, a.Affords(u.greetingBytes)
+}
+
+// untilSpent returns a context that ends with errHeld once the budget is spent, in a handshake too.
+func (g *Gateway) untilSpent(ctx context.Context) (_ context.Context, release func()) {
+	a := g.link.allowance
+	ctx, cancel := context.WithCancelCause(ctx)
+	go func() {
+		if a.Changed.Until(ctx, func() bool { return a.Figures().Level == allowance.Spent }) == nil {
+			cancel(errHeld)
+		}
+	}()
+	return ctx, func() { cancel(nil) }
 }
 
 // noteHeard puts off the next call. A held gateway must remember that through a crash.
@@ -191,9 +203,7 @@ func (c *conversation) hangUpWhenHeld(ctx context.Context) error {
 	for {
 		changed, progressed := c.link.allowance.Changed.Wait(), c.outboxes[offload.Priority].changed.Wait()
 		var quiet <-chan time.Time
-		if level := c.link.allowance.Figures().Level; level == allowance.Spent {
-			return errHeld
-		} else if level == allowance.Reserve && !c.priorityWaits() {
+		if c.held() && !c.priorityWaits() {
 			quiet = time.After(linger)
 		}
 		select {

@@ -35,6 +35,8 @@ type uplink struct {
 	preferTCP     bool
 	probeAt       time.Time
 	probeInterval time.Duration
+	// greetingBytes is what it last took to connect and be welcomed. On a slow link both sides repeat themselves.
+	greetingBytes int64
 	// linkedAt is when the last connection ended, or the uplink began.
 	linkedAt time.Time
 	// successor is a QUIC connection that was made while another was in use.
@@ -82,15 +84,18 @@ func (u *uplink) run(ctx context.Context) error {
 // attempt connects, and uses the connection until it fails. The silence that may end a connection
 // is no part of how long it lasted.
 func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, err error) {
-	before := u.link.allowance.Figures()
-	c := &conversation{uplink: u, connection: u.successor}
+	c := &conversation{uplink: u, connection: u.successor, before: u.link.allowance.Figures()}
+	allowed, release := u.untilSpent(ctx)
+	defer release()
 	if u.successor = nil; c.connection == nil {
-		c.connection, err = u.connect(ctx)
+		c.connection, err = u.connect(allowed)
 	}
 	if err == nil {
 		began := time.Now()
 		u.notePath(c.Transport() == offload.TCP)
-		err = c.hold(ctx)
+		if err = c.hold(allowed); errors.Is(context.Cause(allowed), errHeld) {
+			err = errHeld
+		}
 		lasted, u.last, u.roundTrip, u.linkedAt = c.LastArrival().Sub(began), c.Transport(), c.RoundTrip(), time.Now()
 		// Some networks let the start of a connection pass, and nothing after it.
 		_, refused := offload.Refused(err)
@@ -102,8 +107,7 @@ func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, err error) 
 		u.notePath(false) // TCP fails too, so the silence was an outage
 	}
 	if ctx.Err() == nil {
-		after := u.link.allowance.Figures()
-		c.account(err, lasted, after.Sent+after.Received-before.Sent-before.Received)
+		c.account(err, lasted, c.bytes())
 	}
 	return lasted, err
 }

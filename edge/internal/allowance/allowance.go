@@ -134,6 +134,14 @@ func (a *Allowance) count(total *int64, bytes int) {
 	a.settle()
 }
 
+// Affords reports whether the budget would not be spent after some more bytes.
+func (a *Allowance) Affords(bytes int64) bool {
+	a.mutex.Lock()
+	defer a.mutex.Unlock()
+	a.settle()
+	return a.budget == 0 || a.level == Open || a.level == Reserve && a.ledger.counted+bytes < a.ceiling(Reserve)
+}
+
 // Figures are an allowance at one moment.
 type Figures struct {
 	Budget int64

@@ -128,6 +128,8 @@ func (g *gateway) begin(ctx context.Context, fault scenario.Fault) (end func(), 
 			over()
 			g.broker.hangUp()
 		}, ""
+	case scenario.ClockStep:
+		g.ledger.Misdate()
 	case scenario.BrokerForgets:
 		g.broker.Restart()
 	case scenario.Starve:

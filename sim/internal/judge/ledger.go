@@ -33,6 +33,8 @@ type Ledger struct {
 
 	// sheds says that the gateway was told to give up rows when it is full.
 	sheds bool
+	// misdates says that its own clock has been wrong.
+	misdates bool
 	// damaged has, for each flipped bit, the time in which the rows came that only the gateway held.
 	// Damage to a commit that was acknowledged at one of tornCommits can't be told from a power cut.
 	damaged     []span
@@ -182,6 +184,13 @@ func (l *Ledger) Damage(journal bool) {
 	if journal {
 		l.tornCommits[l.ackedAt] = true
 	}
+}
+
+// Misdate records a step of the gateway's clock.
+func (l *Ledger) Misdate() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.misdates = true
 }
 
 // Damaged reports whether a bit was ever flipped.

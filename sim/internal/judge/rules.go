@@ -68,6 +68,7 @@ func (v *view) excuses(in input, marked bool) (kinds []rejects.Kind) {
 		kinds = append(kinds, rejects.Shed)
 	}
 	pastRetention := in.acked+v.judge.ahead()-in.windowEnd >= settings.Retention && (late || !v.isAwaited(in))
+	pastRetention = pastRetention || v.ReadsArrival && in.misdates
 	crowdsFuture := v.judge.futureRows.Load() > maxFuturePanes && v.judge.since(in.row.Time) > in.published+farFuture/2
 	if v.Windowed && (pastRetention || in.wasOverdue() && (marked || !v.isAwaited(in)) || crowdsFuture) {
 		kinds = append(kinds, rejects.Late)
