@@ -50,8 +50,11 @@ type Config struct {
 	Identity string
 	// State is what the source last reported in a Subscribed event, if anything.
 	State []byte
-	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
-	Log   *slog.Logger
+	// Keep, if set, stores a State between two such events, and returns once it is durable. Only
+	// the goroutine of Run may call it.
+	Keep func(state []byte)
+	Dial func(ctx context.Context, network, address string) (net.Conn, error)
+	Log  *slog.Logger
 }
 
 // Source delivers messages at least once.
@@ -84,6 +87,8 @@ type Event struct {
 	Resumed bool
 	// State, with Subscribed, is to be handed back in Config.State at the next start.
 	State []byte
+	// Unsure, with Subscribed, says that the resumed session may be a new one, whose start was not seen.
+	Unsure bool
 	// Probe, with Subscribed, asks for a Probed event. That comes once the sender has had every
 	// acknowledgement given before the call, and all that it had sent by then has been handled.
 	// Like Ack, it doesn't block and does nothing once the connection is gone.

@@ -28,14 +28,15 @@ type position struct {
 	Outboxes [offload.Lanes]outboxState `json:"outboxes"`
 }
 
-// openCheckpoints replaces a damaged store by an empty one, and says so in note.
+// openCheckpoints takes a damaged store for empty, and says so in note. The file stays until the
+// next checkpoint, so that a crash before the note is sealed doesn't hide the damage.
 func (l *loop) openCheckpoints() (state statecodec.Snapshot, note string, err error) {
 	path := l.path(checkpointFile)
 	l.checkpoints, state, err = l.host.Checkpoints(path, &l.framer)
 	if errors.Is(err, statecodec.ErrCorrupt) || errors.Is(err, syscall.EIO) {
 		note = fmt.Sprintf("the checkpoint was unreadable (%v), and %s. No reading is lost; "+
 			"older rejects and the open windows of local alerts start from what the journal holds", err, l.keepAside(path))
-		state, err = statecodec.Snapshot{}, l.replaceCheckpoints()
+		l.checkpoints, state, err = nil, statecodec.Snapshot{}, nil
 	}
 	if err != nil {
 		return nil, "", fmt.Errorf("%s: %w", path, err)

@@ -52,27 +52,34 @@ func (g *Gateway) saveDocument(name string, value any) error {
 	return disk.Replace(g.host.Disk, g.path(name+".copy"), frame)
 }
 
-// loadDocument leaves value as it is if the document was never saved.
+// loadDocument leaves value as it is if the document was never saved. It mends a damaged copy from
+// the other, while there is one.
 func (g *Gateway) loadDocument(name string, value any) error {
+	var intact []byte
+	var damaged []string
 	var failures error
 	for _, path := range []string{g.path(name), g.path(name + ".copy")} {
 		data, err := g.host.Disk.Read(path, 0)
-		if errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
 		if err == nil {
 			data, _, err = g.framer.Read(data, documentFormat)
 		}
-		if err == nil {
-			if failures != nil {
-				repair := disk.Replace(g.host.Disk, g.path(name), g.framer.Append(nil, documentFormat, data))
-				g.log.Warn("using the spare copy of a damaged file", "error", errors.Join(failures, repair))
-			}
-			return json.Unmarshal(data, value)
+		switch {
+		case errors.Is(err, statecodec.ErrNewer) && intact == nil:
+			return fmt.Errorf("%s: %w", path, err)
+		case err == nil && intact == nil:
+			intact = data
+		case err != nil && !errors.Is(err, fs.ErrNotExist):
+			damaged, failures = append(damaged, path), errors.Join(failures, fmt.Errorf("%s: %w", path, err))
 		}
-		failures = errors.Join(failures, fmt.Errorf("%s: %w", path, err))
 	}
-	return failures
+	if intact == nil {
+		return failures
+	}
+	for _, path := range damaged {
+		repair := disk.Replace(g.host.Disk, path, g.framer.Append(nil, documentFormat, intact))
+		g.log.Warn("one copy of a file is damaged, and is written anew from the other", "error", errors.Join(failures, repair))
+	}
+	return json.Unmarshal(intact, value)
 }
 
 // keepAside copies a damaged file to where it can be looked at, in place of the last one of its

@@ -25,12 +25,14 @@ const (
 	entryTimeKnown entryKind = 3
 	// entryNewSession says that a table's sender has no earlier session of it.
 	entryNewSession entryKind = 4
-	// entrySubscribed holds a source's state.
+	// entrySubscribed holds a source's state; count is 1 if its session may have been lost unseen.
 	entrySubscribed entryKind = 5
 	// entryAlertsSent says that a query's sink has taken its first count alerts.
 	entryAlertsSent entryKind = 6
 	// entryTableState repeats a table's watermark, session and counts, in case the checkpoint is ruined.
 	entryTableState entryKind = 7
+	// entrySourceState holds a source's state between two subscriptions.
+	entrySourceState entryKind = 8
 )
 
 // entry is one input of the task. Whatever steers processing is an entry, so that a replay of the
@@ -110,7 +112,7 @@ func readEntries(record []byte, each func(*entry)) error {
 		if r.Err() != nil {
 			return r.Err()
 		}
-		if e.kind > entryTableState {
+		if e.kind > entrySourceState {
 			return fmt.Errorf("a journal entry of kind %d was %w", e.kind, statecodec.ErrNewer)
 		}
 		each(&e)

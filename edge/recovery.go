@@ -33,7 +33,9 @@ func recoverLoop(g *Gateway) (*loop, error) {
 		damage = append(damage, note)
 	}
 	if err := l.restore(state, damage); err != nil {
-		_ = l.checkpoints.Close()
+		if l.checkpoints != nil {
+			_ = l.checkpoints.Close()
+		}
 		return nil, err
 	}
 	l.publish()
@@ -147,7 +149,7 @@ func (l *loop) replay(from uint64, sealedBelow [offload.Lanes]uint64) error {
 	sealed, reader := sealedBelow[offload.Bulk], l.journal.Reader(from)
 	notices := l.task.samples
 	l.task.samples = nil
-	var lost []string
+	var lost, harmless []string
 	for {
 		record, more, err := reader.Next()
 		if err != nil {
@@ -159,6 +161,9 @@ func (l *loop) replay(from uint64, sealedBelow [offload.Lanes]uint64) error {
 		if end := record.Number + record.Missing; record.Missing > 0 && end > sealed {
 			lost = append(lost, fmt.Sprintf("journal records %d to %d are unreadable, and any messages in them are lost; %s",
 				max(record.Number, sealed), end-1, l.keepAside(record.Path)))
+		} else if record.Missing > 0 && record.Path != "" {
+			harmless = append(harmless, fmt.Sprintf("journal records %d to %d are unreadable. The views have their rows, but the history, "+
+				"local alerts and the count of rejects may lack them; %s", record.Number, end-1, l.keepAside(record.Path)))
 		}
 		if record.Missing > 0 {
 			continue
@@ -192,7 +197,7 @@ func (l *loop) replay(from uint64, sealedBelow [offload.Lanes]uint64) error {
 		}
 	}
 	l.task.lost[offload.Bulk] = len(lost) > 0
-	for _, note := range lost {
+	for _, note := range append(lost, harmless...) {
 		l.noteDamage(note)
 	}
 	return nil

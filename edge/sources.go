@@ -23,6 +23,7 @@ type source struct {
 
 type sourceEvent struct {
 	from *source
+	// Event has no Kind if the source only wants its State kept.
 	connectors.Event
 }
 
@@ -38,7 +39,8 @@ func (l *loop) startConnectors(ctx context.Context) {
 	for _, t := range l.task.tables {
 		s := &source{table: t, handled: make(chan struct{})}
 		l.sources = append(l.sources, s)
-		if connector, err := l.newSource(t); err != nil {
+		keep := func(state []byte) { l.handOver(ctx, sourceEvent{s, connectors.Event{State: state}}) }
+		if connector, err := l.newSource(t, keep); err != nil {
 			l.setProblem("table "+t.name, err)
 		} else {
 			s.connector = connector
@@ -67,6 +69,9 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 	s, now := e.from, time.Now()
 	defer func() { s.handled <- struct{}{} }()
 	switch e.Kind {
+	case 0:
+		l.record(&entry{kind: entrySourceState, subject: s.table.id, state: e.State})
+		return l.commit(ctx)
 	case connectors.Received:
 		l.receive(s, e.Event, now)
 		return nil
@@ -80,7 +85,11 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 			return l.commit(ctx)
 		}
 	case connectors.Subscribed:
-		l.record(&entry{kind: entrySubscribed, subject: s.table.id, state: e.State})
+		subscribed := entry{kind: entrySubscribed, subject: s.table.id, state: e.State}
+		if e.Unsure {
+			subscribed.count = 1
+		}
+		l.record(&subscribed)
 		if err := l.commit(ctx); err != nil {
 			return err
 		}

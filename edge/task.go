@@ -81,7 +81,14 @@ func (t *task) apply(e *entry) (sawTime bool) {
 		if json.Unmarshal(e.state, &state) == nil {
 			table.tableState = state
 		}
+	case entrySourceState:
+		table.Session = append([]byte{}, e.state...)
 	case entrySubscribed:
+		if e.count > 0 && table.Session != nil {
+			t.notice(e.now.Time, rejects.Gap, table.name, fmt.Sprintf(
+				"a connection to the broker broke as it was made, and the session has had no message since. If the broker had lost it, "+
+					"what was published between %s and now is missing", rejects.SpellTime(table.LastHeard)))
+		}
 		table.Session, table.LastHeard = append([]byte{}, e.state...), e.now.Time
 	}
 	for _, alert := range table.alerts {

@@ -41,6 +41,9 @@ func (c *client) connectAs(ctx context.Context, v version, persistent bool) (con
 	if err != nil {
 		return nil, false, err
 	}
+	if c.dialled != nil {
+		c.dialled()
+	}
 	conn = newConnection(transport, socket, v)
 	stop := context.AfterFunc(ctx, conn.abort)
 	err = c.greet(conn, persistent)

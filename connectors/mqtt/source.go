@@ -32,6 +32,7 @@ type source struct {
 	persistent    bool
 	subscriptions subscriptions
 	jitter        *rand.Rand
+	keep          func(state []byte)
 }
 
 func newSource(config connectors.Config) (connectors.Source, error) {
@@ -60,14 +61,19 @@ func newSource(config connectors.Config) (connectors.Source, error) {
 		jitter: rand.New(rand.NewChaCha8(sha256.Sum256([]byte(config.Identity + c.id)))),
 	}
 	s.subscriptions.restore(config.State)
+	s.keep = config.Keep
 	return s, nil
 }
 
 func (s *source) Run(ctx context.Context, handle func(connectors.Event)) {
 	backoff := firstBackoff
+	s.client.dialled = func() { s.subscriptions.announce(s.keep) }
+	defer func() { s.client.dialled = nil }()
 	for ctx.Err() == nil {
 		conn, unanswered, err := s.client.connect(ctx, s.persistent)
-		s.subscriptions.doubtful = s.subscriptions.doubtful || unanswered
+		if unanswered {
+			s.subscriptions.doubtful, s.subscriptions.unsure = true, true
+		}
 		if err == nil {
 			began := time.Now()
 			r := receiver{conn: conn, inflight: newInflight(conn), subscriptions: &s.subscriptions, handle: handle}
@@ -191,13 +197,15 @@ func (r *receiver) control(p packet) error {
 
 func (r *receiver) reportSubscribed() {
 	if !r.subscriptions.pending() {
-		r.handle(connectors.Event{Kind: connectors.Subscribed, State: r.subscriptions.settle(), Probe: r.conn.probe})
+		unsure := r.subscriptions.unsure
+		r.handle(connectors.Event{Kind: connectors.Subscribed, State: r.subscriptions.settle(), Unsure: unsure, Probe: r.conn.probe})
 	}
 }
 
 func (r *receiver) deliver() {
 	if len(r.batch) > 0 {
 		event := r.inflight.admit(r.batch)
+		r.subscriptions.unsure = false // a new session would have had nothing to send
 		if r.subscriptions.proven = true; r.rechecked {
 			// These came when they were published. They are acknowledged with the rest.
 			event.Messages = slices.DeleteFunc(event.Messages, func(m connectors.Message) bool { return m.Retained })

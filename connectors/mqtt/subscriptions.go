@@ -25,6 +25,8 @@ type state struct {
 	// Session names the broker and the client id that the filters were subscribed under.
 	Session string   `json:"session"`
 	Filters []string `json:"filters"`
+	// Connecting says that a CONNECT may have begun a new session since.
+	Connecting bool `json:"connecting,omitempty"`
 }
 
 // subscriptions brings the broker's session to the wanted filters, across connections.
@@ -37,8 +39,10 @@ type subscriptions struct {
 	held []string
 	// doubtful says that the session may lack some of held.
 	doubtful bool
-	// proven says that a message or a SUBACK has shown the session to have subscriptions. A crash
-	// just after a broker made a new session leaves one that resumes, and has none.
+	// unsure says that a CONNECT's answer was lost, or not kept. connecting is the stored state's.
+	unsure, connecting bool
+	// proven says that a message or a SUBACK has shown the session to have subscriptions. A broker
+	// may resume one that has none.
 	proven bool
 	// adding and removing await the broker's answer on this connection.
 	adding, removing []string
@@ -48,19 +52,29 @@ type subscriptions struct {
 func (s *subscriptions) restore(encoded []byte) {
 	var stored state
 	if json.Unmarshal(encoded, &stored) == nil && stored.Version == stateVersion {
-		s.held, s.doubtful = stored.Filters, stored.Session != s.session
+		s.held, s.doubtful = stored.Filters, stored.Session != s.session || stored.Connecting
+		s.unsure, s.connecting = stored.Connecting, stored.Connecting
 	}
 }
 
 func (s *subscriptions) encode() []byte {
-	encoded, _ := json.Marshal(state{stateVersion, s.session, s.held}) // Strings always encode.
+	encoded, _ := json.Marshal(state{stateVersion, s.session, s.held, s.connecting}) // Strings always encode.
 	return encoded
+}
+
+// announce comes before each CONNECT. A crash just after the broker has answered with a new session
+// would otherwise leave one that resumes, has no subscriptions, and passes for the old one.
+func (s *subscriptions) announce(keep func([]byte)) {
+	if keep != nil && len(s.held) > 0 && !s.connecting {
+		s.connecting = true
+		keep(s.encode())
+	}
 }
 
 // begin asks a new connection for what is missing.
 func (s *subscriptions) begin(conn *connection) error {
 	if !conn.connack.SessionPresent {
-		s.held = nil
+		s.held, s.unsure = nil, false
 	}
 	s.adding, s.removing = without(s.wanted, s.held), without(s.held, s.wanted)
 	if s.doubtful {
@@ -90,7 +104,7 @@ func (s *subscriptions) pending() bool { return len(s.adding)+len(s.removing) > 
 
 // settle records that the session has the wanted filters, and returns the state to store.
 func (s *subscriptions) settle() []byte {
-	s.held, s.doubtful = s.wanted, false
+	s.held, s.doubtful, s.unsure, s.connecting = s.wanted, false, false, false
 	return s.encode()
 }
 

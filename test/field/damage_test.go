@@ -2,10 +2,14 @@ package field
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/blinklist/blinklist/edge"
+	"github.com/blinklist/blinklist/internal/mqtttest"
 )
 
 func loseARecord(f *fleet, g *gateway) {
@@ -239,5 +243,64 @@ func TestStopDoesNotWaitForAReadErrorToPass(t *testing.T) {
 		g.unreadable.Store("")
 		g.start()
 		f.settle(totals, "2,3")
+	})
+}
+
+func TestASecondCrashDoesNotHideARuinedCheckpoint(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.stop()
+		g.damage("checkpoint.db", zeros)
+		_, err := edge.Open(g.config()) // it dies before it runs
+		f.must(err)
+		g.start()
+		f.await("SELECT COUNT(*) > 0 FROM _rejects WHERE reason LIKE '%checkpoint was unreadable%'", "true")
+	})
+}
+
+func TestDamageToARecordThatWasSealedIsReported(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		for range 9 {
+			g.measure(1)
+			f.pass(time.Second)
+		}
+		f.await(totals, "9,9")
+		g.cutPower()
+		g.damage("journal", flipBeforeTheEnd)
+		g.start()
+		f.await("SELECT COUNT(*) FROM _rejects WHERE reason LIKE '%The views have their rows%'", "1")
+		f.settle("SELECT n, _complete FROM minutes", "9,true")
+	})
+}
+
+func TestCloudCountsRejectsAfterAGatewayHasLostItsCount(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.broker.Publish(slices.Repeat([]mqtttest.Message{{Topic: "in/d", Payload: []byte("???")}}, 10)...)
+		f.await("SELECT rejects FROM _gateways", "10")
+		for range 3 { // so that the replay doesn't reach back to them
+			g.stop()
+			g.start()
+		}
+		g.stop()
+		g.damage("checkpoint.db", zeros)
+		g.start()
+		f.await("SELECT COUNT(*) FROM _rejects WHERE kind = 'damage'", "1")
+		g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: []byte("???")})
+		f.await("SELECT rejects > 10 FROM _gateways", "true")
+	})
+}
+
+func TestADamagedSpareCopyIsMendedAtAStart(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		for _, file := range []string{"identity.copy", "identity"} {
+			g.stop()
+			g.damage(file, flipMiddle)
+			g.start()
+		}
+		g.measure(1)
+		f.await(totals, "1,1")
 	})
 }

@@ -302,12 +302,16 @@ func (g *gateway) machine() *host.Host {
 	return machine
 }
 
-func (g *gateway) boot() {
-	g.t.Helper()
-	opened, err := edge.Open(edge.Config{
+func (g *gateway) config() edge.Config {
+	return edge.Config{
 		Dir: "/data", Cloud: []string{"cloud:7400"}, JoinToken: g.token, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
 		Connectors: offered, Log: g.logger(g.name), Host: g.machine(),
-	})
+	}
+}
+
+func (g *gateway) boot() {
+	g.t.Helper()
+	opened, err := edge.Open(g.config())
 	g.must(err)
 	ctx, cancel := context.WithCancel(context.Background())
 	ended := make(chan error, 1)

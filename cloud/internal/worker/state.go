@@ -191,8 +191,8 @@ func (s *State) applySegment(in Input, segment *offload.Segment, parts *finished
 		sender.Delivered = min(segment.SealedAt, s.At)
 	}
 	s.keepSamples(id, segment.Rejects)
-	if segment.Rejected > sender.Reported {
-		sender.Rejected, sender.Reported = sender.Rejected+segment.Rejected-sender.Reported, segment.Rejected
+	if segment.Rejected > 0 { // it falls if the gateway has lost some of its count
+		sender.Rejected, sender.Reported = sender.Rejected+segment.Rejected-min(sender.Reported, segment.Rejected), segment.Rejected
 	}
 	s.noteSegment(sender, in)
 	return ask

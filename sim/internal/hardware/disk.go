@@ -27,11 +27,13 @@ type Disk struct {
 	// full and failing count the faults that are on.
 	full, failing int
 	peak          int64
+	// flipped has the files that were damaged, and not replaced since.
+	flipped map[string]bool
 }
 
 // NewDisk returns an empty disk. With a boltPath, its checkpoint is real bbolt in that file.
 func NewDisk(random *rand.Rand, boltPath string) *Disk {
-	return &Disk{boltPath: boltPath, random: random, files: disk.NewMemory()}
+	return &Disk{boltPath: boltPath, random: random, files: disk.NewMemory(), flipped: map[string]bool{}}
 }
 
 // partOf names the part of the data folder that a path is in.
@@ -118,14 +120,18 @@ func (f Flip) String() string {
 }
 
 // FlipBit damages a file in a part of the data folder, or in any if that is "". Half of the time it
-// aims at the end of the newest, as most of a log is history that nothing depends on.
+// aims at the end of the newest, as most of a log is history that nothing depends on. It spares a
+// document's only intact copy, without which a gateway must join again.
 func (d *Disk) FlipBit(part string) Flip {
 	const recentBytes = 4 << 10
 	d.mutex.Lock()
 	defer d.mutex.Unlock()
 	sizes := d.files.Sizes()
 	sizes[checkpointPath] += d.boltBytes()
-	maps.DeleteFunc(sizes, func(path string, size int64) bool { return size == 0 || part != "" && partOf(path) != part })
+	maps.DeleteFunc(sizes, func(path string, size int64) bool {
+		isLastCopy := d.flipped[path+".copy"] || strings.HasSuffix(path, ".copy") && d.flipped[strings.TrimSuffix(path, ".copy")]
+		return size == 0 || part != "" && partOf(path) != part || isLastCopy
+	})
 	paths := slices.Sorted(maps.Keys(sizes))
 	if len(paths) == 0 {
 		return Flip{}
@@ -146,7 +152,14 @@ func (d *Disk) FlipBit(part string) Flip {
 	} else {
 		d.files.Flip(path, bit)
 	}
+	d.flipped[path] = true
 	return Flip{path, at}
+}
+
+func (d *Disk) noteReplaced(path string) {
+	d.mutex.Lock()
+	defer d.mutex.Unlock()
+	delete(d.flipped, path)
 }
 
 // Used returns the bytes that the files take now, and the most that they have taken at any sync.

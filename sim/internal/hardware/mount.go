@@ -2,6 +2,7 @@ package hardware
 
 import (
 	"os"
+	"sync/atomic"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/disk"
@@ -15,6 +16,8 @@ type Mount struct {
 	disk.FS
 	disk *Disk
 	life *Life
+	// renamed is the last file that was replaced, until that is durable.
+	renamed atomic.Pointer[string]
 }
 
 // Read implements disk.FS.
@@ -40,7 +43,12 @@ func (m *Mount) Create(path string) (disk.File, error) {
 
 // Sync implements disk.FS.
 func (m *Mount) Sync(path string) error {
-	return m.sync(partOf(path), func() error { return m.FS.Sync(path) })
+	err := m.sync(partOf(path), func() error { return m.FS.Sync(path) })
+	if renamed := m.renamed.Load(); err == nil && path == DataDir && renamed != nil {
+		m.disk.noteReplaced(*renamed)
+		m.renamed.CompareAndSwap(renamed, nil)
+	}
+	return err
 }
 
 // sync takes time, in which all else goes on.
@@ -51,7 +59,10 @@ func (m *Mount) sync(part string, sync func() error) error {
 
 // Rename implements disk.FS.
 func (m *Mount) Rename(from, to string) error {
-	return m.life.durably("rename", partOf(to), func() error { return m.FS.Rename(from, to) })
+	return m.life.durably("rename", partOf(to), func() error {
+		m.renamed.Store(&to)
+		return m.FS.Rename(from, to)
+	})
 }
 
 // Remove implements disk.FS.
