@@ -71,11 +71,11 @@ func TestReadChecksTheFormat(t *testing.T) {
 			reader Format
 			want   error
 		}{
-			{Format{'T', 2, len(payload)}, nil},
-			{Format{'T', 3, len(payload)}, nil},
-			{Format{'T', 1, len(payload)}, ErrNewer},
-			{Format{'U', 2, len(payload)}, ErrCorrupt},
-			{Format{'T', 2, len(payload) - 1}, ErrCorrupt},
+			{Format{Kind: 'T', Version: 2, MaxBytes: len(payload)}, nil},
+			{Format{Kind: 'T', Version: 3, MaxBytes: len(payload)}, nil},
+			{Format{Kind: 'T', Version: 1, MaxBytes: len(payload)}, ErrNewer},
+			{Format{Kind: 'U', Version: 2, MaxBytes: len(payload)}, ErrCorrupt},
+			{Format{Kind: 'T', Version: 2, MaxBytes: len(payload) - 1}, ErrCorrupt},
 		} {
 			_, _, err := framer.Read(frame, c.reader)
 			if !errors.Is(err, c.want) || errors.Is(err, ErrNewer) && errors.Is(err, ErrCorrupt) {
@@ -134,5 +134,14 @@ func TestVersionOneBytes(t *testing.T) {
 	frame, _ := hex.DecodeString(compressed)
 	if got, _, err := framer.Read(frame, testFormat); err != nil || !bytes.Equal(got, compressible) {
 		t.Errorf("the compressed frame reads as %q, %v", got, err)
+	}
+}
+
+func TestPlainFormatIsStoredAsItIs(t *testing.T) {
+	var framer Framer
+	payload, format := bytes.Repeat([]byte("a"), 1000), Format{Kind: 'T', Version: 1, MaxBytes: 1000, Plain: true}
+	frame := framer.Append(nil, format, payload)
+	if got, _, err := framer.Read(frame, format); err != nil || !bytes.Equal(got, payload) || !bytes.HasSuffix(frame, payload) {
+		t.Errorf("a frame of %d bytes gave %d, and %v", len(frame), len(got), err)
 	}
 }

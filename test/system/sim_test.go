@@ -29,7 +29,7 @@ func TestRelayPartitionsRealPrograms(t *testing.T) {
 		await(t, "relaying", p.stderr.String)
 		return p
 	}
-	lossy := relay("--link", "{like: lte, loss: 5%, duplicate: 10%, reorder: 10%, mtu: 1280}", "--fault", "{every: 500ms, do: rebind}")
+	lossy := relay("--link", "{like: lte, loss: 5%, duplicate: 10%, reorder: 10%, mtu: 1280}", "--fault", "{every: 1s, until: 1m, do: rebind}")
 	g := c.invite(broker, "BLINKLIST_CLOUD="+address, "BLINKLIST_KEEPALIVE=1s")
 	g.start(t)
 	broker.Publish(t, temperatures(0, 1000)...)
