@@ -22,9 +22,9 @@ type Broker struct {
 	published []Message
 	// publishedAt has the time of each.
 	publishedAt []time.Time
-	dropAcks  bool
-	down      bool
-	closed    bool
+	dropAcks    bool
+	down        bool
+	closed      bool
 }
 
 // NewBroker returns a running broker.

@@ -59,7 +59,7 @@ func Scenario(seed uint64) string {
 	return w.String()
 }
 
-func (w *writer) line(format string, args ...any) { fmt.Fprintf(w, format+"\n", args...) }
+func (w *writer) line(format string, args ...any) { fmt.Fprintf(&w.Builder, format+"\n", args...) }
 
 func (w *writer) odds(share float64) bool { return w.Float64() < share }
 
