@@ -15,7 +15,7 @@ import (
 )
 
 const job = `
-CREATE TABLE readings (ts TIMESTAMP(3), WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
+CREATE TABLE readings (ts TIMESTAMP(3), PRIMARY KEY (ts) NOT ENFORCED, WATERMARK FOR ts AS ts - INTERVAL '1' SECOND)
 WITH ('connector' = 'mqtt', 'url' = 'mqtt://broker', 'topic' = 'in', 'format' = 'json');
 CREATE MATERIALIZED VIEW minutes AS SELECT EXTRACT(MINUTE FROM window_start) AS m, COUNT(*) AS n
 FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end;`
@@ -106,7 +106,15 @@ func TestVerdicts(t *testing.T) {
 			sheds: true, play: func(c *court) { c.deliver(200); c.show(1, north); c.Close() }, want: report.LossReported,
 		},
 		"shed and not marked": {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, "") }, want: report.CountedOnce},
-		"shed unasked":        {play: func(c *court) { c.deliver(200, "shed"); c.show(1, north) }, want: report.CountedOnce},
+		"a repeat counted":    {play: func(c *court) { c.publish(acknowledged, 90, 80); c.show(3, north) }, want: report.CountedOnce},
+		"a repeat of what the broker dropped": {
+			play: func(c *court) {
+				c.publish(broker{mqtttest.Queued, mqtttest.Forgotten}, 90, 90)
+				c.publish(acknowledged, 91, 90)
+				c.show(3, north)
+			},
+		},
+		"shed unasked": {play: func(c *court) { c.deliver(200, "shed"); c.show(1, north) }, want: report.CountedOnce},
 		"damage, marked and reported": {
 			play: func(c *court) { c.ledger.Damage(false); c.deliver(200, "damage"); c.show(1, north); c.Close() },
 		},

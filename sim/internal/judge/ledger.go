@@ -64,7 +64,8 @@ type tableLedger struct {
 	*Ledger
 	table  *reference.Table
 	reader *reference.Reader
-	keys   map[string]bool
+	// keys has the first delivery of each primary key.
+	keys map[string]*delivery
 	// lead is the most that a row has been stamped ahead of its publication.
 	lead time.Duration
 	// Of believable rows: when the first was acknowledged, the newest of those that were, and when
@@ -130,12 +131,12 @@ func (d *delivery) enter() {
 	d.undelivered, d.unacknowledged = append(d.undelivered, d), append(d.unacknowledged, d)
 	rows := d.rows[:0]
 	for _, row := range d.rows {
-		if d.keys[row.Key] {
+		if d.keys[row.Key] != nil {
 			d.repeats = append(d.repeats, row)
 			continue
 		}
 		if rows = append(rows, row); row.Key != "" {
-			d.keys[row.Key] = true
+			d.keys[row.Key] = d
 		}
 		if d.judge.since(row.Time) > d.published+farFuture/2 {
 			d.judge.futureRows.Add(1)

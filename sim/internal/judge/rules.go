@@ -20,12 +20,15 @@ type input struct {
 	row *reference.Row
 	// windowEnd is zero in a view with no window.
 	windowEnd time.Duration
-	// repeat says that only a gateway that lost its primary keys would count it.
+	// repeat says that its primary key came before.
 	repeat bool
 }
 
-// mayCount reports whether a view can have the row.
-func (in input) mayCount() bool { return in.sentAt != never && (!in.repeat || len(in.damaged) > 0) }
+// mayCount reports whether a view can have the row. A repeat is new to a gateway that lost its keys,
+// or never got the first.
+func (in input) mayCount() bool {
+	return in.sentAt != never && (!in.repeat || len(in.damaged) > 0 || in.keys[in.row.Key].lost())
+}
 
 // isDelivered reports whether the cloud says that it has the row.
 func (v *view) isDelivered(in input) bool { return !in.repeat && in.acked < in.delivered[v.priority] }
