@@ -160,7 +160,7 @@ func (o *outbox) markOffered(ctx context.Context, number uint64) error {
 
 func (o *outbox) writeMark(offered uint64) error {
 	data, _ := json.Marshal(mark{o.state(), offered}) // strings and integers only
-	if err := o.marks.Append(data); err != nil {
+	if err := o.marks.AppendTwice(data); err != nil {
 		return err
 	}
 	_ = o.marks.Trim(o.marks.Next() - 1) // the next mark tries again

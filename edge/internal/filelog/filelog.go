@@ -122,11 +122,17 @@ func (l *Log) SkipTo(next uint64) {
 
 // Append commits records durably: after a crash, all are there or none. After an error the same
 // records may be appended again.
-func (l *Log) Append(records ...[]byte) error {
+func (l *Log) Append(records ...[]byte) error { return l.append(records, false) }
+
+// AppendTwice commits a record and then a copy of it, with one fsync. Either counts without the
+// other, so damage to one can't pass for a write that never finished.
+func (l *Log) AppendTwice(record []byte) error { return l.append([][]byte{record, record}, true) }
+
+func (l *Log) append(records [][]byte, eachCommits bool) error {
 	next := l.Next()
 	l.encoded = l.encoded[:0]
 	for i, data := range records {
-		l.record = appendRecord(l.record[:0], next+uint64(i), 1, i == len(records)-1, data)
+		l.record = appendRecord(l.record[:0], next+uint64(i), 1, eachCommits || i == len(records)-1, data)
 		l.encoded = l.Framer.Append(l.encoded, l.Format, l.record)
 	}
 	if l.active == nil || l.activeFirst == l.abandoned.Load() {
