@@ -151,7 +151,10 @@ func (u *uplink) nextLeave() (at time.Time, ever bool) {
 	if at = a.NextAttempt(urgent); paced.After(at) && !u.link.overslept {
 		at = paced
 	}
-	return at, a.Affords(u.greetingBytes)
+	if affordable := a.Affords(u.greetingBytes); affordable.After(at) {
+		at = affordable
+	}
+	return at, a.Figures().Level != allowance.Spent
 }
 
 // untilSpent returns a context that ends with errHeld once the budget is spent, in a handshake too.

@@ -134,12 +134,14 @@ func (a *Allowance) count(total *int64, bytes int) {
 	a.settle()
 }
 
-// Affords reports whether the budget would not be spent after some more bytes.
-func (a *Allowance) Affords(bytes int64) bool {
+// Affords returns from when the budget would not be spent by some more bytes.
+func (a *Allowance) Affords(bytes int64) time.Time {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
-	a.settle()
-	return a.budget == 0 || a.level == Open || a.level == Reserve && a.ledger.counted+bytes < a.ceiling(Reserve)
+	if a.settle(); a.level == Open {
+		return time.Time{}
+	}
+	return a.ledger.fallsTo(a.ceiling(Reserve) - bytes - 1)
 }
 
 // Figures are an allowance at one moment.

@@ -140,3 +140,19 @@ func TestFullDiskNeitherStopsSendingNorLiftsTheBudget(t *testing.T) {
 		t.Fatalf("%d bytes passed, with %d writes: %+v", sent, f.writes, a.Figures())
 	}
 }
+
+func TestAHandshakeIsAffordedOnceOldBytesHaveMadeRoom(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		a, began := New(State{}, func(State) error { return nil }), time.Now()
+		a.SetBudget(500_000)
+		a.Received(40_000)
+		time.Sleep(20 * time.Hour)
+		a.Received(430_000)
+		if wait := time.Until(a.Affords(10_000)); wait > 0 {
+			t.Errorf("what fits waits %v", wait)
+		}
+		if at := a.Affords(30_000).Sub(began); at < 24*time.Hour || at > 25*time.Hour {
+			t.Errorf("what doesn't fit waits until %v after the first bytes", at)
+		}
+	})
+}
