@@ -111,7 +111,11 @@ func (OS) Read(path string, offset int64) ([]byte, error) {
 
 // Create implements FS.
 func (OS) Create(path string) (File, error) {
-	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	return forAppending(file), nil
 }
 
 // Sync implements FS.
