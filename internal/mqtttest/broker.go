@@ -19,12 +19,10 @@ type Broker struct {
 	peers     map[*peer]bool
 	sessions  map[string]*session
 	retained  map[string]Message
-	published []Message
-	// publishedAt has the time of each.
-	publishedAt []time.Time
-	dropAcks    bool
-	down        bool
-	closed      bool
+	published []Publication
+	dropAcks  bool
+	down      bool
+	closed    bool
 }
 
 // NewBroker returns a running broker.
@@ -87,18 +85,17 @@ func (b *Broker) Unacknowledged() int {
 	return count
 }
 
+// Publication is a message that a client has published.
+type Publication struct {
+	Message
+	At time.Time
+}
+
 // Published returns what clients have published, in order.
-func (b *Broker) Published() []Message {
+func (b *Broker) Published() []Publication {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	return slices.Clone(b.published)
-}
-
-// PublishedAt returns the times of what Published does.
-func (b *Broker) PublishedAt() []time.Time {
-	b.mutex.Lock()
-	defer b.mutex.Unlock()
-	return slices.Clone(b.publishedAt)
 }
 
 // Restart drops the connections and forgets the sessions, but keeps retained messages.

@@ -95,10 +95,9 @@ func (c *brokerConn) Write(data []byte) (int, error) {
 
 // alerts returns what the gateway has sent to a sink.
 func (g *gateway) alerts(sink map[string]string) (alerts []judge.Alert) {
-	topic, messages, times := g.routes.fill(sink["topic"]), g.broker.Published(), g.broker.PublishedAt()
-	for i, m := range messages {
-		if m.Topic == topic {
-			alerts = append(alerts, judge.Alert{At: times[i].Sub(g.zero), Payload: m.Payload})
+	for _, m := range g.broker.Published() {
+		if m.Topic == g.routes.sinkTopics[sink["topic"]] {
+			alerts = append(alerts, judge.Alert{At: m.At.Sub(g.zero), Payload: m.Payload})
 		}
 	}
 	return alerts

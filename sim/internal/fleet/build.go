@@ -131,10 +131,12 @@ func (f *fleet) appointJudge(oracle *reference.Job) (err error) {
 		priority[query.Name] = query.Priority
 	}
 	f.judge = judge.New(judge.Config{Job: oracle, Settings: f.job.Settings, Priority: priority, Start: f.start, Now: f.now, Query: f.cloud.query})
+	f.cloud.noteSkew = f.judge.NoteCloudClock
 	for _, g := range f.gateways {
 		if g.ledger, err = f.judge.AddGateway(g.routes.origin, g.plan.Settings.WhenFull == offload.WhenFullShed); err != nil {
 			return err
 		}
+		g.noteSkew = g.ledger.Misdate
 	}
 	return nil
 }

@@ -82,9 +82,7 @@ func (m *machine) begin(_ context.Context, fault scenario.Fault) (end func(), de
 }
 
 func (m *machine) stepClock(by time.Duration) {
-	if skew := m.skew.Add(int64(by)); m.name == scenario.Cloud {
-		m.judge.NoteCloudClock(time.Duration(skew))
-	}
+	m.noteSkew(time.Duration(m.skew.Add(int64(by))))
 }
 
 func (m *machine) failStorage(fail func() (end func())) func() {
@@ -128,8 +126,6 @@ func (g *gateway) begin(ctx context.Context, fault scenario.Fault) (end func(), 
 			over()
 			g.broker.hangUp()
 		}, ""
-	case scenario.ClockStep:
-		g.ledger.Misdate()
 	case scenario.BrokerForgets:
 		g.broker.Restart()
 	case scenario.Starve:

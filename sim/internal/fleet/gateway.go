@@ -8,7 +8,6 @@ import (
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/gauge"
 	"github.com/blinklist/blinklist/internal/netsim"
-	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/sim/internal/feed"
 	"github.com/blinklist/blinklist/sim/internal/hardware"
 	"github.com/blinklist/blinklist/sim/internal/judge"
@@ -90,7 +89,7 @@ func (g *gateway) cutPower() {
 func (g *gateway) publish(ctx context.Context) {
 	forwarding := bridge{}
 	for m := range g.feed.Messages(g.start, g.duration) {
-		if m.At > g.now() && !wake.After(ctx, m.At-g.now()) {
+		if !g.sleepUntil(ctx, m.At) {
 			return
 		}
 		g.forwardBytes.Add(forwarding.send(m))

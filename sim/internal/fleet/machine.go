@@ -29,6 +29,7 @@ type machine struct {
 	steps hardware.Steps
 	// skew is how far its own clock is from the true time.
 	skew          atomic.Int64
+	noteSkew      func(time.Duration)
 	storageFaults trouble
 
 	mutex     sync.Mutex

@@ -1,7 +1,6 @@
 package fleet
 
 import (
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -18,6 +17,8 @@ import (
 type routes struct {
 	origin reference.Origin
 	tables []route
+	// sinkTopics has, for each as the job spells it, the topic that this gateway publishes to.
+	sinkTopics map[string]string
 	// known has the tables of each topic so far. One goroutine at a time uses it.
 	known map[string][]string
 }
@@ -32,7 +33,10 @@ type route struct {
 // newRoutes gives each ${NAME} that the scenario leaves unset the gateway's name. Most are for the
 // broker's address and credentials, which are not used.
 func newRoutes(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) (*routes, error) {
-	r := &routes{origin: reference.Origin{Gateway: g.Name, Labels: g.Labels, Env: map[string]string{}}, known: map[string][]string{}}
+	r := &routes{
+		origin:     reference.Origin{Gateway: g.Name, Labels: g.Labels, Env: map[string]string{}},
+		sinkTopics: map[string]string{}, known: map[string][]string{},
+	}
 	for _, table := range job.Tables {
 		for _, name := range wiring.Variables(table) {
 			value, set := g.Env[name]
@@ -43,9 +47,11 @@ func newRoutes(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) (*ro
 		}
 	}
 	for _, sink := range job.Sinks {
-		if _, err := sink.ConnectorOptions(r.lookupEnv); err != nil {
+		options, err := sink.ConnectorOptions(r.lookupEnv)
+		if err != nil {
 			return nil, err
 		}
+		r.sinkTopics[sink.Table.Options["topic"]] = options["topic"]
 	}
 	for _, source := range job.Sources {
 		options, err := source.ConnectorOptions(r.lookupEnv)
@@ -65,16 +71,6 @@ func newRoutes(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) (*ro
 func (r *routes) lookupEnv(name string) (string, bool) {
 	value, set := r.origin.Env[name]
 	return value, set
-}
-
-// fill returns an option as this gateway reads it.
-func (r *routes) fill(option string) string {
-	return os.Expand(option, func(name string) string {
-		if value, set := r.origin.Env[name]; set {
-			return value
-		}
-		return "$" + name
-	})
 }
 
 func (t route) reads(topic string) bool {

@@ -46,7 +46,7 @@ type raising struct{ gateway, identity string }
 func (v *view) checkAlerts(raised map[raising]time.Duration) {
 	for identity, p := range v.places {
 		for _, in := range p.inputs {
-			if in.repeat || in.acked == never || in.hasReported(rejects.Alert) || in.wasDamaged() {
+			if in.isRepeat() || in.acked == never || in.hasReported(rejects.Alert) || in.wasDamaged() {
 				continue
 			}
 			wasCalm := slices.ContainsFunc(in.calm, func(s span) bool { return s.from <= in.acked && in.acked+Patience <= s.to })

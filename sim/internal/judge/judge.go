@@ -67,7 +67,7 @@ func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Ledger, error)
 			return nil, err
 		}
 		l.tables[table.Name] = &tableLedger{
-			Ledger: l, table: table, reader: reader, keys: map[string]*delivery{},
+			Ledger: l, table: table, reader: reader, keys: map[string][]*delivery{},
 			firstAckedAt: never, newest: -never, heardAt: map[bool]time.Duration{},
 		}
 	}

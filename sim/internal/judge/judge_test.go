@@ -43,7 +43,7 @@ var (
 	acknowledged = broker{mqtttest.Queued, mqtttest.Sent, mqtttest.Acknowledged}
 )
 
-func newCourt(t *testing.T, sheds bool) *court {
+func newCourt(t *testing.T, job string, sheds bool) *court {
 	oracle, err := reference.Compile("job.sql", job, []connectors.Format{json.Format()})
 	if err != nil {
 		t.Fatal(err)
@@ -114,6 +114,24 @@ func TestVerdicts(t *testing.T) {
 				c.show(3, north)
 			},
 		},
+		"two repeats of what the broker dropped, both counted": {
+			play: func(c *court) {
+				c.publish(broker{mqtttest.Queued, mqtttest.Forgotten}, 90, 90)
+				c.publish(acknowledged, 91, 90)
+				c.publish(acknowledged, 92, 90)
+				c.show(4, north)
+			},
+			want: report.CountedOnce,
+		},
+		"a repeat of what the broker dropped, never counted": {
+			play: func(c *court) {
+				c.publish(broker{mqtttest.Queued, mqtttest.Forgotten}, 90, 90)
+				c.publish(acknowledged, 91, 90)
+				c.deliver(200, "gap")
+				c.show(2, north)
+			},
+			want: report.CountedOnce,
+		},
 		"shed unasked": {play: func(c *court) { c.deliver(200, "shed"); c.show(1, north) }, want: report.CountedOnce},
 		"damage, marked and reported": {
 			play: func(c *court) { c.ledger.Damage(false); c.deliver(200, "damage"); c.show(1, north); c.Close() },
@@ -121,7 +139,7 @@ func TestVerdicts(t *testing.T) {
 		"damage with no cause": {play: func(c *court) { c.deliver(200, "damage"); c.show(1, north) }, want: report.CountedOnce},
 		"a gap with no report": {play: func(c *court) { c.publish(nil, 90, 90); c.deliver(200); c.show(2, ""); c.Close() }, want: report.LossReported},
 	} {
-		c := newCourt(t, test.sheds)
+		c := newCourt(t, job, test.sheds)
 		c.publish(acknowledged, 70, 70)
 		c.publish(acknowledged, 80, 80)
 		test.play(c)
@@ -136,11 +154,40 @@ func TestVerdicts(t *testing.T) {
 }
 
 func TestAWindowMustNotWaitForEver(t *testing.T) {
-	c := newCourt(t, false)
+	c := newCourt(t, job, false)
 	c.publish(acknowledged, 70, 70)
 	c.deliver(200)
 	c.show(1, `"north"`)
 	if open, ended := c.Waiting(100*time.Second), c.Waiting(120*time.Second); open != "" || !strings.Contains(ended, "still waits for north") {
 		t.Errorf("an open window gives %q, and one that has ended %q", open, ended)
+	}
+}
+
+func TestAWrongClockExcusesOnlyWhatItPutsPastTheRetention(t *testing.T) {
+	const byArrival = `CREATE TABLE readings (arrived TIMESTAMP(3) METADATA FROM 'timestamp', ts BIGINT, WATERMARK FOR arrived AS arrived)
+WITH ('connector' = 'mqtt', 'url' = 'mqtt://broker', 'topic' = 'in', 'format' = 'json');
+CREATE MATERIALIZED VIEW minutes AS SELECT COUNT(*) AS n
+FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(arrived), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end;`
+	for name, test := range map[string]struct {
+		before, after time.Duration
+		excused       bool
+	}{
+		"a large step before the row": {before: -2 * time.Hour, excused: true},
+		"a small step before it":      {before: -90 * time.Second},
+		"a large step after it":       {after: -2 * time.Hour},
+	} {
+		c := newCourt(t, byArrival, false)
+		c.Query = func(string) ([]byte, error) { return []byte(`{"n":1,"_complete":true,"_missing":[]}` + "\n"), nil }
+		c.clock = 30 * time.Second
+		c.ledger.Misdate(test.before)
+		c.publish(acknowledged, 70, 70)
+		c.deliver(200, "late")
+		c.ledger.Misdate(test.after)
+		if err := c.Check(true); err != nil {
+			t.Fatal(err)
+		}
+		if c.Close(); (len(c.Breaches()) == 0) != test.excused {
+			t.Errorf("%s: got %+v", name, c.Breaches())
+		}
 	}
 }

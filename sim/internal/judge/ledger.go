@@ -33,8 +33,8 @@ type Ledger struct {
 
 	// sheds says that the gateway was told to give up rows when it is full.
 	sheds bool
-	// misdates says that its own clock has been wrong.
-	misdates bool
+	// Its own clock has been wrong since misdatesFrom, by at most mostSkew.
+	misdatesFrom, mostSkew time.Duration
 	// damaged has, for each flipped bit, the time in which the rows came that only the gateway held.
 	// Damage to a commit that was acknowledged at one of tornCommits can't be told from a power cut.
 	damaged     []span
@@ -64,8 +64,8 @@ type tableLedger struct {
 	*Ledger
 	table  *reference.Table
 	reader *reference.Reader
-	// keys has the first delivery of each primary key.
-	keys map[string]*delivery
+	// keys has the deliveries of each primary key.
+	keys map[string][]*delivery
 	// lead is the most that a row has been stamped ahead of its publication.
 	lead time.Duration
 	// Of believable rows: when the first was acknowledged, the newest of those that were, and when
@@ -80,8 +80,8 @@ type tableLedger struct {
 type delivery struct {
 	*tableLedger
 	rows []reference.Row
-	// repeats are rows whose primary key came before.
-	repeats []reference.Row
+	// earlier has, by the index of a row whose primary key came before, the deliveries that had it.
+	earlier map[int][]*delivery
 	rejects uint64
 	// ships says that some view in the cloud depends on it.
 	ships                    bool
@@ -129,14 +129,17 @@ func (d *delivery) enter() {
 		return
 	}
 	d.undelivered, d.unacknowledged = append(d.undelivered, d), append(d.unacknowledged, d)
-	rows := d.rows[:0]
-	for _, row := range d.rows {
-		if d.keys[row.Key] != nil {
-			d.repeats = append(d.repeats, row)
-			continue
+	for i, row := range d.rows {
+		earlier := d.keys[row.Key]
+		if row.Key != "" {
+			d.keys[row.Key] = append(earlier, d)
 		}
-		if rows = append(rows, row); row.Key != "" {
-			d.keys[row.Key] = d
+		if earlier != nil {
+			if d.earlier == nil {
+				d.earlier = map[int][]*delivery{}
+			}
+			d.earlier[i] = earlier
+			continue
 		}
 		if d.judge.since(row.Time) > d.published+farFuture/2 {
 			d.judge.futureRows.Add(1)
@@ -145,7 +148,7 @@ func (d *delivery) enter() {
 			d.tableLedger.lead = max(d.tableLedger.lead, min(d.judge.since(row.Time)-d.published, never/4))
 		}
 	}
-	d.rows, d.lead = rows, d.tableLedger.lead
+	d.lead = d.tableLedger.lead
 }
 
 func (d *delivery) advance(step mqtttest.Step) {
@@ -170,8 +173,8 @@ func (d *delivery) advance(step mqtttest.Step) {
 
 func (d *delivery) noteAcknowledged() {
 	d.rejectable += d.rejects
-	for _, row := range d.rows {
-		if at := d.judge.since(row.Time); !row.Time.IsZero() && at < d.published+farFuture/2 {
+	for i, row := range d.rows {
+		if at := d.judge.since(row.Time); d.earlier[i] == nil && !row.Time.IsZero() && at < d.published+farFuture/2 {
 			d.firstAckedAt, d.newest = min(d.firstAckedAt, d.acked), max(d.newest, min(at, d.published))
 		}
 	}
@@ -187,11 +190,14 @@ func (l *Ledger) Damage(journal bool) {
 	}
 }
 
-// Misdate records a step of the gateway's clock.
-func (l *Ledger) Misdate() {
+// Misdate records how wrong the gateway's clock is after a step.
+func (l *Ledger) Misdate(skew time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	l.misdates = true
+	if l.mostSkew == 0 {
+		l.misdatesFrom = l.judge.now()
+	}
+	l.mostSkew = max(l.mostSkew, skew.Abs())
 }
 
 // Damaged reports whether a bit was ever flipped.

@@ -20,18 +20,25 @@ type input struct {
 	row *reference.Row
 	// windowEnd is zero in a view with no window.
 	windowEnd time.Duration
-	// repeat says that its primary key came before.
-	repeat bool
+	// earlier are the deliveries before it that have its primary key.
+	earlier []*delivery
+}
+
+// isRepeat reports whether the gateway may have had the row's key before.
+func (in input) isRepeat() bool {
+	return slices.ContainsFunc(in.earlier, func(d *delivery) bool { return !d.lost() || d.sentAt != never })
 }
 
 // mayCount reports whether a view can have the row. A repeat is new to a gateway that lost its keys,
-// or never got the first.
+// or got none of the earlier ones.
 func (in input) mayCount() bool {
-	return in.sentAt != never && (!in.repeat || len(in.damaged) > 0 || in.keys[in.row.Key].lost())
+	return in.sentAt != never && (len(in.damaged) > 0 || !slices.ContainsFunc(in.earlier, func(d *delivery) bool { return !d.lost() }))
 }
 
 // isDelivered reports whether the cloud says that it has the row.
-func (v *view) isDelivered(in input) bool { return !in.repeat && in.acked < in.delivered[v.priority] }
+func (v *view) isDelivered(in input) bool {
+	return !in.isRepeat() && in.acked < in.delivered[v.priority]
+}
 
 // lateness is the most by which its gateway's watermark can have been past the window's end when the
 // row came. A watermark never passes the time, nor the newest row's by more than the time since.
@@ -41,7 +48,7 @@ func (v *view) lateness(in input) time.Duration {
 
 // isAwaited reports whether a window that doesn't name the row's gateway in _missing must have it.
 func (v *view) isAwaited(in input) bool {
-	return v.Windowed && !in.repeat && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLedger, in.windowEnd)
+	return v.Windowed && !in.isRepeat() && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLedger, in.windowEnd)
 }
 
 // waitsFor reports whether a window can't have taken a table for one that is idle and never had a row.
@@ -71,7 +78,8 @@ func (v *view) excuses(in input, marked bool) (kinds []rejects.Kind) {
 		kinds = append(kinds, rejects.Shed)
 	}
 	pastRetention := in.acked+v.judge.ahead()-in.windowEnd >= settings.Retention && (late || !v.isAwaited(in))
-	pastRetention = pastRetention || v.ReadsArrival && in.misdates
+	misdated := in.acked >= in.misdatesFrom && in.acked-in.sentAt+in.mostSkew+v.judge.ahead() >= settings.Retention
+	pastRetention = pastRetention || v.ReadsArrival && misdated
 	crowdsFuture := v.judge.futureRows.Load() > maxFuturePanes && v.judge.since(in.row.Time) > in.published+farFuture/2
 	if v.Windowed && (pastRetention || in.wasOverdue() && (marked || !v.isAwaited(in)) || crowdsFuture) {
 		kinds = append(kinds, rejects.Late)

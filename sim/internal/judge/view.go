@@ -98,17 +98,15 @@ func (v *view) add(d *delivery) {
 		d.ships = d.ships || !v.Alert
 		return
 	}
-	for i, rows := range [][]reference.Row{d.rows, d.repeats} {
-		for r := range rows {
-			for _, at := range v.Places(rows[r]) {
-				p, in := v.place(at.Identity), input{delivery: d, row: &rows[r], repeat: i > 0}
-				if d.ships = d.ships || !v.Alert; v.Windowed {
-					in.windowEnd = v.judge.since(at.WindowEnd)
-					v.noteWindow(at, in)
-				}
-				if n := len(p.inputs); n == 0 || p.inputs[n-1].row != in.row || !v.Aggregates && !v.byTotals() {
-					p.inputs, v.credit = append(p.inputs, in), v.credit+rowsPerInput
-				}
+	for r := range d.rows {
+		for _, at := range v.Places(d.rows[r]) {
+			p, in := v.place(at.Identity), input{delivery: d, row: &d.rows[r], earlier: d.earlier[r]}
+			if d.ships = d.ships || !v.Alert; v.Windowed {
+				in.windowEnd = v.judge.since(at.WindowEnd)
+				v.noteWindow(at, in)
+			}
+			if n := len(p.inputs); n == 0 || p.inputs[n-1].row != in.row || !v.Aggregates && !v.byTotals() {
+				p.inputs, v.credit = append(p.inputs, in), v.credit+rowsPerInput
 			}
 		}
 	}
