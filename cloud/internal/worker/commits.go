@@ -79,6 +79,14 @@ func (c *commits) load(ctx context.Context) (statecodec.Snapshot, error) {
 	return state, nil
 }
 
+// lastBytes returns what the last commit wrote.
+func (c *commits) lastBytes() int64 {
+	if len(c.record.Layers) == 0 {
+		return 0
+	}
+	return c.record.Layers[len(c.record.Layers)-1].Bytes
+}
+
 // wantsBase reports whether the next save should hold everything.
 func (c *commits) wantsBase() bool {
 	if len(c.record.Layers) == 0 || len(c.record.Layers) > maxChanges {

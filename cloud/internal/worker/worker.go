@@ -40,8 +40,9 @@ type Worker struct {
 	log     *slog.Logger
 	applied wake.Signal
 
-	committedAt   time.Time
-	inputs, bytes int // since then
+	committedAt time.Time
+	// inputs and bytes have come since then.
+	inputs, bytes int64
 
 	// Only Run's goroutine changes the state, so it reads it without the mutex.
 	mutex sync.RWMutex
@@ -152,8 +153,9 @@ func (w *Worker) take(ctx context.Context, record streamlog.Record) error {
 		parts = w.state.finish(in.Gateway, segment.Parts, in.Envelope.Boots, in.At)
 	}
 	w.apply(record.Sequence, in, segment, parts, unreadable)
-	w.inputs, w.bytes = w.inputs+1, w.bytes+len(record.Data)
-	if w.inputs >= commitInputs || w.bytes >= commitInputBytes || time.Since(w.committedAt) >= commitInterval {
+	w.inputs, w.bytes = w.inputs+1, w.bytes+int64(len(record.Data))
+	// A changed pane is written whole, so the bytes between commits grow with it.
+	if w.inputs >= commitInputs || w.bytes >= max(commitInputBytes, w.commits.lastBytes()) || time.Since(w.committedAt) >= commitInterval {
 		return w.commit(ctx)
 	}
 	return nil
