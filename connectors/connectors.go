@@ -7,6 +7,7 @@ import (
 	"errors"
 	"log/slog"
 	"net"
+	"time"
 )
 
 // MaxPayloadBytes is the largest message that is read. A larger one is acknowledged and rejected.
@@ -48,13 +49,12 @@ type Config struct {
 	// Identity is the same at every start, and differs between tables, jobs and gateways.
 	// It is empty for a passing run, which must leave nothing behind in the outside system.
 	Identity string
-	// State is what the source last reported in a Subscribed event, if anything.
+	// State is what the source last reported in an event, if anything.
 	State []byte
-	// Keep, if set, stores a State between two such events, and returns once it is durable. Only
-	// the goroutine of Run may call it.
-	Keep func(state []byte)
-	Dial func(ctx context.Context, network, address string) (net.Conn, error)
-	Log  *slog.Logger
+	// Delay is how long a source may hold a message back, to deliver it with those that follow.
+	Delay time.Duration
+	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
+	Log   *slog.Logger
 }
 
 // Source delivers messages at least once.
@@ -71,9 +71,11 @@ type Source interface {
 type EventKind int
 
 // A connection reports Connected first and Disconnected last. Messages of a resumed session may
-// come before Subscribed. A failed attempt to connect reports only Disconnected.
+// come before Subscribed. A failed attempt to connect reports no Connected.
 const (
-	Connected EventKind = iota + 1
+	// Connecting comes first, and only if there is a State to store before the sender hears of the source.
+	Connecting EventKind = iota + 1
+	Connected
 	Subscribed
 	Received
 	Probed
@@ -85,7 +87,7 @@ type Event struct {
 	Kind EventKind
 	// Resumed, with Connected, says that the sender still had this source's session.
 	Resumed bool
-	// State, with Subscribed, is to be handed back in Config.State at the next start.
+	// State, with Connecting or Subscribed, is for Config.State at the next start. It is stored when the handler returns.
 	State []byte
 	// Unsure, with Subscribed, says that the resumed session may be a new one, whose start was not seen.
 	Unsure bool

@@ -7,7 +7,8 @@ type Format struct {
 	Name string
 	// Options lists the format's keys in full, such as "csv.field-delimiter".
 	Options []Option
-	// NewDecoder makes a decoder for a table's payload columns.
+	// NewDecoder makes a decoder for a table's payload columns. A field of the type NULL is one that
+	// the job doesn't read: its values are passed over, and its vector gets NULLs.
 	NewDecoder func(fields []column.Field, options Options) (Decoder, error)
 	// NewEncoder is nil where the format can only be read.
 	NewEncoder func(fields []column.Field, options Options) (Encoder, error)
@@ -19,6 +20,13 @@ type Decoder interface {
 	// A value that doesn't fit its column is NULL and is passed to badValue; its row still counts.
 	// With an error, the whole payload is unusable and nothing was appended.
 	Decode(payload []byte, into []*column.Vector, badValue func(reason string)) (rows int, err error)
+}
+
+// BatchDecoder is a Decoder with a quicker way for payloads that are alike.
+type BatchDecoder interface {
+	// DecodeAlike appends what Decode would for the first few messages, and returns for how many. It
+	// takes only those that give one row and no bad value, and may stop at any.
+	DecodeAlike(messages []Message, into []*column.Vector) int
 }
 
 // Forgetter is a Decoder that learns from payloads, as from a file's header. Messages from a source

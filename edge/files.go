@@ -53,7 +53,7 @@ func (g *Gateway) saveDocument(name string, value any) error {
 }
 
 // loadDocument leaves value as it is if the document was never saved. It mends a damaged copy from
-// the other, while there is one.
+// the other, while there is one. Only Open may call it.
 func (g *Gateway) loadDocument(name string, value any) error {
 	var intact []byte
 	var damaged []string
@@ -77,7 +77,7 @@ func (g *Gateway) loadDocument(name string, value any) error {
 	}
 	for _, path := range damaged {
 		repair := disk.Replace(g.host.Disk, path, g.framer.Append(nil, documentFormat, intact))
-		g.log.Warn("one copy of a file is damaged, and is written anew from the other", "error", errors.Join(failures, repair))
+		g.mended = append(g.mended, fmt.Sprintf("one copy of a file was damaged, and is written anew from the other: %v", errors.Join(failures, repair)))
 	}
 	return json.Unmarshal(intact, value)
 }

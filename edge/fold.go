@@ -71,9 +71,11 @@ func isNotice(r rejects.Reject) bool {
 }
 
 // read returns a file's segments, unless it must stay as it is. Damage stays for the uplink to
-// report. So does a loss, as the reports around it tell the cloud which windows to mark.
+// report. So does a loss, as the reports around it tell the cloud which windows to mark, and a count
+// of rejects that began anew, as the cloud counts only its rises.
 func (f *fold) read(outbox *outbox, file filelog.Extent) (segments []sealedSegment, ok bool) {
-	for reader, next := outbox.Reader(file.First), file.First; next < file.Next; {
+	all, settled := 0, 0
+	for reader, next, rejected := outbox.Reader(file.First), file.First, f.rejected; next < file.Next; {
 		record, _, err := reader.Next()
 		if err != nil || record.Span == 0 {
 			return nil, false
@@ -82,12 +84,28 @@ func (f *fold) read(outbox *outbox, file filelog.Extent) (segments []sealedSegme
 		if err != nil {
 			return nil, false
 		}
-		if segment, err := offload.DecodeSegment(f.framer, sealed.Frame); err != nil || segment.Lost && f.shedding == nil || !f.accepts(sealed) {
+		segment, err := offload.DecodeSegment(f.framer, sealed.Frame)
+		if err != nil || (segment.Lost || 0 < segment.Rejected && segment.Rejected < rejected) && f.shedding == nil || !f.accepts(sealed) {
 			return nil, false
 		}
-		segments, next = append(segments, sealed), record.Number+record.Span
+		segments, next, rejected = append(segments, sealed), record.Number+record.Span, max(rejected, segment.Rejected)
+		for _, part := range segment.Parts {
+			if all += len(part.Rows); f.isSettled(part) {
+				settled += len(part.Rows)
+			}
+		}
 	}
-	return segments, len(segments) > 0
+	return segments, len(segments) > 0 && settled <= all-all/20
+}
+
+// isSettled reports whether a part is a full batch of rows that neither merge nor pack. Trying to
+// fold a file of those would only take time, and memory for several copies of it.
+func (f *fold) isSettled(part offload.Part) bool {
+	if f.shedding != nil || part.Cut != offload.Partials || len(part.Rows) < batchBytes[part.Cut]/2 {
+		return false
+	}
+	query, _ := f.finisher.Plans.View(part.Query)
+	return query != nil && !query.Aggregates
 }
 
 // accepts keeps what shedding has spared apart from the rest, and sheds it only with no more sparing.

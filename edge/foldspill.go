@@ -29,7 +29,7 @@ type spill struct {
 
 func (s *spill) add(id offload.QueryID, query *plan.Query, pane int64, b *column.Batch) {
 	put := func(bucket uint64, b *column.Batch) {
-		rows := bytes.Clone(s.framer.Append(nil, outboxFormat, b.Encode())) // without spare capacity
+		rows := bytes.Clone(s.framer.Append(nil, batchFormat, b.Encode())) // without spare capacity
 		s.size += int64(len(rows))
 		s.buckets[bucket] = append(s.buckets[bucket], offload.Part{Query: id, Cut: offload.Partials, Pane: pane, Rows: rows})
 	}
@@ -87,7 +87,7 @@ func (f *fold) flush() {
 	for bucket, parts := range f.spill.buckets {
 		for _, part := range parts {
 			var err error
-			if part.Rows, _, err = f.framer.Read(part.Rows, outboxFormat); err == nil {
+			if part.Rows, _, err = f.framer.Read(part.Rows, batchFormat); err == nil {
 				_, err = f.finisher.Take(part)
 			}
 			if err != nil { // a row too large for any segment

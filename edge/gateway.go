@@ -55,6 +55,8 @@ type Gateway struct {
 	loop     *loop
 	folder   *folder
 	archive  archive
+	// mended tells of the damaged copies that Open found.
+	mended []string
 	// diskRoom is what the file system allows of the disk budget, or zero if that is unknown.
 	diskRoom atomic.Int64
 	// stopped is closed when Run only waits for the uplink to end.

@@ -105,12 +105,14 @@ func (g *Gateway) connectorConfig(endpoint wiring.Endpoint, id uint64) (connecto
 	return connectors.Config{Options: options, Identity: fmt.Sprintf("%s/%x", g.self().Name, id), Dial: g.host.Dial, Log: g.log}, err
 }
 
-func (g *Gateway) newSource(t *table, keep func(state []byte)) (connectors.Source, error) {
+func (g *Gateway) newSource(t *table) (connectors.Source, error) {
 	config, err := g.connectorConfig(t.endpoint, t.id)
 	if err != nil {
 		return nil, err
 	}
-	config.State, config.Keep = t.Session, keep
+	if config.State, config.Delay = t.Session, gatherDelay; len(t.alerts) > 0 {
+		config.Delay = alertGatherDelay
+	}
 	return t.endpoint.Connector.NewSource(config)
 }
 
@@ -129,7 +131,7 @@ func (g *Gateway) tryJob(job offload.Job) error {
 		return err
 	}
 	for _, t := range tables {
-		if _, err := g.newSource(t, nil); err != nil {
+		if _, err := g.newSource(t); err != nil {
 			return err
 		}
 		for _, alert := range t.alerts {

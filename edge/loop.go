@@ -57,6 +57,7 @@ type loop struct {
 
 	commitAt  time.Time // zero while no acknowledgement is owed
 	sealedAt  [offload.Lanes]time.Time
+	closedAt  [offload.Lanes]time.Time // of the last seal that closed a window
 	savedAt   time.Time
 	diskFull  bool
 	savedBoot int64
@@ -201,7 +202,6 @@ func (l *loop) commit(ctx context.Context) error {
 		err := l.journal.commit()
 		if written := l.journal.Size() - before; err == nil && plain > 0 {
 			l.unsavedBytes, l.unsavedDiskBytes = l.unsavedBytes+int64(plain), l.unsavedDiskBytes+written
-			l.steering.compression.add(float64(written), plain)
 		}
 		return err
 	})

@@ -7,13 +7,18 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
+// rawPartBytes bounds a part. It takes a tenth of that as a rule, and the more messages it has of each
+// device, the less each takes.
+const rawPartBytes = 384 << 10
+
 // rawBuffer holds a table's messages for the views that the cloud runs from the start.
 type rawBuffer struct {
-	parts []rawPart
-	size  int
-	// The header of the last part.
-	queries        []offload.QueryID
-	decoded, ahead bool
+	parts     []rawPart
+	partBytes int
+	// The part that is being written, if writer is not nil.
+	writer  *offload.RawWriter
+	header  offload.RawHeader
+	undated bool
 }
 
 type rawPart struct {
@@ -24,33 +29,43 @@ type rawPart struct {
 func messageBytes(m *connectors.Message) int { return len(m.Topic) + len(m.Payload) + 8 }
 
 func (b *rawBuffer) add(header offload.RawHeader, e *entry) {
-	const partBytes = segmentBytes - 4<<10
+	if header.Decoded != b.header.Decoded || header.Ahead != b.header.Ahead || !slices.Equal(header.Queries, b.header.Queries) {
+		b.endPart()
+	}
 	arrival := e.arrival()
-	for rest := e.messages; len(rest) > 0; rest = rest[len(arrival.Messages):] {
-		if len(b.parts) == 0 || len(b.last().rows)+messageBytes(&rest[0]) > partBytes ||
-			header.Decoded != b.decoded || header.Ahead != b.ahead || !slices.Equal(header.Queries, b.queries) {
-			b.parts = append(b.parts, rawPart{rows: offload.EncodeRaw(header)})
-			b.queries, b.decoded, b.ahead = append(b.queries[:0], header.Queries...), header.Decoded, header.Ahead
-			b.size += cap(b.last().rows)
+	for arrival.Messages = e.messages; len(arrival.Messages) > 0; {
+		if b.writer == nil {
+			b.writer, b.header = &offload.RawWriter{}, header
+			b.header.Queries = slices.Clone(header.Queries)
 		}
-		part, fitting := b.last(), 1
-		for room := partBytes - len(part.rows) - messageBytes(&rest[0]); fitting < len(rest); fitting++ {
-			if room -= messageBytes(&rest[fitting]); room < 0 {
-				break
-			}
+		taken := b.writer.Add(arrival, rawPartBytes)
+		b.undated = b.undated || taken > 0 && !arrival.Trusted
+		if arrival.Messages = arrival.Messages[taken:]; len(arrival.Messages) > 0 {
+			b.endPart()
 		}
-		arrival.Messages, b.size = rest[:fitting], b.size-cap(part.rows)
-		part.rows, part.undated = arrival.Append(part.rows), part.undated || !arrival.Trusted
-		b.size += cap(part.rows)
 	}
 }
 
-func (b *rawBuffer) last() *rawPart { return &b.parts[len(b.parts)-1] }
+func (b *rawBuffer) endPart() {
+	if b.writer != nil {
+		rows := b.writer.Encode(b.header)
+		b.parts, b.partBytes, b.writer, b.undated = append(b.parts, rawPart{rows, b.undated}), b.partBytes+cap(rows), nil, false
+	}
+}
+
+// size returns about the memory held, and no less than the parts will take.
+func (b *rawBuffer) size() int {
+	if b.writer == nil {
+		return b.partBytes
+	}
+	return b.partBytes + b.writer.Size()
+}
 
 // take returns the parts, and forgets them.
 func (b *rawBuffer) take() []rawPart {
+	b.endPart()
 	parts := b.parts
-	b.parts, b.size = nil, 0
+	*b = rawBuffer{}
 	return parts
 }
 

@@ -1,7 +1,12 @@
 package edge
 
 import (
+	"runtime"
+	"slices"
+
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/operator"
+	"github.com/blinklist/blinklist/internal/parallel"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -18,12 +23,7 @@ func (t *table) cutFor(view *viewQuery, timeKnown bool) offload.Cut {
 // receive runs new messages through every query, and reports whether they showed event time.
 func (t *table) receive(e *entry, watch *stopwatch) (sawTime bool) {
 	t.Messages, t.Repeats, t.LastHeard = t.Messages+uint64(len(e.messages)), t.Repeats+e.count, e.now.Time
-	size := 0
-	for i := range e.messages {
-		size += messageBytes(&e.messages[i])
-	}
-	t.costs.messageBytes.add(float64(size), len(e.messages))
-
+	t.costs.packForTrial(e, watch)
 	t.running, t.header.Queries, t.header.Ahead = t.running[:0], t.header.Queries[:0], false
 	for _, view := range t.views {
 		if t.cutFor(view, e.now.Trusted) == offload.Raw {
@@ -46,15 +46,17 @@ func (t *table) receive(e *entry, watch *stopwatch) (sawTime bool) {
 func (t *table) decode(e *entry, watch *stopwatch) (sawTime bool) {
 	messages := len(e.messages) // they count with the first batch
 	watch.lap(nil, 0)
+	t.reader.Spread = watch.spread
 	t.reader.Read(e.messages, e.now.Time, func(rows *column.Batch) {
 		if sawTime = t.observe(rows, e) || sawTime; t.timed() {
 			t.unindexed.noteRows(rows.Columns[t.endpoint.Table.EventTime])
 		}
 		watch.lap(&t.costs.decoding, messages)
-		for _, view := range t.running {
-			view.push(view.output, rows, messages, t.reader.Report, watch)
-			if trial := view.costs.trial; trial != nil && (trial.cut == offload.Partials || trial.Size() < rowsTrialBytes) {
-				view.push(*trial, rows, messages, func(int, string) {}, watch)
+		if watch != nil && t.viewsAreHeavy(min(rows.Len, len(e.messages))) {
+			t.pushSideBySide(rows, messages, watch)
+		} else {
+			for _, view := range t.running {
+				view.push(rows, messages, t.reader.Report, watch)
 			}
 		}
 		for _, alert := range t.alerts {
@@ -69,11 +71,46 @@ func (t *table) decode(e *entry, watch *stopwatch) (sawTime bool) {
 	return sawTime
 }
 
-func (v *viewQuery) push(to collector, rows *column.Batch, messages int, report func(int, string), watch *stopwatch) {
-	to.Push(rows, report)
-	costs := &v.costs.at[to.cut]
-	costs.unsealed += messages
-	watch.lap(&costs.pushing, messages)
+// viewsAreHeavy reports whether their work on so many messages pays for waking another core.
+func (t *table) viewsAreHeavy(messages int) bool {
+	expected := 0.0
+	for _, view := range t.running {
+		expected += max(0, view.costs.at[view.Cut].pushing.at(float64(messages)))
+	}
+	return len(t.running) > 1 && expected >= parallel.Worthwhile.Seconds()
+}
+
+// pushSideBySide reports problems in the order in which one core would meet them.
+func (t *table) pushSideBySide(rows *column.Batch, messages int, watch *stopwatch) {
+	type problem struct {
+		origin int
+		reason string
+	}
+	problems := make([][]problem, len(t.running))
+	parallel.Each(len(t.running), func(i int) {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()
+		report := func(origin int, reason string) { problems[i] = append(problems[i], problem{origin, reason}) }
+		t.running[i].push(rows, messages, report, watch.another())
+	})
+	for _, p := range slices.Concat(problems...) {
+		t.reader.Report(p.origin, p.reason)
+	}
+	watch.lap(nil, 0)
+}
+
+// push changes nothing but the view.
+func (v *viewQuery) push(rows *column.Batch, messages int, report operator.Report, watch *stopwatch) {
+	measured := func(to collector, report operator.Report) {
+		to.Push(rows, report)
+		costs := &v.costs.at[to.cut]
+		costs.unsealed += messages
+		watch.lap(&costs.pushing, messages)
+	}
+	measured(v.output, report)
+	if trial := v.costs.trial; trial != nil && (trial.cut == offload.Partials || trial.Size() < rowsTrialBytes) {
+		measured(*trial, func(int, string) {})
+	}
 }
 
 func (t *table) observe(rows *column.Batch, e *entry) bool {

@@ -15,6 +15,7 @@ import (
 func recoverLoop(g *Gateway) (*loop, error) {
 	l := &loop{Gateway: g, events: make(chan sourceEvent), stopConnectors: func() {}, savedAt: time.Now(), limits: g.settings()}
 	l.sealedAt[offload.Bulk], l.sealedAt[offload.Priority] = l.savedAt, l.savedAt
+	l.closedAt = l.sealedAt
 	var damage []string
 	var stored *offload.Jobs
 	if err := g.loadDocument(jobsFile, &stored); errors.Is(err, statecodec.ErrCorrupt) {
@@ -32,7 +33,7 @@ func recoverLoop(g *Gateway) (*loop, error) {
 	if note != "" {
 		damage = append(damage, note)
 	}
-	if err := l.restore(state, damage); err != nil {
+	if err := l.restore(state, append(damage, g.mended...)); err != nil {
 		if l.checkpoints != nil {
 			_ = l.checkpoints.Close()
 		}

@@ -13,13 +13,19 @@ import (
 )
 
 const (
-	// Segments stay well below their limit, so that either side holds little of them at a time.
+	// Segments mostly stay well below their limit, so that either side holds little of them at a time.
 	segmentBytes = 128 << 10
 	maxPartBytes = offload.MaxSegmentBytes - 1<<10
 	// fieldBytes is the most that a part's header or a progress report takes.
 	fieldBytes      = 48
 	partHeaderBytes = 20 // as a rule
 )
+
+// batchBytes bound a part's batch in memory. Each names its devices anew, so one of rows should have several of each.
+var batchBytes = map[offload.Cut]int{offload.Partials: segmentBytes / 2, offload.Rows: 2 * segmentBytes}
+
+// batchFormat compresses a batch as its segment would. Such frames never leave the memory.
+var batchFormat = statecodec.Format{Kind: 'B', Version: 1, MaxBytes: outboxFormat.MaxBytes}
 
 // sealer packs output into segments.
 type sealer struct {
@@ -146,7 +152,7 @@ func (t *task) discard(lane offload.Lane) {
 			}
 		}
 		if lane == offload.Bulk {
-			table.raw.take()
+			table.raw = rawBuffer{}
 		}
 	}
 	if lane == offload.Bulk {

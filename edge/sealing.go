@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// minSealInterval paces the segments that closing windows cause.
-	minSealInterval = time.Second
+	// closingInterval paces the segments that closing windows cause. No other segment delays one.
+	closingInterval = time.Second
 	// alarmInterval paces the rows of priority views. The first after a pause leaves at once.
 	alarmInterval     = 250 * time.Millisecond
 	heartbeatInterval = 5 * time.Minute
@@ -24,16 +24,13 @@ var taskLanes = [...]offload.Lane{offload.Priority, offload.Bulk}
 
 // sealDue returns when a lane should next be sealed.
 func (l *loop) sealDue(lane offload.Lane) time.Time {
-	wait, beats := never, false
-	// A priority segment may use the link's reserve, and stands ahead of later alarms. So one that
-	// would hold only watermarks waits until it costs neither, or closes the last window that had rows.
-	cheap := lane == offload.Bulk || l.task.hasWindowsOn(lane) && !l.priorityWaits() && l.linkFigures().connected && !l.held()
+	wait, beats, cheap := never, false, l.watermarksAreCheap(lane)
 	for _, t := range l.task.tables {
 		interval := t.settings.SyncInterval
 		if l.limits.SyncInterval > 0 {
 			interval = l.limits.SyncInterval
 		}
-		if lane == offload.Bulk && (len(l.task.samples) > 0 || t.raw.size > 0) {
+		if lane == offload.Bulk && (len(l.task.samples) > 0 || t.raw.size() > 0) {
 			wait = min(wait, interval)
 		}
 		for view := range t.viewsOn(lane) {
@@ -44,20 +41,36 @@ func (l *loop) sealDue(lane offload.Lane) time.Time {
 			default:
 				wait = min(wait, interval)
 			}
-			settles := view.shipped.Watermark < view.owedThrough && view.owedThrough <= t.progress(view).Watermark
-			if (cheap || settles) && t.closedWindow(view, l.cloudWaits) {
-				wait = min(wait, minSealInterval)
-			}
 		}
 		beats = beats || lane == offload.Bulk
 	}
 	switch {
 	case l.diskFull:
 		wait = never
+	case l.closesWindow(lane, cheap):
+		wait = min(wait, l.closedAt[lane].Add(closingInterval).Sub(l.sealedAt[lane]))
 	case wait == never && beats:
 		wait = heartbeatInterval
 	}
 	return l.sealedAt[lane].Add(wait)
+}
+
+// A priority segment may use the link's reserve, and stands ahead of later alarms. So one that
+// would hold only watermarks waits until it costs neither, or closes the last window that had rows.
+func (l *loop) watermarksAreCheap(lane offload.Lane) bool {
+	return lane == offload.Bulk || l.task.hasWindowsOn(lane) && !l.priorityWaits() && l.linkFigures().connected && !l.held()
+}
+
+func (l *loop) closesWindow(lane offload.Lane, cheap bool) bool {
+	for _, t := range l.task.tables {
+		for view := range t.viewsOn(lane) {
+			settles := view.shipped.Watermark < view.owedThrough && view.owedThrough <= t.progress(view).Watermark
+			if (cheap || settles) && t.closedWindow(view, l.cloudWaits) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 // seal moves all of the task's output to the outboxes.
@@ -77,7 +90,9 @@ func (l *loop) sealLane(ctx context.Context, lane offload.Lane) error {
 	if err := l.commit(ctx); err != nil {
 		return err
 	}
-	l.followLanes()
+	if l.followLanes(); l.closesWindow(lane, true) {
+		l.closedAt[lane] = time.Now()
+	}
 	outbox, sealed := l.outboxes[lane], l.journal.Next()
 	runtime.LockOSThread()
 	segments, err := l.task.seal(lane, &l.framer, outbox.state().Sealed, sealed, l.clock.now())

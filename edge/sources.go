@@ -8,6 +8,9 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 )
 
+// A busy source gathers messages for this long, as each waking costs as much CPU as dozens of them.
+const gatherDelay, alertGatherDelay = 10 * time.Millisecond, time.Millisecond
+
 // source is a table's connection to the outside, as the loop sees it.
 type source struct {
 	table     *table
@@ -23,7 +26,6 @@ type source struct {
 
 type sourceEvent struct {
 	from *source
-	// Event has no Kind if the source only wants its State kept.
 	connectors.Event
 }
 
@@ -39,8 +41,7 @@ func (l *loop) startConnectors(ctx context.Context) {
 	for _, t := range l.task.tables {
 		s := &source{table: t, handled: make(chan struct{})}
 		l.sources = append(l.sources, s)
-		keep := func(state []byte) { l.handOver(ctx, sourceEvent{s, connectors.Event{State: state}}) }
-		if connector, err := l.newSource(t, keep); err != nil {
+		if connector, err := l.newSource(t); err != nil {
 			l.setProblem("table "+t.name, err)
 		} else {
 			s.connector = connector
@@ -69,7 +70,7 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 	s, now := e.from, time.Now()
 	defer func() { s.handled <- struct{}{} }()
 	switch e.Kind {
-	case 0:
+	case connectors.Connecting:
 		l.record(&entry{kind: entrySourceState, subject: s.table.id, state: e.State})
 		return l.commit(ctx)
 	case connectors.Received:

@@ -136,7 +136,7 @@ func (l *loop) publish() {
 	var queries []QueryStatus
 	ready := l.holdsJobs && !l.unplanned
 	for i, t := range l.task.tables {
-		status := TableStatus{StateBytes: t.raw.size, Name: t.name, Messages: t.Messages, Repeats: t.Repeats, FutureRows: t.Time.FutureRows, EmptyColumns: t.reader.EmptyColumns()}
+		status := TableStatus{StateBytes: t.raw.size(), Name: t.name, Messages: t.Messages, Repeats: t.Repeats, FutureRows: t.Time.FutureRows, EmptyColumns: t.reader.EmptyColumns()}
 		status.Subscribed = slices.ContainsFunc(l.sources, func(s *source) bool { return s.table == t && !s.subscribedAt.IsZero() })
 		if t.keys != nil {
 			status.Repeats, status.StateBytes = status.Repeats+t.keys.Repeats, status.StateBytes+t.keys.Size()

@@ -26,11 +26,9 @@ type steering struct {
 	readHost func() gauge.Reading
 	memory   policy.Memory
 	// mode is the setting that the cuts were last placed by.
-	mode string
-	at   time.Time
-	// compression is what the journal keeps of a byte.
-	compression average
-	moves       atomic.Uint64
+	mode  string
+	at    time.Time
+	moves atomic.Uint64
 }
 
 // startSteering puts every view at its pin, at the cut that the gateway is told to use, or at
@@ -175,13 +173,12 @@ func (l *loop) survey(host gauge.Reading, elapsed time.Duration) policy.Input {
 	for _, t := range l.task.tables {
 		rate := float64(t.Messages-t.costs.counted) / elapsed.Seconds()
 		t.costs.rate, t.costs.counted = rate, t.Messages
+		l.tryRaw(t, rate)
 		surveyed := policy.Table{
-			ID: t.id, Name: t.name, Raw: t.Raw, DecodeCPU: t.costs.decoding.at(rate), RawBytes: -1,
+			ID: t.id, Name: t.name, Raw: t.Raw, DecodeCPU: t.costs.decoding.at(rate),
+			RawCPU: t.costs.packing.at(rate), RawBytes: t.costs.packedBytes.at(rate),
 			Pinned:     !t.mayBeRaw() || t.hasPin(offload.Raw),
 			MustDecode: len(t.alerts) > 0 || slices.ContainsFunc(t.views, func(v *viewQuery) bool { return v.plan.Priority }),
-		}
-		if plain := t.costs.messageBytes.at(rate); plain >= 0 {
-			surveyed.RawBytes = l.steering.compression.at(plain)
 		}
 		for view := range t.viewsOn(offload.Bulk) {
 			l.tryRows(view, rate)
@@ -192,7 +189,6 @@ func (l *loop) survey(host gauge.Reading, elapsed time.Duration) policy.Input {
 		}
 		t.fadeCosts()
 	}
-	l.steering.compression.fade()
 	return in
 }
 

@@ -86,7 +86,7 @@ func (t *task) apply(e *entry) (sawTime bool) {
 	case entrySubscribed:
 		if e.count > 0 && table.Session != nil {
 			t.notice(e.now.Time, rejects.Gap, table.name, fmt.Sprintf(
-				"a connection to the broker broke as it was made, and the session has had no message since. If the broker had lost it, "+
+				"a connection to the broker broke as it was made. If the broker had lost this gateway's session by then, "+
 					"what was published between %s and now is missing", rejects.SpellTime(table.LastHeard)))
 		}
 		table.Session, table.LastHeard = append([]byte{}, e.state...), e.now.Time
@@ -124,7 +124,7 @@ func (t *task) notice(at int64, kind rejects.Kind, source, reason string) {
 func (t *task) unsealedBytes(lane offload.Lane) (size int) {
 	for _, table := range t.tables {
 		if lane == offload.Bulk {
-			size += table.raw.size
+			size += table.raw.size()
 		}
 		for view := range table.viewsOn(lane) {
 			size += view.unsealedBytes(offload.Partials) + view.unsealedBytes(offload.Rows) + len(view.lacks)

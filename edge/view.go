@@ -67,7 +67,7 @@ func newCollector(query *plan.Query, cut offload.Cut) collector {
 func (v *viewQuery) cutAt(cut offload.Cut) {
 	v.output = newCollector(v.plan, cut)
 	v.Cut, v.costs.trial, v.costs.at[v.output.cut].unsealed = v.output.cut, nil, 0
-	v.costs.triedAt = time.Now() // the cut that it leaves has just been measured
+	v.costs.tried.at = time.Now() // the cut that it leaves has just been measured
 }
 
 // unsealedBytes returns the memory held at one cut, for a trial too.

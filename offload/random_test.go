@@ -124,11 +124,8 @@ func TestRandomRawPartsRoundTrip(t *testing.T) {
 		for _, name := range some(d, 3, d.bytes) {
 			header.Variables[string(name)] = string(d.bytes())
 		}
-		rows, arrivals := EncodeRaw(header), some(d, 3, d.arrival)
-		for _, arrival := range arrivals {
-			rows = arrival.Append(rows)
-		}
-		gotHeader, got, err := DecodeRaw(rows)
+		arrivals := some(d, 3, d.arrival)
+		gotHeader, got, err := DecodeRaw(EncodeRaw(header, arrivals...))
 		return []any{header, arrivals}, []any{gotHeader, got}, err
 	})
 }

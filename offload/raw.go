@@ -2,6 +2,7 @@ package offload
 
 import (
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -38,9 +39,7 @@ type Arrival struct {
 	Messages []connectors.Message
 }
 
-// EncodeRaw returns the start of a raw part's rows, to which arrivals are appended.
-func EncodeRaw(h RawHeader) []byte {
-	var w statecodec.Writer
+func (h RawHeader) write(w *statecodec.Writer) {
 	w.Fixed(h.Job)
 	w.Text(h.Table)
 	w.Count(len(h.Variables))
@@ -56,32 +55,10 @@ func EncodeRaw(h RawHeader) []byte {
 	w.Bool(h.Ahead)
 	w.Int(h.NotBefore)
 	w.Int(h.Folded)
-	return w.Data
 }
 
-// Append adds the arrival to a raw part's rows.
-func (a Arrival) Append(rows []byte) []byte {
-	w := statecodec.Writer{Data: rows}
-	w.Int(a.At)
-	if w.Bool(a.Trusted); !a.Trusted {
-		w.Fixed(a.Boot)
-		w.Int(a.SinceBoot)
-	}
-	w.Count(len(a.Messages))
-	for i := range a.Messages {
-		m := &a.Messages[i]
-		w.Count(m.Size - len(m.Payload))
-		w.Bytes(m.Topic)
-		w.Bytes(m.Payload)
-	}
-	return w.Data
-}
-
-// DecodeRaw reads a raw part's rows. The messages share their memory.
-func DecodeRaw(rows []byte) (h RawHeader, arrivals []Arrival, err error) {
-	const maxCutOff = 1 << 30
-	r := statecodec.NewReader(rows)
-	h = RawHeader{Job: r.Fixed(), Table: r.Text(), Variables: map[string]string{}}
+func readRawHeader(r *statecodec.Reader) RawHeader {
+	h := RawHeader{Job: r.Fixed(), Table: r.Text(), Variables: map[string]string{}}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		name := r.Text()
 		h.Variables[name] = r.Text()
@@ -90,17 +67,25 @@ func DecodeRaw(rows []byte) (h RawHeader, arrivals []Arrival, err error) {
 		h.Queries = append(h.Queries, QueryID(r.Fixed()))
 	}
 	h.Decoded, h.Ahead, h.NotBefore, h.Folded = r.Bool(), r.Bool(), r.Int(), r.Int()
-	for r.Left() > 0 {
-		a := Arrival{At: r.Int(), Trusted: r.Bool()}
-		if !a.Trusted {
-			a.Boot, a.SinceBoot = r.Fixed(), r.Int()
-		}
-		for n := r.Count(); n > 0 && r.Err() == nil; n-- {
-			m := connectors.Message{Size: int(min(r.Uint(), maxCutOff)), Topic: r.Bytes(), Payload: r.Bytes()}
-			m.Size += len(m.Payload)
-			a.Messages = append(a.Messages, m)
-		}
-		arrivals = append(arrivals, a)
+	return h
+}
+
+// EncodeRaw returns a raw part's rows.
+func EncodeRaw(h RawHeader, arrivals ...Arrival) []byte {
+	var w RawWriter
+	for _, a := range arrivals {
+		w.Add(a, math.MaxInt)
 	}
-	return h, arrivals, r.Err()
+	return w.Encode(h)
+}
+
+// DecodeRaw reads a raw part's rows.
+func DecodeRaw(rows []byte) (RawHeader, []Arrival, error) {
+	r := statecodec.NewColumnReader(rows)
+	h := readRawHeader(&r.Reader)
+	arrivals := readArrivals(r)
+	if err := r.Finish(); err != nil {
+		return h, nil, err
+	}
+	return h, arrivals, nil
 }

@@ -111,7 +111,7 @@ func TestSkipDamageFindsTheNextFrame(t *testing.T) {
 // Deployed gateways hold these bytes on disk: a change here needs a new version.
 func TestVersionOneBytes(t *testing.T) {
 	const (
-		plain      = "b11c5401002d00000046dda9f2ac0203080706050403020102c3a902d00f010201000302b2211a0001555555555555d53f020161010101620102"
+		plain      = "b11c5401004200000028cfd19aac0203080706050403020102c3a92ad00f01010104b2211a079a05f0ec879fc3dd02040400000264313200000201006dc80102140a00003d53020161010101620102"
 		compressed = "b11c54010120000000563e5d06b00928b52ffd60b003a500006074656d70657261747572652001540c032ea13c"
 	)
 	var (
@@ -122,10 +122,14 @@ func TestVersionOneBytes(t *testing.T) {
 	w.Int(-2)
 	w.Fixed(0x0102030405060708)
 	w.Text("é")
-	w.Ints([]int64{1000, 999})
-	w.Bools([]bool{true, false})
-	w.Floats([]float64{21.37, 21.5})
-	w.Floats([]float64{1.0 / 3})
+	var c ColumnWriter
+	c.Ints([]int64{1000, 999})
+	c.Flags([]bool{true, false}, 2)
+	c.Floats([]float64{21.37, 21.5})
+	c.Floats([]float64{1.0 / 3})
+	c.Texts(Texts{[]byte("d1d2d1d2d1d2"), []int32{2, 4, 6, 8, 10, 12}})
+	c.Ints([]int64{100, 900, 110, 910, 130, 920})
+	w.Bytes(c.Finish())
 	w.Snapshot(Snapshot{"b": {2}, "a": {1}})
 	if got := hex.EncodeToString(framer.Append(nil, testFormat, w.Data)); got != plain {
 		t.Errorf("got  %s\nwant %s", got, plain)

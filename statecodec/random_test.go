@@ -37,12 +37,69 @@ var codecs = []codec{
 	codecOf(randomBool, (*Writer).Bool, (*Reader).Bool, same),
 	codecOf(randomBytes, (*Writer).Bytes, (*Reader).Bytes, bytes.Equal),
 	codecOf(func(random *rand.Rand) string { return string(randomBytes(random)) }, (*Writer).Text, (*Reader).Text, same),
-	codecOf(several(randomInt), (*Writer).Ints, (*Reader).Ints, slices.Equal),
-	codecOf(several(randomBool), (*Writer).Bools, (*Reader).Bools, slices.Equal),
-	codecOf(randomFloats, (*Writer).Floats, (*Reader).Floats, func(a, b []float64) bool {
-		return slices.EqualFunc(a, b, func(x, y float64) bool { return math.Float64bits(x) == math.Float64bits(y) })
-	}),
+	codecOf(randomTable, writeTable, readTable, sameTable),
 	codecOf(randomSnapshot, (*Writer).Snapshot, (*Reader).Snapshot, sameSnapshot),
+}
+
+// table has columns of each kind, which guide one another.
+type table struct {
+	texts  Texts
+	ints   [3][]int64
+	floats []float64
+	flags  []bool
+}
+
+func randomTable(random *rand.Rand) (t table) {
+	t.floats = randomFloats(random)
+	words, wild := several(randomBytes)(random), random.IntN(3) == 0
+	words = append(words, nil)
+	step, level := randomInt(random), map[int]int64{}
+	for range t.floats {
+		word := random.IntN(len(words))
+		t.texts.Bytes = append(append(t.texts.Bytes, "start"[:word%6]...), words[word][:min(len(words[word]), 8)]...)
+		t.texts.Ends, t.flags = append(t.texts.Ends, int32(len(t.texts.Bytes))), append(t.flags, wild && randomBool(random))
+		level[word] += step * random.Int64N(3)
+		row := [3]int64{level[word], level[word] * int64(word), int64(word) + random.Int64N(2)}
+		for i, value := range row {
+			if wild && random.IntN(4) == 0 {
+				value = randomInt(random)
+			}
+			t.ints[i] = append(t.ints[i], value)
+		}
+	}
+	return t
+}
+
+func writeTable(w *Writer, t table) {
+	var c ColumnWriter
+	c.Count(len(t.flags))
+	c.Texts(t.texts)
+	for _, ints := range t.ints {
+		c.Ints(ints)
+	}
+	c.Floats(t.floats)
+	c.Flags(t.flags, len(t.flags))
+	w.Bytes(c.Finish())
+}
+
+func readTable(r *Reader) table {
+	c := NewColumnReader(r.Bytes())
+	n := c.Length()
+	t := table{c.Texts(n), [3][]int64{c.Ints(n), c.Ints(n), c.Ints(n)}, c.Floats(n), c.Flags(n)}
+	if err := c.Finish(); err != nil {
+		r.Fail(err.Error())
+		return table{}
+	}
+	return t
+}
+
+func sameTable(a, b table) bool {
+	return bytes.Equal(a.texts.Bytes, b.texts.Bytes) && slices.Equal(a.texts.Ends, b.texts.Ends) &&
+		slices.EqualFunc(a.ints[:], b.ints[:], slices.Equal) && sameFloats(a.floats, b.floats) && slices.Equal(a.flags, b.flags)
+}
+
+func sameFloats(a, b []float64) bool {
+	return slices.EqualFunc(a, b, func(x, y float64) bool { return math.Float64bits(x) == math.Float64bits(y) })
 }
 
 func same[T comparable](a, b T) bool { return a == b }

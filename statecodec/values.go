@@ -77,10 +77,7 @@ func (r *Reader) Uint() uint64 {
 }
 
 // Int reads a zigzag varint.
-func (r *Reader) Int() int64 {
-	v := r.Uint()
-	return int64(v>>1) ^ -int64(v&1)
-}
+func (r *Reader) Int() int64 { return unzigzag(r.Uint()) }
 
 // Fixed reads eight bytes.
 func (r *Reader) Fixed() uint64 {

@@ -80,7 +80,9 @@ func (d *decoder) Decode(payload []byte, into []*column.Vector, badValue func(re
 	rows := 0
 	last, err := d.eachRow(payload, func(l layout) {
 		for i, v := range into {
-			if err := d.appendCell(v, d.records.cell(l.cells[i])); err != nil {
+			if d.fields[i].Type.Kind == column.Null {
+				v.AppendNull()
+			} else if err := d.appendCell(v, d.records.cell(l.cells[i])); err != nil {
 				v.AppendNull()
 				badValue(fmt.Sprintf("column %s: %v", d.fields[i].Name, err))
 			}

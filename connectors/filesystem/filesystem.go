@@ -26,11 +26,10 @@ func Connector() connectors.Connector {
 	}
 }
 
-// Read calls each for every record of the file that 'path' names, or of the files below that
-// folder, in the order of their names. line is where the record starts, from 1, and size is its
-// full length. payload is valid until each returns, and is cut to connectors.MaxPayloadBytes.
-// An error from each ends the reading and is returned as it is.
-func Read(ctx context.Context, options connectors.Options, each func(file string, line int, payload []byte, size int) error) error {
+// Read passes on the records of the file that 'path' names, or of the files below that folder, in
+// the order of their names. A batch is valid until each returns. An error from each ends the
+// reading and is returned as it is.
+func Read(ctx context.Context, options connectors.Options, each func(*Batch) error) error {
 	path, err := localPath(options["path"])
 	if err != nil {
 		return fmt.Errorf("'path': %w", err)
@@ -47,8 +46,10 @@ func Read(ctx context.Context, options connectors.Options, each func(file string
 	if err != nil {
 		return err
 	}
+	var batch Batch
 	for _, file := range files {
-		if err := readFile(ctx, file, csv, each); err != nil {
+		batch.File, batch.topic = file, []byte(file)
+		if err := readFile(ctx, &batch, csv, each); err != nil {
 			return err
 		}
 	}
@@ -113,33 +114,30 @@ func appendFolder(files []string, folder string) ([]string, error) {
 	return files, nil
 }
 
-func readFile(ctx context.Context, path string, csv *dialect.Dialect, each func(string, int, []byte, int) error) error {
-	file, err := os.Open(path)
+func readFile(ctx context.Context, b *Batch, csv *dialect.Dialect, each func(*Batch) error) error {
+	file, err := os.Open(b.File)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // nothing was written
 	text, err := openText(file)
 	if err != nil {
-		return fmt.Errorf("%s: %w", path, err)
+		return fmt.Errorf("%s: %w", b.File, err)
 	}
 	records := splitter{text: text, csv: csv}
-	for first := true; ; first = false {
+	for more := true; more; {
 		if err := ctx.Err(); err != nil {
 			return err
 		}
-		found, err := records.next()
-		if found && first && csv == nil {
-			err = records.checkJSONLines()
+		b.reset()
+		if more, err = records.fill(b); len(b.Records) > 0 {
+			if err := each(b); err != nil {
+				return err
+			}
 		}
 		if err != nil {
-			return fmt.Errorf("%s:%d: %w", path, records.line, err)
-		}
-		if !found {
-			return nil
-		}
-		if err := each(path, records.line, records.payload, records.size); err != nil {
-			return err
+			return fmt.Errorf("%s:%d: %w", b.File, records.line, err)
 		}
 	}
+	return nil
 }

@@ -39,11 +39,13 @@ func gzipped(t *testing.T, content string) string {
 }
 
 func readAll(t *testing.T, options connectors.Options) (records []string, err error) {
-	err = Read(t.Context(), options, func(file string, line int, payload []byte, size int) error {
-		if size > len(payload) {
-			payload = fmt.Appendf(nil, "%d of %d bytes", len(payload), size)
+	err = Read(t.Context(), options, func(b *Batch) error {
+		for i, r := range b.Records {
+			if r.Size > len(r.Payload) {
+				r.Payload = fmt.Appendf(nil, "%d of %d bytes", len(r.Payload), r.Size)
+			}
+			records = append(records, fmt.Sprintf("%s:%d %s", filepath.Base(string(r.Topic)), b.Lines[i], r.Payload))
 		}
-		records = append(records, fmt.Sprintf("%s:%d %s", filepath.Base(file), line, payload))
 		return nil
 	})
 	return records, err
@@ -116,11 +118,11 @@ func TestBadPaths(t *testing.T) {
 }
 
 func TestReadStops(t *testing.T) {
-	options := connectors.Options{"path": folderWith(t, map[string]string{"f": "a\nb\n"})}
+	options := connectors.Options{"path": folderWith(t, map[string]string{"f": strings.Repeat("a\n", batchRecords+1)})}
 	for _, want := range []error{fs.ErrClosed, context.Canceled} {
 		ctx, cancel := context.WithCancel(t.Context())
 		calls := 0
-		err := Read(ctx, options, func(string, int, []byte, int) error {
+		err := Read(ctx, options, func(*Batch) error {
 			if calls++; errors.Is(want, fs.ErrClosed) {
 				return want
 			}
@@ -129,7 +131,7 @@ func TestReadStops(t *testing.T) {
 		})
 		cancel()
 		if !errors.Is(err, want) || calls != 1 {
-			t.Errorf("got %v after %d records, want %v after 1", err, calls, want)
+			t.Errorf("got %v after %d batches, want %v after 1", err, calls, want)
 		}
 	}
 }

@@ -53,18 +53,24 @@ func FuzzRecords(f *testing.F) {
 	})
 }
 
+// almostFull leaves a batch room for a few records.
+var almostFull = make([]byte, 2*batchBytes)
+
+// split has a buffer that some lines fit and others don't, as the splitter has a way for each.
 func split(text string, csv *dialect.Dialect) (records []string, lines []int, err error) {
-	s := splitter{text: bufio.NewReaderSize(strings.NewReader(text), 16), csv: csv}
-	for {
-		found, err := s.next()
-		if !found {
-			return records, lines, err
+	s := splitter{text: bufio.NewReaderSize(strings.NewReader(text), 16+len(text)%64), csv: csv}
+	s.line = 1 // which passes over the check for one JSON document
+	for more := true; more; {
+		b := Batch{text: almostFull[:batchBytes-1-len(text)%32]}
+		more, err = s.fill(&b)
+		for _, r := range b.Records {
+			records = append(records, string(r.Payload))
 		}
-		if csv == nil {
+		if lines = append(lines, b.Lines...); csv == nil {
 			_ = s.checkJSONLines() // it looks ahead, and must take nothing
 		}
-		records, lines = append(records, string(s.payload)), append(lines, s.line)
 	}
+	return records, lines, err
 }
 
 func checkLines(t *testing.T, text string) {

@@ -51,6 +51,23 @@ func (p place) after(c byte, d *dialect.Dialect) place {
 	}
 }
 
+// fill reads until the batch is full, and reports whether the text may go on.
+func (s *splitter) fill(b *Batch) (more bool, err error) {
+	for !b.full() {
+		first := s.line == 0
+		found, err := s.next()
+		if found && first && s.csv == nil {
+			err = s.checkJSONLines()
+		}
+		if !found || err != nil {
+			return false, err
+		}
+		b.add(s.line, s.payload, s.size)
+		s.takePlainLines(b)
+	}
+	return true, nil
+}
+
 // next reads the next record that isn't blank, without its line break.
 func (s *splitter) next() (found bool, err error) {
 	at := recordStart
@@ -82,6 +99,29 @@ func (s *splitter) next() (found bool, err error) {
 		s.size = max(s.size, s.size+1) // stops short of overflowing on 32 bits
 		found = found || c != ' ' && c != '\t'
 	}
+}
+
+// takePlainLines is the quick way through records that are buffered whole, and neither blank nor quoted.
+func (s *splitter) takePlainLines(b *Batch) {
+	buffered, _ := s.text.Peek(s.text.Buffered())
+	rest := buffered
+	if s.afterCR {
+		rest = bytes.TrimPrefix(rest, []byte("\n"))
+	}
+	for end := bytes.IndexByte(rest, '\n'); end > 0 && !b.full(); end = bytes.IndexByte(rest, '\n') {
+		record := rest[:end]
+		if record[end-1] == '\r' {
+			record = record[:end-1]
+		}
+		if rest[0] <= ' ' || bytes.IndexByte(record, '\r') >= 0 || s.csv != nil && bytes.IndexByte(record, s.csv.Quote) >= 0 {
+			break
+		}
+		s.breaks++
+		b.add(s.breaks, record, len(record))
+		rest = rest[end+1:]
+	}
+	s.afterCR = s.afterCR && len(rest) == len(buffered)
+	_, _ = s.text.Discard(len(buffered) - len(rest)) // these bytes are buffered
 }
 
 func (s *splitter) begin() { s.payload, s.size, s.line = s.payload[:0], 0, s.breaks+1 }

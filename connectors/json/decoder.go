@@ -15,7 +15,20 @@ type node struct {
 	path     string // such as scan.gate or tags[], for messages
 	children []node
 	byName   map[string]int
+	// layout has the keys of the objects so far, by their place. A device sends the same each time.
+	layout []member
+	// members is how many of those the last object had.
+	members int
 }
+
+// member is a key as it was spelt, from the comma or the brace before it up to its value.
+type member struct {
+	spelling []byte
+	child    int // or -1
+}
+
+// The bounds of a layout. Further keys, and longer ones, are only slower.
+const maxMembers, maxSpellingBytes = 256, 64
 
 func newNode(name, path string, t column.Type) node {
 	n := node{name: name, path: path, byName: make(map[string]int, len(t.Fields))}
@@ -27,21 +40,11 @@ func newNode(name, path string, t column.Type) node {
 			childPath = path + "." + f.Name
 		}
 		n.children = append(n.children, newNode(f.Name, childPath, f.Type))
-		n.byName[f.Name] = i
+		if f.Type.Kind != column.Null {
+			n.byName[f.Name] = i
+		}
 	}
 	return n
-}
-
-// find returns the index of the child that a key names, or -1. Keys tend to come in the columns'
-// order, so the likely one is tried first.
-func (n *node) find(key []byte, likely int) int {
-	if likely < len(n.children) && n.children[likely].name == string(key) {
-		return likely
-	}
-	if i, found := n.byName[string(key)]; found {
-		return i
-	}
-	return -1
 }
 
 type decoder struct {
@@ -49,6 +52,7 @@ type decoder struct {
 	root     node
 	rules    column.TimeRules
 	scratch  []byte
+	places   []int
 	sawBad   bool
 	badValue func(reason string) // nil until the payload is known to be valid
 }
@@ -116,25 +120,45 @@ func (d *decoder) payload(payload []byte, into []*column.Vector, badValue func(s
 
 // object appends exactly one value to each of the vectors, which are equally long.
 func (d *decoder) object(n *node, vectors []*column.Vector) {
-	row, likely := length(vectors), 0
+	row, place, start := length(vectors), 0, d.at
 	for more := d.enter('}'); more; more = d.next('}') {
-		i := n.find(d.unescaped(d.key()), likely)
-		if i < 0 {
+		if i := d.member(n, place, start); i < 0 {
 			d.skip()
-			continue
+		} else {
+			if vectors[i].Len() > row {
+				vectors[i].Truncate(row) // of two equal keys, the last wins
+			}
+			d.value(&n.children[i], vectors[i])
 		}
-		v := vectors[i]
-		if v.Len() > row {
-			v.Truncate(row) // of two equal keys, the last wins
-		}
-		d.value(&n.children[i], v)
-		likely = i + 1
+		place, start = place+1, d.at
 	}
+	n.members = min(place, len(n.layout))
 	for _, v := range vectors {
 		if v.Len() == row {
 			v.AppendNull()
 		}
 	}
+}
+
+// member passes a key whose spelling began at start, and returns the child that it names, or -1.
+func (d *decoder) member(n *node, place, start int) int {
+	if place < len(n.layout) {
+		if m := &n.layout[place]; bytes.HasPrefix(d.data[start:], m.spelling) {
+			d.at = start + len(m.spelling)
+			return m.child
+		}
+	}
+	child, found := n.byName[string(d.unescaped(d.key()))]
+	if !found {
+		child = -1
+	}
+	if d.peek(); d.err == nil && d.at-start <= maxSpellingBytes && place <= min(len(n.layout), maxMembers-1) {
+		if place == len(n.layout) {
+			n.layout = append(n.layout, member{})
+		}
+		n.layout[place] = member{append(n.layout[place].spelling[:0], d.data[start:d.at]...), child}
+	}
+	return child
 }
 
 // unescaped returns a string's text, which is valid until scratch is used again.

@@ -3,12 +3,14 @@ package json
 import (
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -21,6 +23,38 @@ func unmarshal(t *testing.T, payload string) (value any) {
 		t.Fatalf("%q: %v", payload, err)
 	}
 	return value
+}
+
+// FuzzAlike holds the quick way to the general one, for payloads that follow any other.
+func FuzzAlike(f *testing.F) {
+	const usual = `{"s":"a","x":1.5,"d":2.25,"a very long key, and more":"b","r":{"a":[1]}}`
+	for old, changed := range map[string]string{
+		`"a"`: `"\u00e9"`, "1.5": "01", "2.25": "2e1", `"b"`: "true", "long": "lung", "[1]": `["x"]`, "]}}": "]}} \n", `"x"`: `"d"`, `:2`: `: 2`, "5,": "5 ,",
+	} {
+		f.Add(usual, strings.Replace(usual, old, changed, 1))
+		f.Add(strings.Replace(usual, old, changed, 1), usual[:len(usual)-1])
+	}
+	fields := []column.Field{field("s", text), field("d", double), field("r", rowOf(field("a", column.ArrayOf(double)))), field("t", timestamp)}
+	f.Fuzz(func(t *testing.T, first, second string) {
+		d, _ := Format().NewDecoder(fields, nil)
+		_, _ = d.Decode([]byte(first), column.NewBatch(fields).Columns, func(string) {})
+		payloads, b := []string{first, first, second, first}, column.NewBatch(fields)
+		var messages []connectors.Message
+		for _, payload := range payloads {
+			messages = append(messages, connectors.Message{Payload: []byte(payload)})
+		}
+		b.Len = d.(connectors.BatchDecoder).DecodeAlike(messages, b.Columns)
+		if first == usual && b.Len < 2 || slices.ContainsFunc(b.Columns, func(v *column.Vector) bool { return v.Len() != b.Len }) {
+			t.Fatalf("%d of %q are taken, or their columns differ in length", b.Len, payloads)
+		}
+		encoder, _ := Format().NewEncoder(fields, nil)
+		for row, payload := range payloads[:b.Len] {
+			got := string(encoder.Append(nil, b, row))
+			if want, bad, err := decode(t, fields, nil, payload); err != nil || len(bad) > 0 || !slices.Equal(want, []string{got}) {
+				t.Fatalf("%q gives %s; alone it gives %q, %q, %v", payload, got, want, bad, err)
+			}
+		}
+	})
 }
 
 // FuzzDecode holds the decoder to encoding/json: in what it accepts, and in the values it reads.

@@ -191,16 +191,13 @@ func (s *scanner) number(i int) {
 
 // digits returns where the digits that must start at i end.
 func (s *scanner) digits(i int) int {
-	data, start := s.data, i
-	for i < len(data) && isDigit(data[i]) {
-		i++
-	}
-	if i == start {
+	end := endOfDigits(s.data, i)
+	if end == i {
 		s.at = i
 		s.expected("a digit")
-		return len(data)
+		return len(s.data)
 	}
-	return i
+	return end
 }
 
 func isDigit(c byte) bool { return c-'0' <= 9 }

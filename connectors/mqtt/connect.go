@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"bufio"
 	"bytes"
 	"context"
 	"crypto/tls"
@@ -20,30 +21,29 @@ const (
 )
 
 // connect tries MQTT 5 first every time, so that one lost connection can't leave us on 3.1.1.
+// announce is called before each CONNECT.
 // unanswered says that some CONNECT got no CONNACK: the broker may have begun a session unseen.
-func (c *client) connect(ctx context.Context, persistent bool) (conn *connection, unanswered bool, err error) {
+func (c *client) connect(ctx context.Context, persistent bool, announce func()) (conn *connection, unanswered bool, err error) {
 	if c.version != versionAuto {
-		return c.connectAs(ctx, c.version, persistent)
+		return c.connectAs(ctx, c.version, persistent, announce)
 	}
-	conn, unanswered, err = c.connectAs(ctx, version5, persistent)
+	conn, unanswered, err = c.connectAs(ctx, version5, persistent, announce)
 	var code reason
 	if errors.As(err, &code) && code.refusesVersion() || unanswered && closedByPeer(err) {
-		conn, again, err := c.connectAs(ctx, version311, persistent)
+		conn, again, err := c.connectAs(ctx, version311, persistent, announce)
 		return conn, unanswered || again, err
 	}
 	return conn, unanswered, err
 }
 
-func (c *client) connectAs(ctx context.Context, v version, persistent bool) (conn *connection, unanswered bool, err error) {
+func (c *client) connectAs(ctx context.Context, v version, persistent bool, announce func()) (conn *connection, unanswered bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
 	defer cancel()
 	transport, socket, err := c.open(ctx)
 	if err != nil {
 		return nil, false, err
 	}
-	if c.dialled != nil {
-		c.dialled()
-	}
+	announce()
 	conn = newConnection(transport, socket, v)
 	stop := context.AfterFunc(ctx, conn.abort)
 	err = c.greet(conn, persistent)
@@ -72,12 +72,12 @@ func (c *client) open(ctx context.Context) (transport, socket net.Conn, err erro
 	if !c.secure {
 		return transport, transport, nil
 	}
-	secured := tls.Client(transport, config)
+	secured := tls.Client(bufferedConn{transport, bufio.NewReaderSize(transport, readBufferBytes/2)}, config)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = transport.Close()
 		return nil, nil, fmt.Errorf("TLS handshake: %w", err)
 	}
-	return transport, secured, nil
+	return transport, secureSocket{secured}, nil
 }
 
 func (c *client) greet(conn *connection, persistent bool) error {

@@ -16,6 +16,7 @@ const closeTimeout = 2 * time.Second
 // so that sending never blocks and the keepalive goes on whatever the owner does.
 type connection struct {
 	transport, socket net.Conn
+	tuner             socketTuner
 	version           version
 	reader            *reader
 	connack           packets.Connack
@@ -37,7 +38,7 @@ type connection struct {
 
 func newConnection(transport, socket net.Conn, v version) *connection {
 	c := &connection{
-		transport: transport, socket: socket, version: v,
+		transport: transport, socket: socket, tuner: newSocketTuner(transport), version: v,
 		reader:  newReader(socket, v, keepalive*3/2),
 		wake:    make(chan struct{}, 1),
 		stopped: make(chan struct{}),
@@ -111,7 +112,6 @@ func (c *connection) write(interval time.Duration) {
 	defer close(c.stopped)
 	ping := time.NewTicker(interval)
 	defer ping.Stop()
-	hurry := quickAcknowledger(c.transport)
 	var batch []byte
 	for last := false; !last; {
 		keepAlive := false
@@ -141,7 +141,7 @@ func (c *connection) write(interval time.Duration) {
 			if _, err := c.socket.Write(batch); err != nil {
 				return
 			}
-			hurry()
+			c.tuner.hurry()
 		}
 		if written != nil {
 			close(written)

@@ -282,3 +282,25 @@ func TestMemoryForAcksIsBounded(t *testing.T) {
 		})
 	})
 }
+
+func TestHangingUpOnVersion5LeavesAKnownBrokersSessionSure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t)
+		r := run(t, s.config("a"))
+		for resumed := range byte(2) {
+			p := s.accept()
+			p.expectConnect(version5)
+			p.close()
+			p = s.accept()
+			p.expectConnect(version311)
+			if p.send(0x20, 2, resumed, 0); resumed == 0 {
+				p.expect(packets.SUBSCRIBE)
+				p.send(0x90, 3, 0, subscribeID, 1)
+			}
+			if r.await(connectors.Subscribed).Unsure {
+				t.Errorf("connection %d is unsure", resumed)
+			}
+			p.close()
+		}
+	})
+}

@@ -97,3 +97,9 @@ func (f *inflight) stall() bool {
 	defer f.mutex.Unlock()
 	return f.window.stall()
 }
+
+func (f *inflight) isLimited() bool {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	return f.window.limit > 0
+}

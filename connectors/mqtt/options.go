@@ -40,8 +40,6 @@ type client struct {
 	id      string
 	version version
 	tls     tlsOptions
-	// dialled, if set, is called before each CONNECT.
-	dialled func()
 	dial    func(ctx context.Context, network, address string) (net.Conn, error)
 }
 

@@ -52,7 +52,7 @@ func (s *sink) Write(ctx context.Context, payloads [][]byte) error {
 		s.disconnect()
 	}
 	if s.publisher == nil {
-		conn, _, err := s.client.connect(ctx, false)
+		conn, _, err := s.client.connect(ctx, false, func() {})
 		if err != nil {
 			return s.client.explain(err)
 		}

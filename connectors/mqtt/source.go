@@ -30,9 +30,9 @@ const (
 type source struct {
 	client        *client
 	persistent    bool
+	delay         time.Duration
 	subscriptions subscriptions
 	jitter        *rand.Rand
-	keep          func(state []byte)
 }
 
 func newSource(config connectors.Config) (connectors.Source, error) {
@@ -52,6 +52,7 @@ func newSource(config connectors.Config) (connectors.Source, error) {
 	s := &source{
 		client:     c,
 		persistent: config.Identity != "",
+		delay:      config.Delay,
 		subscriptions: subscriptions{
 			session: c.id + "@" + c.address,
 			wanted:  filters,
@@ -61,22 +62,18 @@ func newSource(config connectors.Config) (connectors.Source, error) {
 		jitter: rand.New(rand.NewChaCha8(sha256.Sum256([]byte(config.Identity + c.id)))),
 	}
 	s.subscriptions.restore(config.State)
-	s.keep = config.Keep
 	return s, nil
 }
 
 func (s *source) Run(ctx context.Context, handle func(connectors.Event)) {
 	backoff := firstBackoff
-	s.client.dialled = func() { s.subscriptions.announce(s.keep) }
-	defer func() { s.client.dialled = nil }()
+	announce := func() { s.subscriptions.announce(handle) }
 	for ctx.Err() == nil {
-		conn, unanswered, err := s.client.connect(ctx, s.persistent)
-		if unanswered {
-			s.subscriptions.doubtful, s.subscriptions.unsure = true, true
-		}
+		conn, unanswered, err := s.client.connect(ctx, s.persistent, announce)
+		s.subscriptions.noteAttempt(conn, unanswered)
 		if err == nil {
 			began := time.Now()
-			r := receiver{conn: conn, inflight: newInflight(conn), subscriptions: &s.subscriptions, handle: handle}
+			r := receiver{conn: conn, inflight: newInflight(conn), subscriptions: &s.subscriptions, handle: handle, pace: pace{delay: s.delay}}
 			err = conn.serve(ctx.Done(), func() error { return r.run(ctx) })
 			if time.Since(began) >= stableAfter {
 				backoff = firstBackoff
@@ -101,7 +98,7 @@ func (s *source) Forget(ctx context.Context) error {
 		return nil
 	}
 	s.subscriptions.doubtful = true
-	conn, _, err := s.client.connect(ctx, false)
+	conn, _, err := s.client.connect(ctx, false, func() {})
 	if err != nil {
 		return s.client.explain(err)
 	}
@@ -115,6 +112,7 @@ type receiver struct {
 	subscriptions *subscriptions
 	handle        func(connectors.Event)
 
+	pace  pace
 	batch []connectors.Message
 	// pings counts the answers to all pings, and keepalives those that were no probes.
 	pings, keepalives int
@@ -133,6 +131,10 @@ func (r *receiver) run(ctx context.Context) error {
 		if err := r.inflight.awaitRoom(ctx); err != nil {
 			return err
 		}
+		// A broker with a small window would spend the time waiting for us.
+		if r.pace.dense && !r.conn.reader.ready() && !r.inflight.isLimited() {
+			r.conn.tuner.gather(gatherBytes, r.pace.delay)
+		}
 		if wait := r.inflight.patience(); wait > 0 && r.conn.reader.quietFor(wait) {
 			if r.inflight.stall() {
 				r.handle(connectors.Event{Kind: connectors.Received, Full: true})
@@ -140,6 +142,7 @@ func (r *receiver) run(ctx context.Context) error {
 			continue
 		}
 		err := r.readBatch()
+		r.pace.arrive(len(r.batch), time.Now())
 		if ctx.Err() == nil {
 			r.deliver()
 		}
@@ -205,7 +208,6 @@ func (r *receiver) reportSubscribed() {
 func (r *receiver) deliver() {
 	if len(r.batch) > 0 {
 		event := r.inflight.admit(r.batch)
-		r.subscriptions.unsure = false // a new session would have had nothing to send
 		if r.subscriptions.proven = true; r.rechecked {
 			// These came when they were published. They are acknowledged with the rest.
 			event.Messages = slices.DeleteFunc(event.Messages, func(m connectors.Message) bool { return m.Retained })

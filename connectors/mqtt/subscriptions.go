@@ -8,6 +8,8 @@ import (
 	"slices"
 
 	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/blinklist/blinklist/connectors"
 )
 
 const (
@@ -27,6 +29,8 @@ type state struct {
 	Filters []string `json:"filters"`
 	// Connecting says that a CONNECT may have begun a new session since.
 	Connecting bool `json:"connecting,omitempty"`
+	// Legacy says that the broker last spoke MQTT 3.1.1.
+	Legacy bool `json:"legacy,omitempty"`
 }
 
 // subscriptions brings the broker's session to the wanted filters, across connections.
@@ -41,6 +45,7 @@ type subscriptions struct {
 	doubtful bool
 	// unsure says that a CONNECT's answer was lost, or not kept. connecting is the stored state's.
 	unsure, connecting bool
+	legacy             bool
 	// proven says that a message or a SUBACK has shown the session to have subscriptions. A broker
 	// may resume one that has none.
 	proven bool
@@ -53,21 +58,33 @@ func (s *subscriptions) restore(encoded []byte) {
 	var stored state
 	if json.Unmarshal(encoded, &stored) == nil && stored.Version == stateVersion {
 		s.held, s.doubtful = stored.Filters, stored.Session != s.session || stored.Connecting
-		s.unsure, s.connecting = stored.Connecting, stored.Connecting
+		s.unsure, s.connecting, s.legacy = stored.Connecting, stored.Connecting, stored.Legacy
 	}
 }
 
 func (s *subscriptions) encode() []byte {
-	encoded, _ := json.Marshal(state{stateVersion, s.session, s.held, s.connecting}) // Strings always encode.
+	encoded, _ := json.Marshal(state{stateVersion, s.session, s.held, s.connecting, s.legacy}) // Strings always encode.
 	return encoded
 }
 
 // announce comes before each CONNECT. A crash just after the broker has answered with a new session
 // would otherwise leave one that resumes, has no subscriptions, and passes for the old one.
-func (s *subscriptions) announce(keep func([]byte)) {
-	if keep != nil && len(s.held) > 0 && !s.connecting {
+func (s *subscriptions) announce(handle func(connectors.Event)) {
+	if len(s.held) > 0 && !s.connecting {
 		s.connecting = true
-		keep(s.encode())
+		handle(connectors.Event{Kind: connectors.Connecting, State: s.encode()})
+	}
+}
+
+// noteAttempt takes in what connect returned. A broker that is known to lack MQTT 5 begins no session
+// by hanging up on it.
+func (s *subscriptions) noteAttempt(conn *connection, unanswered bool) {
+	legacy := conn != nil && conn.version == version311
+	if unanswered && (!legacy || !s.legacy) {
+		s.doubtful, s.unsure = true, true
+	}
+	if conn != nil {
+		s.legacy = legacy
 	}
 }
 

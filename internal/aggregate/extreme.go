@@ -15,6 +15,8 @@ type storage[T any] struct {
 	read    func(v *column.Vector, row int) T
 	write   func(v *column.Vector, value T)
 	compare func(a, b T) int
+	// passWorse, if set, is a quick way past the rows that are plainly worse than their groups' values.
+	passWorse func(e *extreme[T], groups []int32, v *column.Vector, row int) int
 	// keep, if set, copies a value over an old one, and returns by how much memory grew.
 	keep func(old *T, value T) int
 }
@@ -23,10 +25,16 @@ var (
 	integers = storage[int64]{
 		bytes: 8, read: func(v *column.Vector, row int) int64 { return v.Ints[row] },
 		write: (*column.Vector).AppendInt, compare: cmp.Compare[int64],
+		passWorse: func(e *extreme[int64], groups []int32, v *column.Vector, row int) int {
+			return passWorse(e, groups, v.Ints, row)
+		},
 	}
 	floats = storage[float64]{
 		bytes: 8, read: func(v *column.Vector, row int) float64 { return v.Floats[row] },
 		write: (*column.Vector).AppendFloat, compare: column.CompareFloats,
+		passWorse: func(e *extreme[float64], groups []int32, v *column.Vector, row int) int {
+			return passWorse(e, groups, v.Floats, row)
+		},
 	}
 	decimals = storage[column.Int128]{
 		bytes: 16, read: func(v *column.Vector, row int) column.Int128 { return v.Decimals[row] },
@@ -83,7 +91,13 @@ func (e *extreme[T]) Grow(groups int) {
 
 func (e *extreme[T]) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	v := args[0]
-	for row, group := range groups {
+	for row := 0; row < len(groups); row++ {
+		if e.passWorse != nil {
+			if row = e.passWorse(e, groups, v, row); row == len(groups) {
+				return
+			}
+		}
+		group := groups[row]
 		if group == Skip || v.Nulls[row] || weight(retracts, row) < 0 {
 			continue
 		}
@@ -97,6 +111,17 @@ func (e *extreme[T]) Add(groups []int32, args []*column.Vector, retracts []bool)
 			e.keptBytes += e.keep(&e.values[group], value)
 		}
 	}
+}
+
+func passWorse[T int64 | float64](e *extreme[T], groups []int32, values []T, row int) int {
+	for best, present, least := e.values, e.present, e.better < 0; row < len(groups); row++ {
+		if group := groups[row]; group != Skip {
+			if worse := least && values[row] > best[group] || !least && values[row] < best[group]; !worse || !present[group] {
+				break
+			}
+		}
+	}
+	return row
 }
 
 func (e *extreme[T]) Merge(groups []int32, partial []*column.Vector) { e.Add(groups, partial, nil) }

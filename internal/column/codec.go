@@ -1,6 +1,7 @@
 package column
 
 import (
+	"math"
 	"slices"
 	"unicode/utf8"
 
@@ -9,41 +10,44 @@ import (
 
 // Encode returns the batch's stored form. Types are not part of it: the plan knows them.
 func (b *Batch) Encode() []byte {
-	var w statecodec.Writer
+	var w statecodec.ColumnWriter
 	w.Count(b.Len)
-	writeFlags(&w, b.Retracts)
-	for _, v := range b.Columns {
+	w.Spend(statecodec.MaxExpansion * b.Len) // a row takes at least a byte, even with no columns
+	w.Flags(b.Retracts, b.Len)
+	for _, v := range keysFirst(b.Columns) {
 		v.write(&w)
 	}
-	if len(b.Columns) == 0 {
-		w.Data = append(w.Data, make([]byte, b.Len)...) // a row takes at least a byte
-	}
-	return w.Data
+	return w.Finish()
 }
 
 // Decode reads a batch of the given fields. It accepts any bytes: every length and offset in a
 // result is sound, though a value may be outside its type's range. It shares no memory with data.
 func Decode(data []byte, fields []Field) (*Batch, error) {
-	r := statecodec.NewReader(data)
+	r := statecodec.NewColumnReader(data)
 	b := NewBatch(fields)
-	b.Len = r.Count()
-	if retracts := readFlags(r, b.Len); slices.Contains(retracts, true) {
+	b.Len = r.Length()
+	r.Spend(statecodec.MaxExpansion * int64(b.Len))
+	if retracts := r.Flags(b.Len); slices.Contains(retracts, true) {
 		b.Retracts = retracts
 	}
-	for _, v := range b.Columns {
+	for _, v := range keysFirst(b.Columns) {
 		v.read(r, b.Len)
 	}
-	if len(fields) > 0 && r.Left() > 0 {
-		r.Fail("a batch has more columns than its query")
-	}
-	if r.Err() != nil {
-		return nil, r.Err()
+	if err := r.Finish(); err != nil {
+		return nil, err
 	}
 	return b, nil
 }
 
-func (v *Vector) write(w *statecodec.Writer) {
-	writeFlags(w, v.Nulls)
+// keysFirst puts strings before the other columns, as they mostly name what those measure.
+func keysFirst(columns []*Vector) []*Vector {
+	isString := func(v *Vector) bool { return v.Type.Kind == String }
+	return slices.Concat(slices.DeleteFunc(slices.Clone(columns), func(v *Vector) bool { return !isString(v) }),
+		slices.DeleteFunc(slices.Clone(columns), isString))
+}
+
+func (v *Vector) write(w *statecodec.ColumnWriter) {
+	w.Flags(v.Nulls, v.Len())
 	switch v.Type.Kind {
 	case Float, Double:
 		w.Floats(v.Floats)
@@ -54,17 +58,16 @@ func (v *Vector) write(w *statecodec.Writer) {
 			low[i], high[i] = int64(d.Lo), d.Hi-int64(d.Lo)>>63
 		}
 		w.Ints(low)
-		w.Ints(high)
-	case String, Array:
+		w.Details(high)
+	case String:
+		w.Texts(statecodec.Texts{Bytes: v.Text, Ends: v.Ends})
+	case Array:
 		lengths := make([]int64, v.Len())
 		for i := range lengths {
 			start, end := v.Span(i)
 			lengths[i] = int64(end - start)
 		}
-		w.Ints(lengths)
-		if v.Type.Kind == String {
-			w.Bytes(v.Text)
-		}
+		w.Details(lengths)
 	case Row:
 	default:
 		w.Ints(v.Ints)
@@ -74,68 +77,43 @@ func (v *Vector) write(w *statecodec.Writer) {
 	}
 }
 
-func (v *Vector) read(r *statecodec.Reader, n int) {
-	v.Nulls = readFlags(r, n)
+func (v *Vector) read(r *statecodec.ColumnReader, n int) {
+	v.Nulls = r.Flags(n)
 	switch v.Type.Kind {
 	case Float, Double:
-		v.Floats = exactly(r, r.Floats(), n)
+		v.Floats = r.Floats(n)
 	case Decimal:
-		low, high := exactly(r, r.Ints(), n), exactly(r, r.Ints(), n)
+		low, high := r.Ints(n), r.Details(n)
 		for i := range high {
 			v.Decimals = append(v.Decimals, Int128{Hi: high[i] + low[i]>>63, Lo: uint64(low[i])})
 		}
 	case String:
-		total := v.readEnds(r, n)
-		v.Text = slices.Clone(exactly(r, r.Bytes(), total))
-		for i := 0; i < n && r.Err() == nil; i++ {
+		texts := r.Texts(n)
+		v.Text, v.Ends = texts.Bytes, texts.Ends
+		for i := range v.Ends {
 			if !utf8.Valid(v.Bytes(i)) {
 				r.Fail("a string is not UTF-8")
 			}
 		}
 	case Array:
-		v.Children[0].read(r, v.readEnds(r, n))
+		n = v.readEnds(r, n)
 	case Row:
-		for _, child := range v.Children {
-			child.read(r, n)
-		}
 	default:
-		v.Ints = exactly(r, r.Ints(), n)
+		v.Ints = r.Ints(n)
+	}
+	for _, child := range v.Children {
+		child.read(r, n)
 	}
 }
 
-func (v *Vector) readEnds(r *statecodec.Reader, n int) (total int) {
-	for _, length := range exactly(r, r.Ints(), n) {
-		if length < 0 || length > int64(r.Left()-total) {
-			r.Fail("a value is longer than the data")
+func (v *Vector) readEnds(r *statecodec.ColumnReader, n int) (total int) {
+	for _, length := range r.Details(n) {
+		if length < 0 || length > int64(math.MaxInt32-total) {
+			r.Fail("an array has an impossible length")
 			return 0
 		}
 		total += int(length)
 		v.Ends = append(v.Ends, int32(total))
 	}
 	return total
-}
-
-// writeFlags writes no flags at all where none is set, which is the usual case.
-func writeFlags(w *statecodec.Writer, flags []bool) {
-	if !slices.Contains(flags, true) {
-		flags = nil
-	}
-	w.Bools(flags)
-}
-
-func readFlags(r *statecodec.Reader, n int) []bool {
-	if flags := r.Bools(); len(flags) > 0 || r.Err() != nil {
-		return exactly(r, flags, n)
-	}
-	return make([]bool, n)
-}
-
-func exactly[T any](r *statecodec.Reader, values []T, n int) []T {
-	if len(values) != n {
-		r.Fail("a column has the wrong number of values")
-	}
-	if r.Err() != nil {
-		return nil
-	}
-	return values
 }

@@ -125,3 +125,35 @@ func libraryValue(t Type, text string, accepted bool) (v *Vector, known bool) {
 	}
 	return v, true
 }
+
+// FuzzShortNumbers holds the quick way of reading a number to the general one.
+func FuzzShortNumbers(f *testing.F) {
+	for _, text := range []string{
+		"0", "-0", "-0.0", "21.37,", "127", "-128", "128}", "1.", "1e3", "01", "-", "0.1234567890123456", "999999999999999999", "9223372036854775808",
+		"1700000000", "1700000000.1239", "1700000000.1234567", "1700000000123", "1700000000123.4", "1700000000123456", "-1700000000", "20240102030405",
+	} {
+		for choice := range uint8(5) {
+			f.Add(text, choice, choice*choice)
+		}
+	}
+	f.Fuzz(func(t *testing.T, text string, unit, precision uint8) {
+		rules := TimeRules{Unit: []time.Duration{0, time.Second, time.Millisecond, time.Microsecond, time.Nanosecond}[unit%5]}
+		for _, kind := range []Kind{Boolean, TinyInt, SmallInt, Int, BigInt, Float, Double, Decimal, String, Date, Timestamp} {
+			typ := Type{Kind: kind, Precision: int(precision % 7)}
+			quick, general := NewVector(typ), NewVector(typ)
+			length := quick.AppendShortNumber([]byte(text), &rules)
+			if length == 0 && quick.Len() == 0 {
+				continue
+			}
+			var err error
+			if number := []byte(text[:length]); kind == Timestamp {
+				err = general.AppendTimestamp(number, rules)
+			} else {
+				err = general.AppendParsed(number)
+			}
+			if err != nil || !json.Valid([]byte(text[:length])) || !bytes.Equal(quick.AppendExactKey(nil, 0), general.AppendExactKey(nil, 0)) {
+				t.Fatalf("%q as %s: the quick way takes %d bytes for %s; the general one says %v", text, typ, length, quick.AppendText(nil, 0), err)
+			}
+		}
+	})
+}

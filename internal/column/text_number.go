@@ -37,7 +37,7 @@ type numeral struct {
 }
 
 // short reports whether the digits fit an int64.
-func (n *numeral) short() bool { return len(n.whole)+len(n.fraction) <= 18 }
+func (n *numeral) short() bool { return len(n.whole)+len(n.fraction) <= shortDigits }
 
 // read reports whether all of text is a number. Hexadecimal, underscores and words are not.
 func (n *numeral) read(text []byte) bool {
@@ -172,9 +172,8 @@ func parseFloat(text []byte, kind Kind) (float64, bool) {
 		}
 		return 0, false
 	}
-	if kind == Double && n.exponent == 0 && len(n.whole)+len(n.fraction) <= 15 {
-		// Both operands are exact doubles, so the one division rounds correctly.
-		value := float64(int64(n.digits)) / float64(int64(powersOfTen[len(n.fraction)].Lo))
+	if kind == Double && n.exponent == 0 && len(n.whole)+len(n.fraction) <= exactDigits {
+		value := exactQuotient(int64(n.digits), len(n.fraction))
 		if n.negative {
 			value = -value
 		}

@@ -62,6 +62,7 @@ type Reader struct {
 
 // NewReader returns a reader of a source's messages.
 func NewReader(source wiring.Endpoint, env wiring.Environment, gateway ingest.Gateway, within Range) (r *Reader, err error) {
+	source.Table = source.Table.Whole()
 	r = &Reader{table: source.Table, within: within, rows: column.NewBatch(Relation("", source.Table).Columns)}
 	r.decoder, err = ingest.NewReader(source, env, gateway, func(origin int, reject rejects.Reject) {
 		if origin >= 0 && r.reasons[origin] == "" {

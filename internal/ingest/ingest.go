@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/operator"
+	"github.com/blinklist/blinklist/internal/parallel"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/wiring"
@@ -39,20 +40,23 @@ func (g Gateway) Metadata(key string) (string, bool) {
 
 // Reader decodes one table's messages.
 type Reader struct {
+	// Spread runs the pieces of a large call of Read. It starts as parallel.EachIfSlow.
+	Spread func(tasks int, task func(i int))
+
 	table      *plan.Table
 	format     connectors.Format
 	options    connectors.Options
+	fields     []column.Field // the payload's, as decoders are told of them
 	gateway    Gateway
-	decoder    connectors.Decoder
 	standalone bool // messages come from a source, not from a file
+	pieces     []*piece
 	scan       *operator.Scan
 	keys       *Keys
-	stored     *column.Batch
 	reject     func(origin int, r rejects.Reject)
 
 	badValue     func(reason string)
 	topicColumns int
-	// empty holds the columns that have had no value yet.
+	// empty holds the columns that are read, and have had no value yet.
 	empty   []int
 	hadRows bool
 
@@ -63,7 +67,7 @@ type Reader struct {
 }
 
 // NewReader returns a reader that passes whatever it can't use to reject, with the index of its
-// message or -1.
+// message or -1. Columns that the table's job doesn't read are NULL.
 func NewReader(source wiring.Endpoint, env wiring.Environment, gateway Gateway, reject func(origin int, r rejects.Reject)) (*Reader, error) {
 	options, err := source.FormatOptions(env)
 	if err != nil {
@@ -71,52 +75,63 @@ func NewReader(source wiring.Endpoint, env wiring.Environment, gateway Gateway, 
 	}
 	table := source.Table
 	r := &Reader{
-		table: table, format: source.Format, options: options, gateway: gateway, standalone: source.Connector.NewSource != nil,
-		scan: operator.NewScan(table), stored: column.NewBatch(table.Payload), reject: reject,
+		Spread: parallel.EachIfSlow, table: table, format: source.Format, options: options, fields: table.PayloadRead(), gateway: gateway,
+		standalone: source.Connector.NewSource != nil, scan: operator.NewScan(table), reject: reject,
 	}
 	for _, metadata := range table.Metadata {
-		r.stored.Columns = append(r.stored.Columns, column.NewVector(metadata.Type))
 		if metadata.Key == "topic" {
 			r.topicColumns++
 		}
 	}
-	for i := range table.Columns {
-		r.empty = append(r.empty, i)
+	for i, read := range table.Read {
+		if read {
+			r.empty = append(r.empty, i)
+		}
 	}
 	r.badValue = func(reason string) { r.Report(r.origin, reason) }
 	return r, r.Restart()
 }
 
 // Restart forgets what earlier payloads have taught the decoder, such as a file's header.
-func (r *Reader) Restart() (err error) {
-	if r.decoder, err = r.format.NewDecoder(r.table.Payload, r.options); err != nil {
+func (r *Reader) Restart() error {
+	first, err := r.newPiece()
+	if err != nil {
 		return r.table.OptionError("format", fmt.Sprintf("table %s can't be read as %s", r.table.Name, r.format.Name), err.Error())
 	}
+	r.pieces = []*piece{first}
 	return nil
 }
 
-// Read decodes messages that arrived at one time, and passes their rows on in batches of bounded
-// size. A batch is valid during the call of each.
+// Read decodes messages that arrived at one time, and passes their rows on in order, in batches of
+// bounded size. A batch is valid during the call of each.
 func (r *Reader) Read(messages []connectors.Message, arrival int64, each func(*column.Batch)) {
 	r.messages, r.arrival = messages, arrival
-	for origin, size := 0, 0; origin < len(messages); origin++ {
-		if size += r.decode(origin); size < batchBytes && origin < len(messages)-1 {
-			continue
-		}
-		r.stored.Len = len(r.stored.Origins)
-		for i, metadata := range r.table.Metadata {
-			r.fill(r.stored.Columns[len(r.table.Payload)+i], metadata)
-		}
-		rows := r.scan.Rows(r.stored, r.Report)
-		r.hadRows = r.hadRows || rows.Len > 0
-		r.empty = slices.DeleteFunc(r.empty, func(i int) bool { return slices.Contains(rows.Columns[i].Nulls, false) })
-		if r.keys != nil {
-			rows = r.keys.filter(rows)
-		}
-		each(rows)
-		r.stored.Reset()
-		size = 0
+	pieces := r.divide()
+	if len(pieces) > 1 {
+		r.Spread(len(pieces), func(i int) { r.decodeAhead(pieces[i]) })
 	}
+	for _, p := range pieces {
+		for p.next < p.end || p.size > 0 {
+			r.decodeRest(p)
+			each(r.complete(p.stored))
+			r.clear(p)
+		}
+	}
+}
+
+// complete turns decoded payloads into the table's rows.
+func (r *Reader) complete(stored *column.Batch) *column.Batch {
+	stored.Len = len(stored.Origins)
+	for i, metadata := range r.table.Metadata {
+		r.fill(stored.Columns[len(r.fields)+i], metadata, stored.Origins)
+	}
+	rows := r.scan.Rows(stored, r.Report)
+	r.hadRows = r.hadRows || rows.Len > 0
+	r.empty = slices.DeleteFunc(r.empty, func(i int) bool { return slices.Contains(rows.Columns[i].Nulls, false) })
+	if r.keys != nil {
+		return r.keys.filter(rows)
+	}
+	return rows
 }
 
 // EmptyColumns names the columns that have been NULL in every row so far. No single row shows a
@@ -130,41 +145,10 @@ func (r *Reader) EmptyColumns() (names []string) {
 	return names
 }
 
-// decode adds a message's rows to the batch, and returns about how much memory they will take.
-func (r *Reader) decode(origin int) int {
-	message, columns := &r.messages[origin], r.stored.Columns[:len(r.table.Payload)]
-	if message.Size > connectors.MaxPayloadBytes {
-		r.Reject(rejects.Oversized, origin, fmt.Sprintf("a payload of %d bytes is over the limit of %d; send smaller ones",
-			message.Size, connectors.MaxPayloadBytes))
-		return 0
-	}
-	if decoder, learns := r.decoder.(connectors.Forgetter); learns && r.standalone {
-		decoder.Forget()
-	}
-	r.origin = origin
-	rows, err := r.decoder.Decode(message.Payload, columns, r.badValue)
-	if err != nil {
-		r.Reject(rejects.Payload, origin, err.Error())
-	}
-	size := int64(rows) * int64(valueBytes*len(r.table.Columns)+r.topicColumns*len(message.Topic))
-	if size > maxMessageRowBytes {
-		for _, v := range columns {
-			v.Truncate(len(r.stored.Origins))
-		}
-		r.Reject(rejects.Oversized, origin, fmt.Sprintf("a payload's %d rows would take %d bytes of memory, over the limit of %d; "+
-			"send fewer in each", rows, size, maxMessageRowBytes))
-		return 0
-	}
-	for range rows {
-		r.stored.Origins = append(r.stored.Origins, int32(origin))
-	}
-	return int(size)
-}
-
-func (r *Reader) fill(v *column.Vector, metadata plan.Metadata) {
+func (r *Reader) fill(v *column.Vector, metadata plan.Metadata, origins []int32) {
 	switch metadata.Key {
 	case "topic":
-		for _, origin := range r.stored.Origins {
+		for _, origin := range origins {
 			if v.AppendParsed(r.messages[origin].Topic) != nil {
 				v.AppendNull()
 				r.Report(int(origin), "the topic is not UTF-8")
@@ -175,12 +159,12 @@ func (r *Reader) fill(v *column.Vector, metadata plan.Metadata) {
 		for range 6 - metadata.Type.Precision {
 			unit *= 10
 		}
-		for range r.stored.Len {
+		for range origins {
 			v.AppendInt(r.arrival - r.arrival%unit)
 		}
 	default:
 		value, present := r.gateway.Metadata(metadata.Key)
-		for range r.stored.Len {
+		for range origins {
 			if present {
 				v.AppendString(value)
 			} else {

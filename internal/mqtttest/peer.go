@@ -100,7 +100,7 @@ func (b *Broker) handle(p *peer, packet packets.Packet) bool {
 		}
 	case *packets.Publish:
 		message := Message{Topic: packet.Topic, Payload: packet.Payload, Retain: packet.Retain}
-		b.published, b.publishedAt = append(b.published, message), append(b.publishedAt, time.Now())
+		b.published = append(b.published, Publication{message, time.Now()})
 		b.route(message)
 		if packet.QoS > 0 {
 			p.send(&packets.Puback{PacketID: packet.PacketID, Properties: &packets.Properties{}})

@@ -19,7 +19,8 @@ type groups struct {
 
 // scratch is the memory for adding rows to groups.
 type scratch struct {
-	key     []byte
+	keys    []byte
+	ends    []int
 	numbers []int32
 	args    []*column.Vector
 	partial *column.Batch
@@ -45,26 +46,42 @@ func (g *groups) size() int {
 // locate sets s.numbers to each row's group, and makes the groups that are new.
 // With nil for kept all rows count, and with nil for panes all are in pane 0.
 func (g *groups) locate(b *column.Batch, kept []bool, panes []int64, s *scratch) {
-	keys := b.Columns[:len(g.plan.Keys)]
 	s.numbers = slices.Grow(s.numbers[:0], b.Len)[:b.Len]
-	for row := range s.numbers {
-		if kept != nil && !kept[row] {
-			s.numbers[row] = aggregate.Skip
-			continue
+	for row := 0; row < b.Len; {
+		start := 0
+		for _, end := range s.spellKeys(b.Columns[:len(g.plan.Keys)], row, b.Len, kept, panes) {
+			if s.numbers[row] = aggregate.Skip; end > start {
+				s.numbers[row] = g.index.Number(s.keys[start:end])
+			}
+			row, start = row+1, end
 		}
-		pane := int64(0)
-		if panes != nil {
-			pane = panes[row]
-		}
-		s.key = binary.AppendVarint(s.key[:0], pane)
-		for _, v := range keys {
-			s.key = v.AppendKey(s.key, row)
-		}
-		s.numbers[row] = g.index.Number(s.key)
 	}
 	for _, accumulator := range g.accumulators {
 		accumulator.Grow(g.index.Len())
 	}
+}
+
+// spellKeys fills s.keys from a row on, and returns where each row's key ends. One that isn't kept is
+// empty. Looking keys up only afterwards lets the processor wait for several at once.
+func (s *scratch) spellKeys(columns []*column.Vector, row, rows int, kept []bool, panes []int64) []int {
+	const enoughBytes = 4 << 10
+	keys, ends := s.keys[:0], s.ends[:0]
+	var space [binary.MaxVarintLen64]byte
+	pane, prefix := int64(0), binary.AppendVarint(space[:0], 0)
+	for ; row < rows && len(keys) < enoughBytes; row++ {
+		if kept == nil || kept[row] {
+			if panes != nil && panes[row] != pane {
+				pane, prefix = panes[row], binary.AppendVarint(space[:0], panes[row])
+			}
+			keys = append(keys, prefix...)
+			for _, v := range columns {
+				keys = v.AppendKey(keys, row)
+			}
+		}
+		ends = append(ends, len(keys))
+	}
+	s.keys, s.ends = keys, ends
+	return ends
 }
 
 // add takes in a transform's outputs.

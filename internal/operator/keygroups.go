@@ -1,12 +1,9 @@
 package operator
 
 import (
-	"runtime"
-
-	"golang.org/x/sync/errgroup"
-
 	"github.com/blinklist/blinklist/internal/aggregate"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/parallel"
 	"github.com/blinklist/blinklist/internal/plan"
 )
 
@@ -25,21 +22,13 @@ func keyGroupOf(key []byte) int { return int(column.HashKey(key) % keyGroups) }
 
 // each runs tasks numbered from 0, which together work on so many bytes, and waits for them.
 func each(tasks, bytes int, task func(i int)) {
-	if tasks == 1 || bytes < parallelBytes {
-		for i := range tasks {
-			task(i)
-		}
+	if bytes >= parallelBytes {
+		parallel.Each(tasks, task)
 		return
 	}
-	var running errgroup.Group
-	running.SetLimit(runtime.GOMAXPROCS(0))
 	for i := range tasks {
-		running.Go(func() error {
-			task(i)
-			return nil
-		})
+		task(i)
 	}
-	_ = running.Wait() // no task fails
 }
 
 // divide returns each key group's share of a batch of partial groups.

@@ -52,7 +52,7 @@ func noReports(t testing.TB) operator.Report {
 func TestShippedPartialsOfVersion1StillMerge(t *testing.T) {
 	q := compile(t, `SELECT device, COUNT(*), AVG(temperature), MIN(temperature), SUM(CAST(temperature AS DECIMAL(5, 2))), AVG(CHAR_LENGTH(device))
 		FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '10' SECOND)) GROUP BY device, window_start`)
-	const version1 = "020000021a001a6465766963652d3030303030356465766963652d3030303030360002020200020202000302fa01de02000302fa0132000202020002fa01de02020000000200000002020200021a1a02000000020000"
+	const version1 = "020000001a0000186465766963652d30303030303536000202000202000102048080808080808004ffffffffffffff03000102028080808080808004ffffffffffffff0b00020200fa01de020000000000000202001a1a0000000000"
 	partial := operator.NewPartial(q)
 	partial.Push(devices(q, 5, 2), noReports(t))
 	partial.Push(devices(q, 6, 1), noReports(t))

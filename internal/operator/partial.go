@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"bytes"
 	"cmp"
 	"slices"
 
@@ -108,8 +109,8 @@ func (p *Partial) Size() int {
 }
 
 // Flush hands over all that is held, as batches of the query's Shipped columns, and forgets it.
-// Panes come in order. A batch is of one pane, is valid during the call, and is larger than
-// maxBytes only if it is one row that can't be cut: a large group becomes several rows.
+// Panes come in order, and so do their keys, which then encode smaller. A batch is of one pane, is valid during
+// the call, and is larger than maxBytes only if it is one row that can't be cut: a large group becomes several rows.
 func (p *Partial) Flush(maxBytes int, emit func(pane int64, b *column.Batch)) {
 	if p.Size() == 0 {
 		return
@@ -117,7 +118,9 @@ func (p *Partial) Flush(maxBytes int, emit func(pane int64, b *column.Batch)) {
 	out := packer{batch: column.NewBatch(p.query.Shipped), maxBytes: maxBytes, emit: emit}
 	if g := p.groups; p.query.Aggregates {
 		numbers := g.numbers()
-		slices.SortFunc(numbers, func(a, b int32) int { return cmp.Or(cmp.Compare(g.pane(a), g.pane(b)), cmp.Compare(a, b)) })
+		slices.SortFunc(numbers, func(a, b int32) int {
+			return cmp.Or(cmp.Compare(g.pane(a), g.pane(b)), bytes.Compare(g.index.Key(a), g.index.Key(b)))
+		})
 		one := column.NewBatch(p.query.Shipped)
 		for _, group := range numbers {
 			one.Reset()

@@ -1,7 +1,10 @@
 package operator
 
 import (
+	"slices"
+
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/expr"
 	"github.com/blinklist/blinklist/internal/plan"
 )
 
@@ -13,7 +16,13 @@ type Scan struct {
 
 // NewScan returns a table's scan.
 func NewScan(t *plan.Table) *Scan {
-	return &Scan{newTransform(&plan.Transform{Outputs: t.Values}), t}
+	values := slices.Clone(t.Values)
+	for i, e := range values {
+		if !t.Read[i] && e.Index() < 0 {
+			values[i] = expr.Null(e.Type)
+		}
+	}
+	return &Scan{newTransform(&plan.Transform{Outputs: values}), t}
 }
 
 // Rows takes the table's Payload and then its Metadata columns, and returns its Columns.

@@ -59,37 +59,3 @@ func (c *compiler) checkPin(q *Query, at sql.Position) error {
 	}
 	return nil
 }
-
-// findReads fills in RowColumns, RowSources and ReadsArrival.
-func (q *Query) findReads() {
-	t := q.Source
-	used := make([]bool, len(t.Columns))
-	for _, e := range slices.Concat(q.Input.WindowFilters, q.Input.Outputs) {
-		e.MarkColumns(used)
-	}
-	if w := q.Input.Windows; w != nil {
-		used[w.Time] = true
-	}
-	for i := range used {
-		if used[i] {
-			q.RowSources = append(q.RowSources, i)
-		}
-	}
-	slices.SortFunc(q.RowSources, func(a, b int) int { return strings.Compare(t.Columns[a].Name, t.Columns[b].Name) })
-	for _, i := range q.RowSources {
-		q.RowColumns = append(q.RowColumns, t.Columns[i])
-	}
-
-	for _, e := range q.Input.Filters {
-		e.MarkColumns(used)
-	}
-	stored := make([]bool, len(t.Payload)+len(t.Metadata))
-	for i, e := range t.Values {
-		if used[i] {
-			e.MarkColumns(stored)
-		}
-	}
-	for i, m := range t.Metadata {
-		q.ReadsArrival = q.ReadsArrival || m.Key == "timestamp" && stored[len(t.Payload)+i]
-	}
-}

@@ -21,7 +21,9 @@ type Table struct {
 	// Columns are all of them, computed ones too, in the declared order.
 	Columns []column.Field
 	// Values give each of Columns from a stored row.
-	Values         []*expr.Expr
+	Values []*expr.Expr
+	// Read marks those of Columns that the job needs. The others are neither decoded nor computed.
+	Read           []bool
 	EventTime      int // in Columns, or -1
 	WatermarkDelay time.Duration
 	PrimaryKey     []int // in Columns
@@ -83,12 +85,13 @@ func (c *compiler) table(definition *sql.CreateTable) (*Table, error) {
 		if i < 0 {
 			return nil, c.source.Error(name.At, "there is no column "+name.Text, sql.Choices(name.Text, "columns", t.relation().names()))
 		}
-		t.PrimaryKey = append(t.PrimaryKey, i)
+		t.PrimaryKey, t.Read[i] = append(t.PrimaryKey, i), true
 	}
 	if definition.Watermark != nil {
 		if err := c.watermark(t, definition.Watermark); err != nil {
 			return nil, err
 		}
+		t.Read[t.EventTime] = true
 		for i, m := range t.Metadata {
 			isEventTime := stored.columns[len(t.Payload)+i].ID() == t.Values[t.EventTime].ID()
 			t.ArrivalTimed = t.ArrivalTimed || m.Key == "timestamp" && isEventTime
@@ -168,7 +171,7 @@ func (c *compiler) computeColumns(t *Table, definitions []sql.ColumnDefinition, 
 		if e.Index() >= len(t.Payload) {
 			key = t.Metadata[e.Index()-len(t.Payload)].Key
 		}
-		t.Columns = append(t.Columns, column.Field{Name: d.Name.Text, Type: e.Type})
+		t.Columns, t.Read = append(t.Columns, column.Field{Name: d.Name.Text, Type: e.Type}), append(t.Read, false)
 		t.Values, t.metadataKeys = append(t.Values, e), append(t.metadataKeys, key)
 	}
 	return nil

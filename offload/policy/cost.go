@@ -32,10 +32,10 @@ func (q Query) toRows() cost { return q.costAt(offload.Rows).minus(q.costAt(offl
 
 func (t Table) cost() cost {
 	if t.Raw && t.MustDecode {
-		return cost{t.DecodeCPU, t.RawBytes}
+		return cost{t.DecodeCPU + t.RawCPU, t.RawBytes}
 	}
 	if t.Raw {
-		return cost{0, t.RawBytes}
+		return cost{t.RawCPU, t.RawBytes}
 	}
 	sum := cost{cpu: t.DecodeCPU}
 	for _, q := range t.Queries {
@@ -44,8 +44,13 @@ func (t Table) cost() cost {
 	return sum
 }
 
-// queryCPU is the part of the table's cost that isn't decoding.
-func (t Table) queryCPU() float64 { return max(t.cost().cpu-t.DecodeCPU, 0) }
+// queryCPU is the part of the table's cost that its queries have.
+func (t Table) queryCPU() float64 {
+	if t.Raw {
+		return 0
+	}
+	return t.cost().cpu - t.DecodeCPU
+}
 
 // asRaw returns the table as it would be at raw.
 func (t Table) asRaw() Table {
@@ -87,6 +92,7 @@ func guessMissing(tables []Table) {
 			partialsBytes += q.PartialsBytes
 		}
 		guess(&t.DecodeCPU, 0)
+		guess(&t.RawCPU, 0)
 		guess(&t.RawBytes, max(guessedRawLeast, guessedRawFactor*partialsBytes))
 		for j := range t.Queries {
 			guess(&t.Queries[j].RowsBytes, t.RawBytes)

@@ -21,7 +21,7 @@ const (
 
 type tableMemory struct {
 	home, halfway streak // at raw: it could go home, or as far as rows
-	averages      [2]float64
+	averages      [3]float64
 }
 
 // comeHome takes work back. It goes by spare cores and the remembered cost, and never by Waiting:

@@ -27,6 +27,7 @@ type Table struct {
 	MustDecode bool // a local alert or priority view reads it, so raw saves no decoding
 	Pinned     bool // it may not move to or from raw
 	DecodeCPU  float64
+	RawCPU     float64 // for packing the messages, which can cost more than decoding them
 	RawBytes   float64
 	Queries    []Query
 }

@@ -112,6 +112,7 @@ func TestFirstMove(t *testing.T) {
 		{"decoding is the cost", edits{starved, cpu(0.5, 0.3, 0.01, 0.01)}, "1.0 raw", 4, ""},
 		{"nothing halves", edits{starved, cpu(0.5, 0.02, 0.2, 0.02)}, "1.1 rows", 4, "saves 0.18"},
 		{"rows were not enough", edits{starved, atRows, cpu(0.4, 0.2, 0.3, 0.02)}, "1.0 raw", 4, ""},
+		{name: "packing costs as much as decoding", edits: edits{starved, cpu(0.5, 0.3, 0.01, 0.01), func(in *policy.Input) { table(in).RawCPU = 0.3 }}},
 		{name: "raw saves no decoding", edits: edits{starved, cpu(0.5, 0.3, 0.01, 0.01), func(in *policy.Input) { table(in).MustDecode = true }}},
 		{name: "pinned table", edits: edits{starved, cpu(0.5, 0.3, 0.01, 0.01), func(in *policy.Input) { table(in).Pinned = true }}},
 		{name: "pinned query", edits: edits{starved, func(in *policy.Input) { table(in).Pinned, query(in).Pinned = true, true }}},

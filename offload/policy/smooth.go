@@ -20,7 +20,7 @@ func (d *decision) smooth() {
 	average(d.memory.averages[:], weight, &d.Host.Used, &d.Host.Celsius, &d.spare)
 	for i := range d.Tables {
 		t := &d.Tables[i]
-		average(d.memory.tables[t.ID].averages[:], weight, &t.DecodeCPU, &t.RawBytes)
+		average(d.memory.tables[t.ID].averages[:], weight, &t.DecodeCPU, &t.RawCPU, &t.RawBytes)
 	}
 	for t, q := range d.queries {
 		average(d.memoryOf(t, q).averages[:], weight, &q.PartialsCPU, &q.RowsCPU, &q.PartialsBytes, &q.RowsBytes)

@@ -1,6 +1,7 @@
 package field
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -302,5 +303,29 @@ func TestADamagedSpareCopyIsMendedAtAStart(t *testing.T) {
 		}
 		g.measure(1)
 		f.await(totals, "1,1")
+		f.await("SELECT COUNT(*) FROM _rejects WHERE kind = 'damage'", "2")
 	})
+}
+
+func TestDamageToASegmentAndItsMarkCostsNothing(t *testing.T) {
+	flipTheEnd := func(d []byte) []byte { d[len(d)-5] ^= 4; return d }
+	flipTheLastButOne := func(d []byte) []byte { d[bytes.LastIndex(d, []byte("\xb1\x1cF"))-5] ^= 4; return d }
+	for name, change := range map[string]func([]byte) []byte{"its second copy": flipTheEnd, "its first copy": flipTheLastButOne} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+				g := f.join("north")
+				g.measure(1)
+				f.await(totals, "1,1")
+				g.measure(2)
+				f.await(totals, "2,3")
+				g.cutPower()
+				g.damage("outbox", flipTheEnd)
+				g.damage("offered", change)
+				g.boot()
+				g.measure(4)
+				f.pass(patience)
+				f.expect(totals, "3,7")
+			})
+		})
+	}
 }

@@ -2,10 +2,15 @@ package field
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"io"
+	"net"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/edge"
@@ -295,4 +300,41 @@ func TestPrimaryKeyRemovesADevicesOwnRepeats(t *testing.T) {
 			})
 		})
 	}
+}
+
+// breakingConn ends in place of the first packet of a kind.
+type breakingConn struct {
+	net.Conn
+	kind byte
+}
+
+func (c breakingConn) Read(buffer []byte) (int, error) {
+	n, err := c.Conn.Read(buffer)
+	if n > 0 && buffer[0]>>4 == c.kind {
+		return 0, errors.Join(io.ErrNoProgress, c.Close())
+	}
+	return n, err
+}
+
+func TestALostSessionIsReportedThoughBothAnswersWereLost(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.measure(1)
+		f.await(totals, "1,1")
+		g.stop()
+		g.broker.Restart()
+		g.measure(10)
+		lost := []byte{packets.CONNACK, packets.SUBACK}
+		g.tap = func(conn net.Conn) net.Conn {
+			if len(lost) == 0 {
+				g.measure(100) // it waits in the new session, as if that were the old
+				return conn
+			}
+			conn, lost = breakingConn{conn, lost[0]}, lost[1:]
+			return conn
+		}
+		g.start()
+		f.await(totals, "2,101")
+		f.await("SELECT COUNT(*) FROM _rejects WHERE kind = 'gap'", "1")
+	})
 }

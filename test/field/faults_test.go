@@ -105,6 +105,9 @@ func (g *gateway) dial(ctx context.Context, network, address string) (net.Conn, 
 		return nil, syscall.ECONNREFUSED
 	}
 	conn, err := g.broker.Dial(ctx, network, address)
+	if err == nil && g.tap != nil {
+		conn = g.tap(conn)
+	}
 	return deafConn{conn, &g.faults}, err
 }
 

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
+	"net"
 	"net/http/httptest"
 	"strings"
 	"sync"
@@ -247,9 +248,13 @@ type gateway struct {
 	disk        *disk.Memory
 	diskBytes   int64
 	settings    offload.Settings
+	formats     []connectors.Format
 	// bootID stays zero unless a test wants restarts within one boot of the machine.
 	bootID uint64
 	faults
+
+	// tap, if set, stands in each connection to the broker.
+	tap func(net.Conn) net.Conn
 
 	edge   *edge.Gateway
 	cancel func()
@@ -270,7 +275,7 @@ func (f *fleet) prepare(name string, labels ...string) *gateway {
 }
 
 func (f *fleet) hardware(name, token string) *gateway {
-	g := &gateway{fleet: f, name: name, token: token, wire: f.newWire(), broker: mqtttest.NewBroker(), disk: disk.NewMemory()}
+	g := &gateway{fleet: f, name: name, token: token, formats: offered.Formats, wire: f.newWire(), broker: mqtttest.NewBroker(), disk: disk.NewMemory()}
 	f.t.Cleanup(func() {
 		if g.cancel != nil {
 			g.cancel()
@@ -305,7 +310,7 @@ func (g *gateway) machine() *host.Host {
 func (g *gateway) config() edge.Config {
 	return edge.Config{
 		Dir: "/data", Cloud: []string{"cloud:7400"}, JoinToken: g.token, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
-		Connectors: offered, Log: g.logger(g.name), Host: g.machine(),
+		Connectors: connectors.Set{Connectors: offered.Connectors, Formats: g.formats}, Log: g.logger(g.name), Host: g.machine(),
 	}
 }
 

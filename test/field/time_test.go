@@ -245,3 +245,19 @@ func TestMessagesWithNoTimeDoNotKeepATableFromIdling(t *testing.T) {
 		f.expect(byMinute, "0,1,true,[]")
 	})
 }
+
+func TestAClosingWindowDoesNotWaitForTheSyncBeforeIt(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		// Each comes after more than sync.interval, and so is shipped at once.
+		for at := 6800 * time.Millisecond; at < 61*time.Second; at += 6 * time.Second {
+			f.pass(dawn.Add(at).Sub(f.now()))
+			g.measure(1)
+		}
+		f.pass(300 * time.Millisecond)
+		f.expect(byMinute, "0,9,false,[north]; 1,1,false,[north]")
+		g.measure(1)
+		f.pass(200 * time.Millisecond)
+		f.expect(byMinute, "0,9,true,[]; 1,2,false,[north]")
+	})
+}

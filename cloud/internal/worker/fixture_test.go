@@ -100,7 +100,7 @@ func (x *fixture) parts(t testing.TB, gateway uint64) []offload.Part {
 	header := offload.RawHeader{Job: x.job.Version, Table: "t", Queries: []offload.QueryID{1, 2, 3, 4, 5, 6}}
 	payload := []byte(`[{"k":"a","ts":1710064790,"n":1,"x":21.5,"f":0.1,"fee":3.25,"tags":["p"]},{"ts":1710064799,"n":7,"x":-0.3,"fee":-1},{"n":"x"}]`)
 	arrival := offload.Arrival{At: fixtureTime, Boot: 1, Messages: []connectors.Message{{Topic: []byte("t"), Payload: payload, Size: len(payload)}}}
-	parts := []offload.Part{{Cut: offload.Raw, Rows: arrival.Append(offload.EncodeRaw(header))}}
+	parts := []offload.Part{{Cut: offload.Raw, Rows: offload.EncodeRaw(header, arrival)}}
 	reader, _, err := x.job.NewReader(header, x.emptyState().origin(gateway), func(rejects.Reject) {})
 	must(t, err)
 	reader.Read(arrival.Messages, arrival.At, func(rows *column.Batch) {

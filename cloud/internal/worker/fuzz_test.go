@@ -101,10 +101,7 @@ func (x *fixture) readable(t *testing.T, part offload.Part) bool {
 		if err != nil {
 			return false
 		}
-		rows := offload.EncodeRaw(header)
-		for _, arrival := range arrivals {
-			rows = arrival.Append(rows)
-		}
+		rows := offload.EncodeRaw(header, arrivals...)
 		if h, a, err := offload.DecodeRaw(rows); err != nil || !reflect.DeepEqual(h, header) || !reflect.DeepEqual(a, arrivals) {
 			t.Fatalf("%+v %+v became %+v %+v, %v", header, arrivals, h, a, err)
 		}

@@ -118,17 +118,6 @@ func (f *Feed) Count(duration time.Duration) int {
 	return int(min(math.Round(total), math.MaxInt32))
 }
 
-// LeftOut counts the replayed records that come before a run or their source's time in it, and after.
-func (f *Feed) LeftOut(start time.Time, duration time.Duration) (before, after int) {
-	for _, r := range f.replays {
-		if r != nil {
-			from, to := r.within(start, duration)
-			before, after = before+from, after+len(r.records)-to
-		}
-	}
-	return before, after
-}
-
 // Notes says, for the user, which replayed records a run leaves out or publishes out of their time.
 func (f *Feed) Notes(start time.Time, duration time.Duration) []string {
 	var notes []string

@@ -154,8 +154,13 @@ func readRecords(files fs.FS, path, format string, formatOptions map[string]stri
 	options := connectors.Options{}
 	maps.Copy(options, formatOptions)
 	options["format"], options["path"] = format, folder+path
-	return filesystem.Read(context.Background(), options, func(file string, line int, text []byte, size int) error {
-		return each(strings.TrimPrefix(file, folder), line, text, size)
+	return filesystem.Read(context.Background(), options, func(b *filesystem.Batch) error {
+		for i, record := range b.Records {
+			if err := each(strings.TrimPrefix(b.File, folder), b.Lines[i], record.Payload, record.Size); err != nil {
+				return err
+			}
+		}
+		return nil
 	})
 }
 

@@ -51,8 +51,9 @@ c"
 		"1m0s csv/south/b_c ts,site,name\n2026-03-01 00:01:00,south,\"b\nc\"",
 		"2m0s csv/north/a ts,site,name\n2026-03-01 00:02:00,north,a",
 		"2m0s csv/_/_ ts,site,name\ncut sh")
-	if before, after := f.LeftOut(start.Add(time.Second), time.Minute); before != 3 || after != 2 {
-		t.Errorf("left out %d before and %d after", before, after)
+	notes := strings.Join(f.Notes(start.Add(time.Second), time.Minute), "\n")
+	if !strings.Contains(notes, "before the start: 3 of 6") || !strings.Contains(notes, "after the end: 2 of 6") {
+		t.Errorf("the notes are %q", notes)
 	}
 }
 

@@ -75,7 +75,13 @@ func (t *Table) NewReader(o Origin) (*Reader, error) {
 		return nil, err
 	}
 	r := &Reader{table: t, origin: o, vectors: column.NewBatch(t.payload).Columns, shared: map[string]any{}}
-	if r.decoder, err = t.format.NewDecoder(t.payload, options); err != nil {
+	fields := slices.Clone(t.payload)
+	for i := range fields {
+		if !slices.ContainsFunc(t.kept, func(c *stored) bool { return c.metadata == "" && c.field == i }) {
+			fields[i].Type = column.Type{Kind: column.Null}
+		}
+	}
+	if r.decoder, err = t.format.NewDecoder(fields, options); err != nil {
 		return nil, fmt.Errorf("table %s can't be read as %s: %w", t.Name, t.format.Name, err)
 	}
 	return r, nil

@@ -6,7 +6,6 @@ import (
 	"os"
 	"time"
 
-	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/filesystem"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/emit"
@@ -15,22 +14,15 @@ import (
 	"github.com/blinklist/blinklist/internal/wiring"
 )
 
-const (
-	batchRecords = 2048
-	batchBytes   = 1 << 20
-)
-
 // fileTable feeds a table's records, a batch at a time, to its queries.
 type fileTable struct {
 	carry   carrier
 	reader  *ingest.Reader
 	queries []*emit.Finite
 
-	// The batch, all from one file.
-	file     string
-	messages []connectors.Message
-	lines    []int
-	payloads []byte
+	// file and lines are those of the batch in progress.
+	file  string
+	lines []int
 
 	rows, unusable int
 }
@@ -40,7 +32,7 @@ func (r *run) readFiles(ctx context.Context, source wiring.Endpoint) error {
 	if err != nil {
 		return err
 	}
-	t := &fileTable{carry: r.carrierOf(source), payloads: make([]byte, 0, batchBytes+connectors.MaxPayloadBytes)}
+	t := &fileTable{carry: r.carrierOf(source)}
 	t.reader, err = ingest.NewReader(source, os.LookupEnv, thisProcess, func(origin int, reject rejects.Reject) {
 		where := source.Table.Name
 		if origin >= 0 {
@@ -65,12 +57,12 @@ func (r *run) readFiles(ctx context.Context, source wiring.Endpoint) error {
 		destinations, t.queries = append(destinations, to), append(t.queries, emit.NewFinite(r.newLink(query), query, r.output(to, t.reader)))
 	}
 
-	if err := filesystem.Read(ctx, options, t.add); ctx.Err() != nil {
+	if err := filesystem.Read(ctx, options, t.push); ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return source.Table.OptionError("path", fmt.Sprintf("table %s can't be read", source.Table.Name), err.Error())
 	}
-	if t.flush(); t.rows == 0 && t.unusable > 0 {
+	if t.rows == 0 && t.unusable > 0 {
 		return fmt.Errorf("none of the %d records of table %s could be read; the warnings above say why", t.unusable, source.Table.Name)
 	}
 	r.warnOfEmptyColumns(source.Table.Name, t.reader)
@@ -85,33 +77,19 @@ func (r *run) readFiles(ctx context.Context, source wiring.Endpoint) error {
 	return nil
 }
 
-func (t *fileTable) add(file string, line int, payload []byte, size int) error {
-	if file != t.file || len(t.messages) == batchRecords || len(t.payloads) >= batchBytes {
-		t.flush()
-	}
-	if file != t.file {
+func (t *fileTable) push(b *filesystem.Batch) error {
+	if b.File != t.file {
 		if err := t.reader.Restart(); err != nil {
 			return err
 		}
-		t.file = file
 	}
-	start := len(t.payloads)
-	t.payloads = append(t.payloads, payload...)
-	t.messages, t.lines = append(t.messages, connectors.Message{Payload: t.payloads[start:], Size: size}), append(t.lines, line)
-	return nil
-}
-
-func (t *fileTable) flush() {
-	topic := []byte(t.file)
-	for i := range t.messages {
-		t.messages[i].Topic = topic
-	}
-	arrival := t.carry(arrivedAt(time.Now().UnixMicro(), t.messages))
+	t.file, t.lines = b.File, b.Lines
+	arrival := t.carry(arrivedAt(time.Now().UnixMicro(), b.Records))
 	t.reader.Read(arrival.Messages, arrival.At, func(rows *column.Batch) {
 		t.rows += rows.Len
 		for _, query := range t.queries {
 			query.Push(rows)
 		}
 	})
-	t.messages, t.lines, t.payloads = t.messages[:0], t.lines[:0], t.payloads[:0]
+	return nil
 }

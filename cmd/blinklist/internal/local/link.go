@@ -69,7 +69,7 @@ func (r *run) carrierOf(source wiring.Endpoint) carrier {
 		return func(a offload.Arrival) offload.Arrival { return a }
 	}
 	return func(a offload.Arrival) offload.Arrival {
-		_, arrivals, err := offload.DecodeRaw(a.Append(offload.EncodeRaw(offload.RawHeader{Table: source.Table.Name})))
+		_, arrivals, err := offload.DecodeRaw(offload.EncodeRaw(offload.RawHeader{Table: source.Table.Name}, a))
 		if err != nil {
 			r.fail(fmt.Errorf("table %s at the raw cut: %w", source.Table.Name, err))
 			return offload.Arrival{}
