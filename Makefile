@@ -2,11 +2,12 @@ GO ?= go
 BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w'
 PLATFORMS = amd64 arm64 armv7
 TESTFLAGS ?=
+BENCHFLAGS ?=
 SOAK_RUNS ?= 2000
 FUZZ_TIME ?= 5m
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test race soak soak-sim soak-fuzz lint dist clean $(PLATFORMS)
+.PHONY: build demo test race bench soak soak-sim soak-fuzz lint dist clean $(PLATFORMS)
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -20,8 +21,12 @@ test:
 # The tests of what runs on several goroutines. It needs a C compiler.
 race:
 	CGO_ENABLED=1 $(GO) test -race -short $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
-		./internal/checkpoint ./internal/emit ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
+		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
 	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
+
+# About 30 minutes, on an otherwise idle machine. BENCHFLAGS=--help lists its flags.
+bench:
+	$(GO) run ./test/bench $(BENCHFLAGS)
 
 # Long runs. Each takes new seeds, unless BLINKLIST_SEED is set.
 soak: soak-sim soak-fuzz

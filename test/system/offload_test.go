@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v3/cpu"
+	psutil "github.com/shirou/gopsutil/v3/process"
+
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/mqtt"
 	"github.com/blinklist/blinklist/edge"
@@ -153,42 +156,8 @@ func BenchmarkStarvedGateway(b *testing.B) {
 	b.ReportMetric(float64(g.status().Moves), "moves")
 }
 
-// BenchmarkRestartWithALargeBacklog drains a backlog of ten times the memory budget.
-func BenchmarkRestartWithALargeBacklog(b *testing.B) {
-	const memoryBytes, messageBytes = 24 << 20, 16 << 10
-	broker := mqtttest.Mosquitto(b)
-	c := startCloud(b, "--job", write(b, "noise.sql", `CREATE TABLE noise (text STRING) WITH ('connector' = 'mqtt', 'url' = '${MQTT_URL}', 'topic' = 'noise', 'format' = 'json');
-CREATE MATERIALIZED VIEW everything AS SELECT text FROM noise;`))
-	g := c.join("north", broker, "blinklist-edge")
-	c.terminate()
-	g.terminate()
-	g.env = append(g.env, fmt.Sprint("BLINKLIST_MEMORY=", memoryBytes))
-	g.start(b)
-	random, sent := rand.NewChaCha8([32]byte{}), 0
-	for g.status().BacklogBytes < 10*memoryBytes {
-		messages, noise := make([]mqtttest.Message, 100), make([]byte, messageBytes)
-		for i := range messages {
-			_, _ = random.Read(noise)
-			payload, _ := json.Marshal(map[string][]byte{"text": noise})
-			messages[i] = mqtttest.Message{Topic: "noise", Payload: payload}
-		}
-		broker.Publish(b, messages...)
-		sent += len(messages)
-		await(b, fmt.Sprintf(`"messages":%d,`, sent), func() string { return get(g.http, "/status") })
-	}
-	g.kill()
-	c.start(b)
-	began := time.Now()
-	g.start(b)
-	ready, peakKiB := time.Since(began), 0
-	await(b, `"backlog_segments":0,`, func() string {
-		peakKiB = max(peakKiB, anonymousKiB(b, g.process.command.Process.Pid))
-		return get(g.http, "/status")
-	})
-	drained := time.Since(began)
-	c.awaitRow("SELECT COUNT(*) AS n FROM everything", fmt.Sprintf(`{"n":%d}`, sent))
-	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(ready.Seconds(), "s-to-ready")
-	b.ReportMetric(drained.Seconds(), "s-to-drain")
-	b.ReportMetric(float64(peakKiB<<10)/memoryBytes, "x-memory-budget")
+func cpuTimes(b *testing.B, pid int) *cpu.TimesStat {
+	times, err := (&psutil.Process{Pid: int32(pid)}).Times()
+	must(b, err)
+	return times
 }
