@@ -23,6 +23,9 @@ const (
 	maxFoldInputBytes  = 8 << 20
 	maxFoldOutputBytes = 1 << 20
 	foldRetryInterval  = 30 * time.Second
+	// foldRest follows a fold that gained nothing, if the link is draining the backlog anyway. Only a
+	// link that is too fast to need folding passes the folder at that pace.
+	foldRest = time.Second
 )
 
 var (
@@ -114,6 +117,7 @@ func (f *folder) foldSome(ctx context.Context, lane offload.Lane) bool {
 		}
 		return false
 	}
+	freed := f.freed.Load()
 	// A fold may hold all of its input in memory, compressed.
 	for most := min(maxFoldInputBytes, f.settings().MemoryBytes/8); ; most /= 2 {
 		next, err := f.rewrite(ctx, outbox, files, f.newFold(dated), most)
@@ -124,6 +128,9 @@ func (f *folder) foldSome(ctx context.Context, lane offload.Lane) bool {
 			progress.next = next
 		} else {
 			wake.After(ctx, foldRetryInterval)
+		}
+		if f.freed.Load() == freed && !pressed && f.settings().LinkBytes == 0 && f.linkFigures().connected {
+			wake.After(ctx, foldRest)
 		}
 		return true
 	}

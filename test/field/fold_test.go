@@ -94,3 +94,29 @@ func TestFoldingMergesMoreKeysThanMemoryHolds(t *testing.T) {
 		f.expect("SELECT COUNT(*), MIN(n), MAX(n), SUM(total) FROM each_key", fmt.Sprintf("%d,%d,%[2]d,%d", keys, rounds, sum))
 	})
 }
+
+func TestFoldingBehindASlowLinkGoesOnPastWhatDoesNotFold(t *testing.T) {
+	long(t)
+	simulate(t, eachKey, func(t *testing.T, f *fleet) {
+		g := f.prepare("north")
+		g.diskBytes, g.settings.Offload = 16<<20, "partials"
+		g.start()
+		g.wire.setRate(1000)
+		publish := func(device string) {
+			g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: reading(device, g.now(), 1).Payload})
+			f.pass(time.Second)
+		}
+		for range 200 {
+			publish(g.noise(20_000))
+		}
+		before, same := g.edge.Status(), g.noise(100_000)
+		for range 200 {
+			publish(same)
+		}
+		if s := g.edge.Status(); before.FoldedBytes > 0 || before.BacklogBytes < 3<<20 || s.FoldedBytes < 2<<20 {
+			t.Fatalf("before the repeated key: %+v\nafter it: %+v", before, s)
+		}
+		g.wire.setRate(0)
+		f.settle("SELECT COUNT(*), SUM(n) FROM each_key", "201,400")
+	})
+}
