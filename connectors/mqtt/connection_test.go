@@ -287,18 +287,48 @@ func TestHangingUpOnVersion5LeavesAKnownBrokersSessionSure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s := newScript(t)
 		r := run(t, s.config("a"))
-		for resumed := range byte(2) {
-			p := s.accept()
-			p.expectConnect(version5)
-			p.close()
-			p = s.accept()
-			p.expectConnect(version311)
-			if p.send(0x20, 2, resumed, 0); resumed == 0 {
-				p.expect(packets.SUBSCRIBE)
-				p.send(0x90, 3, 0, subscribeID, 1)
-			}
-			if r.await(connectors.Subscribed).Unsure {
-				t.Errorf("connection %d is unsure", resumed)
+		p := s.fallBack(0)
+		if p.grantAt311(); r.await(connectors.Subscribed).Unsure {
+			t.Error("a new session is unsure")
+		}
+		p.close()
+		if p = s.fallBack(1); r.await(connectors.Subscribed).Unsure {
+			t.Error("a resumed session is unsure")
+		}
+		// It may have been upgraded, and have begun an empty session. Silence has that checked.
+		p.expect(packets.PINGREQ)
+		p.send(0xd0, 0)
+		p.grantAt311()
+		r.await(connectors.Subscribed)
+	})
+}
+
+// fallBack hangs up on MQTT 5, and accepts 3.1.1.
+func (s *script) fallBack(resumed byte) scriptedPeer {
+	p := s.accept()
+	p.expectConnect(version5)
+	p.close()
+	p = s.accept()
+	p.expectConnect(version311)
+	p.send(0x20, 2, resumed, 0)
+	return p
+}
+
+func (p scriptedPeer) grantAt311() {
+	p.expect(packets.SUBSCRIBE)
+	p.send(0x90, 3, 0, subscribeID, 1)
+}
+
+func TestEachHangUpOfABrokerThatSpokeVersion5LeavesItsSessionUnsure(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t)
+		r := run(t, s.config("a"))
+		s.subscribed().close()
+		r.await(connectors.Subscribed)
+		for i := range 2 {
+			p := s.fallBack(1)
+			if p.grantAt311(); !r.await(connectors.Subscribed).Unsure {
+				t.Errorf("connection %d is sure", i)
 			}
 			p.close()
 		}

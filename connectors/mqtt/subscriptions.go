@@ -29,8 +29,8 @@ type state struct {
 	Filters []string `json:"filters"`
 	// Connecting says that a CONNECT may have begun a new session since.
 	Connecting bool `json:"connecting,omitempty"`
-	// Legacy says that the broker last spoke MQTT 3.1.1.
-	Legacy bool `json:"legacy,omitempty"`
+	// Spoken is the highest protocol level that the broker has accepted.
+	Spoken version `json:"spoken,omitempty"`
 }
 
 // subscriptions brings the broker's session to the wanted filters, across connections.
@@ -45,7 +45,7 @@ type subscriptions struct {
 	doubtful bool
 	// unsure says that a CONNECT's answer was lost, or not kept. connecting is the stored state's.
 	unsure, connecting bool
-	legacy             bool
+	spoken             version
 	// proven says that a message or a SUBACK has shown the session to have subscriptions. A broker
 	// may resume one that has none.
 	proven bool
@@ -58,12 +58,15 @@ func (s *subscriptions) restore(encoded []byte) {
 	var stored state
 	if json.Unmarshal(encoded, &stored) == nil && stored.Version == stateVersion {
 		s.held, s.doubtful = stored.Filters, stored.Session != s.session || stored.Connecting
-		s.unsure, s.connecting, s.legacy = stored.Connecting, stored.Connecting, stored.Legacy
+		s.unsure, s.connecting = stored.Connecting, stored.Connecting
+		if stored.Session == s.session {
+			s.spoken = stored.Spoken
+		}
 	}
 }
 
 func (s *subscriptions) encode() []byte {
-	encoded, _ := json.Marshal(state{stateVersion, s.session, s.held, s.connecting, s.legacy}) // Strings always encode.
+	encoded, _ := json.Marshal(state{stateVersion, s.session, s.held, s.connecting, s.spoken}) // Strings always encode.
 	return encoded
 }
 
@@ -76,15 +79,18 @@ func (s *subscriptions) announce(handle func(connectors.Event)) {
 	}
 }
 
-// noteAttempt takes in what connect returned. A broker that is known to lack MQTT 5 begins no session
-// by hanging up on it.
+// noteAttempt takes in what connect returned. A broker that has only ever spoken 3.1.1 begins no session
+// by hanging up on MQTT 5, unless it was just upgraded. So that session must still prove itself.
 func (s *subscriptions) noteAttempt(conn *connection, unanswered bool) {
-	legacy := conn != nil && conn.version == version311
-	if unanswered && (!legacy || !s.legacy) {
+	switch {
+	case !unanswered:
+	case conn != nil && s.spoken == version311:
+		s.proven = false
+	default:
 		s.doubtful, s.unsure = true, true
 	}
 	if conn != nil {
-		s.legacy = legacy
+		s.spoken = max(s.spoken, conn.version)
 	}
 }
 
