@@ -53,7 +53,7 @@ func (b *rawBuffer) endPart() {
 	}
 }
 
-// size returns about the memory held, and no less than the parts will take.
+// size returns no less than the parts will take. The one in progress can hold some hundred kB more.
 func (b *rawBuffer) size() int {
 	if b.writer == nil {
 		return b.partBytes

@@ -86,7 +86,8 @@ func (c *tableCosts) packForTrial(e *entry, watch *stopwatch) {
 	arrival := e.arrival()
 	arrival.Messages = e.messages
 	watch.lap(nil, 0)
-	taken := c.rawTrial.Add(arrival, rawPartBytes)
-	watch.lap(&c.packing, taken)
-	c.inTrial += taken
+	if taken := c.rawTrial.Add(arrival, rawPartBytes); taken > 0 {
+		watch.lap(&c.packing, taken)
+		c.inTrial += taken
+	}
 }

@@ -62,6 +62,16 @@ func TestRawPartsKeepToTheirSize(t *testing.T) {
 	}
 }
 
+func TestARawPartOfLongAlikeMessagesDecodesToLittle(t *testing.T) {
+	var w RawWriter
+	for w.Add(Arrival{Messages: []connectors.Message{message("in", bytes.Repeat([]byte("x"), 1000))}}, MaxSegmentBytes) > 0 {
+	}
+	_, arrivals, err := DecodeRaw(w.Encode(RawHeader{}))
+	if must(t, err); len(arrivals) < 500 || len(arrivals) > 1100 {
+		t.Errorf("a part has %d messages of 1 kB", len(arrivals))
+	}
+}
+
 func TestDevicesMessagesTakeAFewBytesEach(t *testing.T) {
 	const count, devices = 5000, 200
 	random := rand.New(rand.NewPCG(1, 2))

@@ -15,6 +15,8 @@ const (
 	// What a message, a slot of a shape and an arrival take in a reader's memory, besides their text.
 	messageMemory, slotMemory, arrivalMemory = 72, 48, 64
 	maxCutOff                                = 1 << 30
+	// A part ends once it decodes to this much, however small it is, as a gateway's fold takes it whole.
+	rawDecodedBytes = 1 << 20
 )
 
 // RawWriter gathers messages for a raw part, as columns. Its zero value is ready.
@@ -36,13 +38,13 @@ type RawWriter struct {
 // Size returns the most that Encode gives, but for its header. The memory held can be twice that.
 func (w *RawWriter) Size() int { return w.size + w.spent/statecodec.MaxExpansion }
 
-// Add takes an arrival's messages for as long as Size stays within maxBytes, and returns how many.
-// An empty writer takes at least one.
+// Add takes an arrival's messages for as long as the part has room and Size stays within maxBytes, and
+// returns how many. An empty writer takes at least one.
 func (w *RawWriter) Add(a Arrival, maxBytes int) (taken int) {
 	for ; taken < len(a.Messages); taken++ {
 		m := &a.Messages[taken]
 		most := (len(m.Topic)+len(m.Payload))*9/8 + (maxNumbers+4)*fieldBytes
-		if len(w.topic) > 0 && most > maxBytes-w.Size() {
+		if len(w.topic) > 0 && (most > maxBytes-w.Size() || w.spent >= rawDecodedBytes) {
 			break
 		}
 		w.addMessage(m)
