@@ -23,8 +23,8 @@ const (
 	maxFoldInputBytes  = 8 << 20
 	maxFoldOutputBytes = 1 << 20
 	foldRetryInterval  = 30 * time.Second
-	// foldRest follows a fold that gained nothing, if the link is draining the backlog anyway. Only a
-	// link that is too fast to need folding passes the folder at that pace.
+	// foldRest follows a fold that gained nothing, while the link is up. Only a link that is too
+	// fast to need folding passes the folder at that pace.
 	foldRest = time.Second
 )
 
@@ -76,7 +76,7 @@ func (f *folder) step(ctx context.Context) bool {
 	if f.outboxBytes() < f.disk().full()/2 {
 		f.setProblem("shedding", nil)
 	}
-	return f.foldSome(ctx, offload.Bulk) || f.foldSome(ctx, offload.Priority) ||
+	return f.foldSome(ctx, offload.Priority) || f.foldSome(ctx, offload.Bulk) ||
 		f.mustShed() && (f.shedSome(ctx, offload.Bulk) || f.shedSome(ctx, offload.Priority))
 }
 
