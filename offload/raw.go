@@ -2,7 +2,6 @@ package offload
 
 import (
 	"maps"
-	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -70,11 +69,14 @@ func readRawHeader(r *statecodec.Reader) RawHeader {
 	return h
 }
 
-// EncodeRaw returns a raw part's rows.
+// EncodeRaw returns the rows of one raw part with all of the messages, however large that makes it.
 func EncodeRaw(h RawHeader, arrivals ...Arrival) []byte {
 	var w RawWriter
 	for _, a := range arrivals {
-		w.Add(a, math.MaxInt)
+		for i := range a.Messages {
+			w.addMessage(&a.Messages[i])
+		}
+		w.endArrival(a, len(a.Messages))
 	}
 	return w.Encode(h)
 }

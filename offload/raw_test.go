@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,6 +70,14 @@ func TestARawPartOfLongAlikeMessagesDecodesToLittle(t *testing.T) {
 	_, arrivals, err := DecodeRaw(w.Encode(RawHeader{}))
 	if must(t, err); len(arrivals) < 500 || len(arrivals) > 1100 {
 		t.Errorf("a part has %d messages of 1 kB", len(arrivals))
+	}
+}
+
+func TestEncodeRawTakesMoreThanAWritersPart(t *testing.T) {
+	sent := Arrival{Messages: slices.Repeat([]connectors.Message{message("in", bytes.Repeat([]byte("x"), 1000))}, 3000)}
+	_, got, err := DecodeRaw(EncodeRaw(RawHeader{}, sent, sent))
+	if must(t, err); len(got) != 2 || len(got[0].Messages) != 3000 || len(got[1].Messages) != 3000 {
+		t.Errorf("%d arrivals came, the first with %d messages", len(got), len(got[0].Messages))
 	}
 }
 

@@ -49,15 +49,20 @@ func (w *RawWriter) Add(a Arrival, maxBytes int) (taken int) {
 		}
 		w.addMessage(m)
 	}
+	if taken > 0 || len(a.Messages) == 0 {
+		w.endArrival(a, taken)
+	}
+	return taken
+}
+
+// endArrival dates the last count messages.
+func (w *RawWriter) endArrival(a Arrival, count int) {
 	if a.Trusted {
 		a.Boot, a.SinceBoot = 0, 0
 	}
-	if taken > 0 || len(a.Messages) == 0 {
-		w.at, w.untrusted, w.counts = append(w.at, a.At), append(w.untrusted, !a.Trusted), append(w.counts, int64(taken))
-		w.boot, w.sinceBoot = append(w.boot, int64(a.Boot)), append(w.sinceBoot, a.SinceBoot)
-		w.size, w.spent = w.size+fieldBytes, w.spent+arrivalMemory
-	}
-	return taken
+	w.at, w.untrusted, w.counts = append(w.at, a.At), append(w.untrusted, !a.Trusted), append(w.counts, int64(count))
+	w.boot, w.sinceBoot = append(w.boot, int64(a.Boot)), append(w.sinceBoot, a.SinceBoot)
+	w.size, w.spent = w.size+fieldBytes, w.spent+arrivalMemory
 }
 
 func (w *RawWriter) addMessage(m *connectors.Message) {

@@ -122,3 +122,10 @@ func TestCheckShowsOptionsAndCuts(t *testing.T) {
 	contains(t, start(t, nil, "blinklist", "check", job).output(), "offload: pinned to rows", "priority: yes", "backfill: no",
 		"partials ships each changed group: COUNT(*), PERCENTILE(v, 0.5) (every distinct value)\n", "rows ships each row that passes the filters: v\n")
 }
+
+func TestRunTakesEveryLongLineThroughTheRawCut(t *testing.T) {
+	file := write(t, "in.jsonl", strings.Repeat(`{"v":1,"note":"`+strings.Repeat("x", 300)+`"}`+"\n", 10_000))
+	job := write(t, "job.sql", fileTable+"SELECT COUNT(v) AS n FROM t")
+	p := start(t, []string{"FILE=" + file}, "blinklist", "run", "--offload", "raw", "--format", "jsonl", job)
+	equal(t, p.output(), `{"n":10000}`+"\n")
+}
