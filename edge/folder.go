@@ -129,7 +129,8 @@ func (f *folder) foldSome(ctx context.Context, lane offload.Lane) bool {
 		} else {
 			wake.After(ctx, foldRetryInterval)
 		}
-		if f.freed.Load() == freed && !pressed && f.settings().LinkBytes == 0 && f.linkFigures().connected {
+		// The priority lane goes first, so its rests would keep the other from ever being folded.
+		if lane == offload.Bulk && f.freed.Load() == freed && !pressed && f.settings().LinkBytes == 0 && f.linkFigures().connected {
 			wake.After(ctx, foldRest)
 		}
 		return true

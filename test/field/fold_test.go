@@ -120,3 +120,30 @@ func TestFoldingBehindASlowLinkGoesOnPastWhatDoesNotFold(t *testing.T) {
 		f.settle("SELECT COUNT(*), SUM(n) FROM each_key", "201,400")
 	})
 }
+
+func TestAPriorityBacklogThatDoesNotFoldLeavesTheOtherItsTurn(t *testing.T) {
+	long(t)
+	const job = readings + `CREATE MATERIALIZED VIEW each_key AS SELECT device, COUNT(*) AS n FROM readings WHERE v > 0 GROUP BY device;
+CREATE MATERIALIZED VIEW alarms WITH ('priority' = 'true') AS SELECT device FROM readings WHERE v < 0;`
+	simulate(t, job, func(t *testing.T, f *fleet) {
+		g := f.prepare("north")
+		g.diskBytes, g.settings.Offload = 64<<20, "partials"
+		g.start()
+		g.wire.setRate(1000)
+		publish := func(device string, value int) {
+			g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: reading(device, g.now(), value).Payload})
+		}
+		same := g.noise(100_000)
+		for range 1200 {
+			publish(g.noise(4000), -1)
+			publish(same, 1)
+			f.pass(time.Second / 4)
+		}
+		if s := g.edge.Status(); s.FoldedBytes < 2<<20 {
+			t.Fatalf("the repeated key was not folded: %+v", s)
+		}
+		g.wire.setRate(0)
+		f.settle("SELECT COUNT(*), SUM(n) FROM each_key", "1,1200")
+		f.settle("SELECT COUNT(*) FROM alarms", "1200")
+	})
+}
