@@ -15,8 +15,8 @@ import (
 // noiseJob ships every message's text, which hardly compresses, so a backlog grows fast. An aggregate
 // would not do, as the gateway would fold its backlog away.
 const noiseJob = `SET 'sync.interval' = '1 s';
-CREATE TABLE noise (text STRING) WITH (` + mqttSource + `);
-CREATE MATERIALIZED VIEW texts AS SELECT text FROM noise;
+CREATE TABLE noise (serial BIGINT, text STRING) WITH (` + mqttSource + `);
+CREATE MATERIALIZED VIEW texts AS SELECT serial, text FROM noise;
 `
 
 const noiseBytes = 16 << 10
@@ -70,11 +70,11 @@ func (t *trial) startBacklog(bytes int64) (*backlog, error) {
 func (b *backlog) add(messages int) error {
 	var s script
 	noise := make([]byte, noiseBytes)
-	for range messages {
+	for i := range messages {
 		_, _ = b.random.Read(noise)
 		text := base64.StdEncoding.EncodeToString(noise)
 		b.greatest = max(b.greatest, text)
-		s.add("site/noise", []byte(`{"text":"`+text+`"}`), 0)
+		s.add("site/noise", fmt.Appendf(nil, `{"serial":%d,"text":%q}`, b.sent+i, text), 0)
 	}
 	if _, err := b.publish(b.broker, &s); err != nil {
 		return err
@@ -99,10 +99,13 @@ type drained struct {
 func (b *backlog) drain() (drained, error) {
 	b.gateway.kill()
 	began := time.Now()
-	if err := b.startGateway(b.cloudAddress); err != nil {
+	if err := b.launchGateway(b.cloudAddress); err != nil {
 		return drained{}, err
 	}
 	peakMiB := b.gateway.watchMemory()
+	if err := b.awaitOK(b.gatewayHTTP, "/readyz"); err != nil {
+		return drained{}, err
+	}
 	if err := b.await(20*time.Millisecond, 10*patience, func() error {
 		status, err := b.status()
 		if err == nil && status.BacklogSegments > 0 {
@@ -114,18 +117,18 @@ func (b *backlog) drain() (drained, error) {
 	}
 	d := drained{time.Since(began), b.gateway.cpu(), peakMiB()}
 	type summary struct {
-		N        int
-		Greatest string `json:"greatest_text"`
+		N, Serials int
+		Greatest   string `json:"greatest_text"`
 	}
 	var rows []summary
 	err := b.await(time.Second, 10*patience, func() (err error) {
-		if rows, err = query[summary](b.site, "SELECT COUNT(*) AS n, MAX(text) AS greatest_text FROM texts"); err != nil {
+		if rows, err = query[summary](b.site, "SELECT COUNT(*) AS n, COUNT(DISTINCT serial) AS serials, MAX(text) AS greatest_text FROM texts"); err != nil {
 			return err
 		}
 		return reached(rows[0].N, b.sent)
 	})
-	if err == nil && !slices.Equal(rows, []summary{{b.sent, b.greatest}}) {
-		b.judge(fmt.Errorf("got %.20v, want the count %d and the text %.20s", rows, b.sent, b.greatest))
+	if err == nil && !slices.Equal(rows, []summary{{b.sent, b.sent, b.greatest}}) {
+		b.judge(fmt.Errorf("got %.20v, want %d rows, all different, and the text %.20s", rows, b.sent, b.greatest))
 	}
 	return d, err
 }

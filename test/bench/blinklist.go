@@ -79,9 +79,13 @@ func (t *trial) startSite(job, brokerConfig string, gatewayFlags ...string) (*si
 }
 
 // startGateway returns once it is ready.
-func (s *site) startGateway(cloud string) (err error) {
+func (s *site) launchGateway(cloud string) (err error) {
 	s.gateway, err = s.start([]string{"MQTT_URL=" + s.broker.url(), "BLINKLIST_CLOUD=" + cloud}, s.binary("blinklist-edge"), s.gatewayFlags...)
-	if err != nil {
+	return err
+}
+
+func (s *site) startGateway(cloud string) error {
+	if err := s.launchGateway(cloud); err != nil {
 		return err
 	}
 	return s.awaitOK(s.gatewayHTTP, "/readyz")
