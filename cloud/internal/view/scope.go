@@ -46,6 +46,20 @@ func (s *scope) leading(has func(*pane) bool) int {
 	return sort.Search(len(s.panes), func(i int) bool { return !has(s.panes[i]) })
 }
 
+// arrivalStart returns the pane for rows that come now. A full one is followed by one a microsecond later.
+func (s *scope) arrivalStart(now int64) int64 {
+	start := now - now%arrivalPane
+	after, _ := s.search(start + arrivalPane)
+	if after == 0 || s.panes[after-1].start < start {
+		return start
+	}
+	last := s.panes[after-1]
+	if last.state.Size() >= arrivalPaneBytes {
+		return last.start + 1
+	}
+	return last.start
+}
+
 func (s *scope) crowdsFuture(start, now int64) bool {
 	present, _ := s.search(now + watermark.FarFuture)
 	_, exists := s.search(start)

@@ -21,6 +21,8 @@ import (
 const (
 	// arrivalPane groups the rows of a view with no aggregate by when they came, for expiry.
 	arrivalPane = int64(time.Minute / time.Microsecond)
+	// arrivalPaneBytes ends such a pane early. A pane has a size limit, and each commit writes it whole.
+	arrivalPaneBytes = 4 << 20
 	// maxFuturePanes bounds what a device with a random clock can add, as such panes never expire.
 	maxFuturePanes = 10_000
 	maxParked      = 16
@@ -179,7 +181,7 @@ func (v *View) merge(m *member, part offload.Part, now int64) (*column.Batch, er
 	case w != nil:
 		start = part.Pane
 	case !v.Query.Aggregates:
-		start = now - now%arrivalPane
+		start = m.scope.arrivalStart(now)
 	}
 	return rows, v.mergeInto(m.scope, start, rows, now)
 }
