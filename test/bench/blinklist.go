@@ -78,12 +78,12 @@ func (t *trial) startSite(job, brokerConfig string, gatewayFlags ...string) (*si
 	return s, s.startGateway(s.link.address)
 }
 
-// startGateway returns once it is ready.
 func (s *site) launchGateway(cloud string) (err error) {
 	s.gateway, err = s.start([]string{"MQTT_URL=" + s.broker.url(), "BLINKLIST_CLOUD=" + cloud}, s.binary("blinklist-edge"), s.gatewayFlags...)
 	return err
 }
 
+// startGateway returns once it is ready.
 func (s *site) startGateway(cloud string) error {
 	if err := s.launchGateway(cloud); err != nil {
 		return err

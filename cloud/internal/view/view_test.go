@@ -44,9 +44,10 @@ CREATE MATERIALIZED VIEW notes AS SELECT note FROM t`
 			t.Fatal(err)
 		}
 	}
-	for _, p := range v.scopes["all"].panes {
-		if size := p.state.Size(); size > 2*arrivalPaneBytes {
-			t.Errorf("a pane holds %d bytes", size)
+	panes := v.scopes["all"].panes
+	for i, p := range panes {
+		if size := p.state.Size(); size > 2*arrivalPaneBytes || size < arrivalPaneBytes && i < len(panes)-1 {
+			t.Errorf("pane %d of %d holds %d bytes", i, len(panes), size)
 		}
 	}
 
