@@ -4,6 +4,8 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"maps"
+	"slices"
 	"sync"
 
 	"github.com/blinklist/blinklist/edge/internal/filelog"
@@ -48,6 +50,8 @@ type sealPoint struct {
 	Sealed uint64 `json:"sealed"`
 	// Cursor is the same for a lane that doesn't follow the journal's end. It is JSON.
 	Cursor string `json:"cursor,omitempty"`
+	// LastIDs has, by table, the last packet id below Sealed. It tells redeliveries if the journal is damaged.
+	LastIDs map[uint64]uint16 `json:"last_ids,omitempty"`
 }
 
 // mark is written before segments are first offered. It keeps them from being folded, and keeps
@@ -74,12 +78,22 @@ func (s sealedSegment) encode() []byte {
 	w.Text(s.Cursor)
 	w.Bool(s.undated)
 	w.Bool(s.spared)
+	w.Count(len(s.LastIDs))
+	for _, table := range slices.Sorted(maps.Keys(s.LastIDs)) {
+		w.Fixed(table)
+		w.Uint(uint64(s.LastIDs[table]))
+	}
 	return w.Data
 }
 
 func decodeSealed(data []byte) (sealedSegment, error) {
 	r := statecodec.NewReader(data)
-	return sealedSegment{offload.ReadEnvelope(r), sealPoint{r.Uint(), r.Text()}, r.Bool(), r.Bool()}, r.Err()
+	s := sealedSegment{offload.ReadEnvelope(r), sealPoint{r.Uint(), r.Text(), map[uint64]uint16{}}, r.Bool(), r.Bool()}
+	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
+		table := r.Fixed()
+		s.LastIDs[table] = uint16(r.Uint())
+	}
+	return s, r.Err()
 }
 
 func openOutbox(lane offload.Lane, segments, marks *filelog.Log, lastMarkTorn bool, saved outboxState) (*outbox, error) {

@@ -157,8 +157,10 @@ func (l *loop) replay(from uint64, sealedBelow [offload.Lanes]uint64) error {
 			return err
 		}
 		if !more {
+			l.noteGaps(l.journal.Next(), false)
 			break
 		}
+		l.noteGaps(record.Number, record.Missing > 0)
 		if end := record.Number + record.Missing; record.Missing > 0 && end > sealed {
 			lost = append(lost, fmt.Sprintf("journal records %d to %d are unreadable, and any messages in them are lost; %s",
 				max(record.Number, sealed), end-1, l.keepAside(record.Path)))

@@ -25,6 +25,7 @@ const (
 type repeats struct {
 	recent []delivery        // oldest first
 	last   map[uint64]uint64 // by a topic's hash, the hash of its last message
+	ids    packetIDs
 }
 
 type delivery struct {
@@ -64,13 +65,14 @@ func (r *repeats) replay(messages []connectors.Message) {
 func (r *repeats) inFlight(id uint16, hash uint64) bool {
 	for _, d := range slices.Backward(r.recent) {
 		if d.id == id {
-			return d.hash == hash
+			return d.hash == hash || d.hash == anyHash
 		}
 	}
 	return false
 }
 
 func (r *repeats) remember(m *connectors.Message, topic, whole uint64, uptime time.Duration) {
+	r.followID(m.ID)
 	r.addRecent(delivery{m.ID, whole, uptime})
 	if len(r.last) >= maxTopics {
 		if _, known := r.last[topic]; !known && !m.Retained {
@@ -95,6 +97,8 @@ func (r *repeats) addRecent(d delivery) {
 	r.recent = append(r.recent, d)
 }
 
+func (r *repeats) forgetSession() { r.recent, r.ids = nil, packetIDs{} }
+
 // forgetBefore drops deliveries whose acknowledgements the broker is known to have had.
 func (r *repeats) forgetBefore(uptime time.Duration) {
 	r.recent = slices.DeleteFunc(r.recent, func(d delivery) bool { return d.uptime < uptime })
@@ -102,6 +106,8 @@ func (r *repeats) forgetBefore(uptime time.Duration) {
 
 func (r *repeats) save(into statecodec.Snapshot, key string) {
 	var recent, last statecodec.Writer
+	recent.Uint(uint64(r.ids.last))
+	recent.Uint(r.ids.unproven)
 	for _, d := range r.recent {
 		recent.Uint(uint64(d.id))
 		recent.Fixed(d.hash)
@@ -115,7 +121,9 @@ func (r *repeats) save(into statecodec.Snapshot, key string) {
 
 func (r *repeats) load(from statecodec.Snapshot, key string) error {
 	recent, last := statecodec.NewReader(from[key+"/recent"]), statecodec.NewReader(from[key+"/topics"])
-	r.last = map[uint64]uint64{}
+	if r.last = map[uint64]uint64{}; recent.Left() > 0 {
+		r.ids = packetIDs{last: uint16(recent.Uint()), unproven: recent.Uint()}
+	}
 	for recent.Left() > 0 {
 		r.recent = append(r.recent, delivery{id: uint16(recent.Uint()), hash: recent.Fixed()})
 	}

@@ -105,7 +105,7 @@ func (l *loop) sealLane(ctx context.Context, lane offload.Lane) error {
 	}
 	defer l.folder.nudge.Raise()
 	l.publish()
-	return l.persist(ctx, func() error { return outbox.add(segments, sealPoint{Sealed: sealed}) })
+	return l.persist(ctx, func() error { return outbox.add(segments, sealPoint{Sealed: sealed, LastIDs: l.task.lastIDs(lane)}) })
 }
 
 // overMemoryBudget reports whether the views' output must be sealed to free memory.

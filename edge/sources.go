@@ -82,7 +82,11 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 	case connectors.Connected:
 		if !e.Resumed {
 			// Durable before the source subscribes: a restart must not trust the old subscription.
+			hadIDs := s.table.repeats.ids.last != 0
 			l.record(&entry{kind: entryNewSession, subject: s.table.id})
+			if hadIDs { // the last seal must not speak of the old session's
+				return l.seal(ctx)
+			}
 			return l.commit(ctx)
 		}
 	case connectors.Subscribed:

@@ -75,7 +75,8 @@ func (t *task) apply(e *entry) (sawTime bool) {
 				"the broker had no session for this gateway, so what was published between %s and now may be missing; "+
 					"unless the broker or the client id was changed, turn on the broker's persistence", rejects.SpellTime(table.LastHeard)))
 		}
-		table.Session, table.repeats.recent = nil, nil
+		table.Session = nil
+		table.repeats.forgetSession()
 	case entryTableState:
 		state := tableState{}
 		if json.Unmarshal(e.state, &state) == nil {

@@ -115,6 +115,15 @@ func (b *Broker) DropAcks(drop bool) {
 	b.dropAcks = drop
 }
 
+// RewindIDs makes each session go on from a packet id, as a broker does that reuses them.
+func (b *Broker) RewindIDs(last uint16) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	for _, s := range b.sessions {
+		s.lastID = last
+	}
+}
+
 // SetDown(true) drops the connections and refuses new ones, until SetDown(false). Sessions stay.
 func (b *Broker) SetDown(down bool) {
 	if down {
