@@ -329,3 +329,52 @@ func TestDamageToASegmentAndItsMarkCostsNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestLossMarksWindowsThatCompletedWhileTheGatewayCountedAsIdle(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g, other := f.join("north"), f.join("south")
+		f.pass(6 * time.Minute) // it has said that it never had a row
+		g.link(0, 0)
+		other.measure(100)
+		for range 12 {
+			g.measure(1)
+			f.pass(20 * time.Second)
+		}
+		f.expect("SELECT _complete FROM minutes", "true")
+		other.measure(100)
+		f.pass(5 * time.Minute)
+		g.cutPower()
+		g.damage("outbox", flipMiddle)
+		g.link(1, 1)
+		g.start()
+		f.pass(patience)
+		f.expect("SELECT SUM(n) < 14 FROM minutes", "true")
+		f.expect("SELECT _missing FROM minutes WHERE n = 2", "[north]")
+	})
+}
+
+func TestLossMarksNoWindowFromBeforeItsGatewayJoined(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		other := f.join("south")
+		for range 10 {
+			other.measure(100)
+			f.pass(time.Minute)
+		}
+		f.pass(5 * time.Minute)
+		g := f.prepare("north")
+		stale := reading("d", f.now().Add(-30*24*time.Hour), -1)
+		stale.Retain = true
+		g.broker.Publish(stale)
+		g.start()
+		f.pass(time.Minute)
+		g.link(0, 0)
+		g.measure(1)
+		f.pass(2 * time.Minute)
+		g.stop()
+		g.damage("outbox", zeros)
+		g.link(1, 1)
+		g.start()
+		f.await("SELECT COUNT(*) > 0 FROM _rejects WHERE reason LIKE '%never came%'", "true")
+		f.expect("SELECT COUNT(*) FROM minutes WHERE total = 100 AND _complete", "10")
+	})
+}

@@ -14,6 +14,9 @@ type member struct {
 	ingest.Gateway
 	// From is the end of the last window that was complete before the view waited for it.
 	From int64 `json:"from"`
+	// QuietUntil is the time before which it owes the view no row: From as it joined, or when it was last
+	// known to have had none. Windows between that and From didn't wait for it, yet may get its rows.
+	QuietUntil int64 `json:"quiet_until"`
 
 	// As last reported; see offload.Progress.
 	Watermark int64 `json:"watermark"`
@@ -48,10 +51,7 @@ type loss struct {
 }
 
 func (m *member) startLosing(now int64) {
-	lost := offload.Span{First: max(m.Watermark, m.From), Last: now + watermark.FarFuture}
-	if m.Idle {
-		lost.First = m.Delivered
-	}
+	lost := offload.Span{First: max(m.Watermark, m.QuietUntil), Last: now + watermark.FarFuture}
 	if m.Losing != nil {
 		m.lack(m.Losing.First, m.Losing.Last)
 	}
@@ -85,6 +85,9 @@ func (m *member) report(p offload.Progress, sealedAt, now int64) {
 	}
 	m.Idle = p.Idle
 	m.Before, m.Heard, m.Delivered = max(m.Before, p.Before), now, max(m.Delivered, min(sealedAt, now))
+	if m.Idle {
+		m.QuietUntil = m.Delivered
+	}
 }
 
 // pending reports whether the gateway has yet to say that it is past a window.

@@ -63,7 +63,7 @@ func (v *View) Join(id uint64, gateway ingest.Gateway, now int64) {
 	}
 	s := v.scope(v.scopeOf(gateway))
 	v.addMember(&member{
-		ID: id, Gateway: gateway, From: s.Frontier, Watermark: watermark.None, Newest: watermark.None,
+		ID: id, Gateway: gateway, From: s.Frontier, QuietUntil: s.Frontier, Watermark: watermark.None, Newest: watermark.None,
 		Before: watermark.None, Heard: now, Delivered: now,
 	})
 }
