@@ -40,6 +40,7 @@ func TestRedeliveryIsRecognisedThoughItsJournalRecordIsDamaged(t *testing.T) {
 			simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 				g := f.join("north")
 				g.link(c.link, c.link)
+				f.pass(2 * time.Minute) // with no connection, nothing is marked as offered
 				g.broker.DropAcks(true)
 				g.commitNineReadings()
 				f.pass(10 * time.Second) // past a seal
