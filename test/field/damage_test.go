@@ -378,3 +378,30 @@ func TestLossMarksNoWindowFromBeforeItsGatewayJoined(t *testing.T) {
 		f.expect("SELECT COUNT(*) FROM minutes WHERE total = 100 AND _complete", "10")
 	})
 }
+
+func TestLossMarksWindowsFromBeforeTheGatewayWasLastIdle(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g, other, start := f.join("north"), f.join("south"), f.now()
+		other.measure(100)
+		f.pass(10 * time.Second)
+		other.link(0, 0) // so that no window completes
+		for range 20 {
+			other.measure(100)
+			f.pass(time.Minute)
+		}
+		g.broker.Publish(reading("d", start.Add(3*time.Minute), 1)) // a device begins to upload its backlog
+		f.pass(15 * time.Second)
+		g.link(0, 0)
+		g.broker.Publish(reading("d", start.Add(10*time.Minute), 1))
+		g.awaitAcks()
+		g.stop()
+		g.damage("outbox", zeros)
+		g.link(1, 1)
+		other.link(1, 1)
+		g.start()
+		f.pass(time.Minute)
+		g.measure(1)
+		f.pass(patience)
+		f.expect("SELECT total, _missing FROM minutes WHERE EXTRACT(MINUTE FROM window_start) = 10", "100,[north]")
+	})
+}

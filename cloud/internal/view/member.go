@@ -14,8 +14,8 @@ type member struct {
 	ingest.Gateway
 	// From is the end of the last window that was complete before the view waited for it.
 	From int64 `json:"from"`
-	// QuietUntil is the time before which it owes the view no row: From as it joined, or when it was last
-	// known to have had none. Windows between that and From didn't wait for it, yet may get its rows.
+	// QuietUntil is From as it joined, or when it was last known to have had no row. Windows between
+	// that and From didn't wait for it, yet may get its rows.
 	QuietUntil int64 `json:"quiet_until"`
 
 	// As last reported; see offload.Progress.
@@ -51,7 +51,10 @@ type loss struct {
 }
 
 func (m *member) startLosing(now int64) {
-	lost := offload.Span{First: max(m.Watermark, m.QuietUntil), Last: now + watermark.FarFuture}
+	lost := offload.Span{First: max(m.Watermark, min(m.From, m.QuietUntil)), Last: now + watermark.FarFuture}
+	if m.Idle {
+		lost.First = m.Delivered
+	}
 	if m.Losing != nil {
 		m.lack(m.Losing.First, m.Losing.Last)
 	}
