@@ -44,7 +44,7 @@ func (r *repeats) closeGap(through uint16) {
 	for left := min(through-r.ids.last, maxRecent); left > 0; left-- {
 		r.addRecent(delivery{id: through - left + 1, hash: anyHash})
 	}
-	r.ids.last, r.ids.gap = through, false
+	r.ids = packetIDs{last: through} // the seal has vouched that they rise
 }
 
 // lastIDs returns what a lane's seal keeps: the last id of each of its tables whose ids rise.

@@ -56,7 +56,7 @@ func TestOnlyTheIDsOfAGapAreAssumed(t *testing.T) {
 	afterAGap := func() *repeats {
 		r := restarted(t, &repeats{})
 		delivered(r, false, 65534)
-		r.ids.gap = true
+		r.ids.gap, r.ids.unproven = true, 3 // the missing ids would have proved it
 		delivered(r, false, 3)
 		return restarted(t, r)
 	}

@@ -84,10 +84,14 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 			// Durable before the source subscribes: a restart must not trust the old subscription.
 			hadIDs := s.table.repeats.ids.last != 0
 			l.record(&entry{kind: entryNewSession, subject: s.table.id})
-			if hadIDs { // the last seal must not speak of the old session's
-				return l.seal(ctx)
+			if !hadIDs {
+				return l.commit(ctx)
 			}
-			return l.commit(ctx)
+			// Damage to that entry must not bring back the old session's packet ids.
+			if err := l.seal(ctx); err != nil {
+				return err
+			}
+			return l.saveCheckpoint(ctx)
 		}
 	case connectors.Subscribed:
 		subscribed := entry{kind: entrySubscribed, subject: s.table.id, state: e.State}

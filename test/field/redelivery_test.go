@@ -96,3 +96,40 @@ func TestRedeliveryAfterDamageFollowsThePrioritySealOfItsOwnTable(t *testing.T) 
 		f.expect(totals, "9,9")
 	})
 }
+
+func TestRedeliveryIsRecognisedThoughTheStartOfItsSessionIsDamaged(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.measure(10, 10, 10)
+		f.await(totals, "3,30")
+		g.stop()
+		g.start()
+		f.pass(2 * time.Second)
+		g.broker.Restart()
+		f.pass(3 * time.Second)
+		g.broker.DropAcks(true)
+		g.commitNineReadings()
+		f.await(totals, "12,39")
+		g.cutPower()
+		g.restartOnADamagedJournal(zeros)
+		f.pass(patience)
+		f.expect(totals, "12,39")
+	})
+}
+
+func TestDamageToWhatOnlyThePriorityLaneSealedIsReportedAndNotCountedAgain(t *testing.T) {
+	const alarms = "CREATE MATERIALIZED VIEW alarms WITH ('priority' = 'true') AS SELECT v FROM readings WHERE v > 50;"
+	simulate(t, "SET 'sync.interval' = '1 h';"+countAndSum+alarms, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.broker.DropAcks(true)
+		g.measure(100)
+		f.await("SELECT COUNT(*) FROM alarms", "1")
+		g.cutPower()
+		g.restartOnADamagedJournal(zeros)
+		g.measure(1)
+		f.pass(patience)
+		f.expect("SELECT COUNT(*) FROM alarms", "1")
+		f.expect("SELECT total, _missing FROM minutes", "1,[north]")
+		f.expect("SELECT COUNT(*) FROM _rejects WHERE reason LIKE '%messages in them are lost%'", "1")
+	})
+}
