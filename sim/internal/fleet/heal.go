@@ -3,6 +3,7 @@ package fleet
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/blinklist/blinklist/sim/internal/report"
@@ -16,7 +17,7 @@ const patience = 30 * time.Minute
 func (f *fleet) heal(progress func(float64)) error {
 	least, progressAt := int64(math.MaxInt64), f.now()
 	for step := time.Second; !f.breached(); step = min(step+step/4, max(time.Minute, (f.now()-f.duration)/16)) {
-		time.Sleep(step)
+		f.rest(step)
 		progress(1)
 		if err := f.observe(); err != nil {
 			return err
@@ -38,6 +39,19 @@ func (f *fleet) heal(progress func(float64)) error {
 		}
 	}
 	return nil
+}
+
+// rest ends early once a backlog has drained. Under a small link budget, that may not last until the next look.
+func (f *fleet) rest(most time.Duration) {
+	drained := func(g *gateway) bool {
+		agent := g.agent.Load()
+		return g.history.status.BacklogSegments > 0 && agent != nil && agent.Status().BacklogSegments == 0
+	}
+	for left := most; left > 0; left -= time.Minute {
+		if time.Sleep(min(left, time.Minute)); slices.ContainsFunc(f.gateways, drained) {
+			return
+		}
+	}
 }
 
 // patience adds the waits that the job, the budgets and the cloud's clock call for.
