@@ -24,6 +24,12 @@ func loseARecord(f *fleet, g *gateway) {
 	f.await("SELECT COUNT(*) > 0 FROM _rejects WHERE kind = 'damage'", "true")
 }
 
+func (g *gateway) reconnectOnADamagedOutbox(damage func([]byte) []byte) {
+	g.damage("outbox", damage)
+	g.link(1, 1)
+	g.start()
+}
+
 func TestLossMarksNoWindowLongAfterIt(t *testing.T) {
 	long(t)
 	simulate(t, "SET 'sync.interval' = '1 h';"+countAndSum, func(t *testing.T, f *fleet) {
@@ -220,9 +226,7 @@ func TestNewGatewaysLossMarksNoEarlierWindow(t *testing.T) {
 		g.measure(1)
 		f.pass(2 * time.Minute)
 		g.stop()
-		g.damage("outbox", func(data []byte) []byte { data[20] ^= 4; return data })
-		g.link(1, 1)
-		g.start()
+		g.reconnectOnADamagedOutbox(func(data []byte) []byte { data[20] ^= 4; return data })
 		g.measure(1)
 		f.await("SELECT kind FROM _rejects", "damage")
 		f.settle(byMinute+" LIMIT 1", "0,1,true,[]")
@@ -344,9 +348,7 @@ func TestLossMarksWindowsThatCompletedWhileTheGatewayCountedAsIdle(t *testing.T)
 		other.measure(100)
 		f.pass(5 * time.Minute)
 		g.cutPower()
-		g.damage("outbox", flipMiddle)
-		g.link(1, 1)
-		g.start()
+		g.reconnectOnADamagedOutbox(flipMiddle)
 		f.pass(patience)
 		f.expect("SELECT SUM(n) < 14 FROM minutes", "true")
 		f.expect("SELECT _missing FROM minutes WHERE n = 2", "[north]")
@@ -371,9 +373,7 @@ func TestLossMarksNoWindowFromBeforeItsGatewayJoined(t *testing.T) {
 		g.measure(1)
 		f.pass(2 * time.Minute)
 		g.stop()
-		g.damage("outbox", zeros)
-		g.link(1, 1)
-		g.start()
+		g.reconnectOnADamagedOutbox(zeros)
 		f.await("SELECT COUNT(*) > 0 FROM _rejects WHERE reason LIKE '%never came%'", "true")
 		f.expect("SELECT COUNT(*) FROM minutes WHERE total = 100 AND _complete", "10")
 	})
@@ -395,10 +395,8 @@ func TestLossMarksWindowsFromBeforeTheGatewayWasLastIdle(t *testing.T) {
 		g.broker.Publish(reading("d", start.Add(10*time.Minute), 1))
 		g.awaitAcks()
 		g.stop()
-		g.damage("outbox", zeros)
-		g.link(1, 1)
 		other.link(1, 1)
-		g.start()
+		g.reconnectOnADamagedOutbox(zeros)
 		f.pass(time.Minute)
 		g.measure(1)
 		f.pass(patience)

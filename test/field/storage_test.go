@@ -89,9 +89,7 @@ func TestDamagedSegmentOnTheGatewayIsSkippedAndItsWindowsMarked(t *testing.T) {
 			f.pass(6 * time.Second)
 		}
 		g.stop()
-		g.damage("outbox", flipMiddle)
-		g.link(1, 1)
-		g.start()
+		g.reconnectOnADamagedOutbox(flipMiddle)
 		f.await("SELECT kind FROM _rejects", "damage")
 		for range 2 {
 			f.pass(2 * time.Minute)
