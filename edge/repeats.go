@@ -121,7 +121,8 @@ func (r *repeats) save(into statecodec.Snapshot, key string) {
 
 func (r *repeats) load(from statecodec.Snapshot, key string) error {
 	recent, last := statecodec.NewReader(from[key+"/recent"]), statecodec.NewReader(from[key+"/topics"])
-	if r.last = map[uint64]uint64{}; recent.Left() > 0 {
+	r.last = map[uint64]uint64{}
+	if recent.Left() > 0 {
 		r.ids = packetIDs{last: uint16(recent.Uint()), unproven: recent.Uint()}
 	}
 	for recent.Left() > 0 {

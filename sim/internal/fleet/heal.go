@@ -48,7 +48,8 @@ func (f *fleet) rest(most time.Duration) {
 		return g.history.status.BacklogSegments > 0 && agent != nil && agent.Status().BacklogSegments == 0
 	}
 	for left := most; left > 0; left -= time.Minute {
-		if time.Sleep(min(left, time.Minute)); slices.ContainsFunc(f.gateways, drained) {
+		time.Sleep(min(left, time.Minute))
+		if slices.ContainsFunc(f.gateways, drained) {
 			return
 		}
 	}
