@@ -75,7 +75,11 @@ func (u *uplink) run(ctx context.Context) error {
 		}
 		// Jitter keeps a fleet from returning all at once.
 		pause := interval/2 + time.Duration(u.host.Random()%uint64(interval/2))
-		wake.After(ctx, pause-time.Since(began))
+		if pause -= time.Since(began); offload.HungUp(err) {
+			// A cloud that is stopping may still take a call, and then drop it without a word.
+			pause = max(pause, minReconnectInterval/2)
+		}
+		wake.After(ctx, pause)
 		interval = min(2*interval, maxReconnectInterval)
 	}
 	return nil

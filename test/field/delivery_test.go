@@ -176,6 +176,22 @@ func TestReconnectsAreJitteredAndAtMostThirtySecondsApart(t *testing.T) {
 	})
 }
 
+// A call that a stopping cloud takes is dropped without a word, and the gateway would wait a minute for its answer.
+func TestGatewayDoesNotCallAStoppingCloud(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		f.pass(5 * time.Second)
+		before, stoppedAt := len(g.wire.udpDials()), time.Now()
+		f.stopCloud(false)
+		f.startCloud()
+		g.measure(1)
+		f.await("SELECT n FROM minutes", "1")
+		if pause := g.wire.udpDials()[before].Sub(stoppedAt); pause < 250*time.Millisecond || pause > time.Second {
+			t.Errorf("the gateway called again after %s", pause)
+		}
+	})
+}
+
 func TestLargeSegmentsCrossAPathThatDropsLargePackets(t *testing.T) {
 	const job = readings + `CREATE MATERIALIZED VIEW everything AS SELECT device, v FROM readings;`
 	simulate(t, job, func(t *testing.T, f *fleet) {
