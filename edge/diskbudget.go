@@ -18,8 +18,8 @@ const (
 	minTrendSpan = 10 * time.Second
 )
 
-// diskPlan divides the disk budget. The last eighth is for the checkpoint, and for the output of
-// what has been acknowledged.
+// diskPlan divides the disk budget. The last eighth is for the checkpoint, the output of what has
+// been acknowledged, and copies of damaged files.
 type diskPlan int64
 
 // full is the use at which the gateway stops acknowledging.
@@ -31,6 +31,9 @@ func (p diskPlan) withHistory() int64 { return p.full() - int64(p/16) }
 // foldRoom is what a fold may write before it frees its input. It spares the checkpoint's share,
 // but is never nothing, as folding is the way out of a full disk.
 func (p diskPlan) foldRoom(used int64) int64 { return max(int64(p-p/16)-used, int64(p/16)) }
+
+// forCopies is what the copies of damaged files may take together.
+func (p diskPlan) forCopies() int64 { return int64(p / 32) }
 
 // disk returns the budget, or what the file system allows of it.
 func (g *Gateway) disk() diskPlan {

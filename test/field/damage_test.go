@@ -403,3 +403,29 @@ func TestLossMarksWindowsFromBeforeTheGatewayWasLastIdle(t *testing.T) {
 		f.expect("SELECT total, _missing FROM minutes WHERE EXTRACT(MINUTE FROM window_start) = 10", "100,[north]")
 	})
 }
+
+func TestCopiesOfDamagedFilesStayWithinTheirShareOfTheDisk(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.prepare("north")
+		g.diskBytes = 4 << 20
+		g.start()
+		// The second takes the place of the first. The third would not fit beside it.
+		for _, file := range []string{"checkpoint.db", "checkpoint.db", "journal"} {
+			g.measure(1)
+			g.stop()
+			g.damage(file, func(data []byte) []byte {
+				if file == "journal" {
+					return append(data, make([]byte, 100<<10)...)
+				}
+				return make([]byte, 100<<10)
+			})
+			g.start()
+		}
+		f.settle("SELECT n, _complete FROM minutes", "3,true")
+		f.expect("SELECT COUNT(*) FROM _rejects WHERE reason LIKE '%a copy of the file is in%'", "2")
+		f.expect("SELECT COUNT(*) FROM _rejects WHERE reason LIKE '%no copy%128 KiB%'", "1")
+		if copies, _ := g.disk.List("/data/damaged"); len(copies) != 1 {
+			t.Errorf("the copies are %v", copies)
+		}
+	})
+}
