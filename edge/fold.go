@@ -36,26 +36,28 @@ type fold struct {
 	gone        map[offload.QueryID]offload.Spans
 	consumed    []offload.RawHeader
 	samples     []rejects.Reject
-	// found are the fold's own rejects, and unlisted counts any more.
-	found    []rejects.Reject
-	unlisted map[rejects.Kind]uint64
+	// counts has the fold's own rejects, and found the first of them.
+	counts map[rejects.Kind]uint64
+	found  []rejects.Reject
+	// foundInFolds counts those, and the ones that earlier folds found in the input.
+	foundInFolds uint64
 }
 
 func (g *Gateway) newFold(dated bool) *fold {
 	f := &fold{
 		sealer: sealer{framer: &g.framer}, dated: dated, stateBytes: stateBytes(g.settings()) / 2,
 		progress: map[offload.QueryID]offload.Progress{}, reached: map[offload.QueryID]int64{},
-		gone: map[offload.QueryID]offload.Spans{}, unlisted: map[rejects.Kind]uint64{},
+		gone: map[offload.QueryID]offload.Spans{}, counts: map[rejects.Kind]uint64{},
 	}
 	now := g.clock.now()
 	f.finisher = chain.Finisher{Gateway: g.origin(), Boots: g.clock.datedBoots(), Reject: func(r rejects.Reject) {
 		if r.Time.UnixMicro() == 0 {
 			r.Time = time.UnixMicro(now.Time)
 		}
+		f.counts[r.Kind]++
+		f.foundInFolds++
 		if len(f.found) < maxSamples || isNotice(r) {
 			f.found = append(f.found, r.Bounded())
-		} else {
-			f.unlisted[r.Kind]++
 		}
 	}}
 	if now.Trusted {
@@ -139,6 +141,7 @@ func (f *fold) add(segments []sealedSegment) {
 			f.keepSamples(samples)
 		}
 		f.sealedAt, f.rejected, f.lost = max(f.sealedAt, segment.SealedAt), max(f.rejected, segment.Rejected), f.lost || segment.Lost
+		f.foundInFolds += segment.FoundInFolds
 	}
 }
 
@@ -226,7 +229,7 @@ func (f *fold) finish() (records [][]byte, size int64, ok bool) {
 	}
 	f.keepSamples(f.found)
 	f.addSamples(f.samples)
-	f.segment.SealedAt, f.segment.Rejected = f.sealedAt, f.rejected
+	f.segment.SealedAt, f.segment.Rejected, f.segment.FoundInFolds = f.sealedAt, f.rejected, f.foundInFolds
 	f.sealer.finish()
 
 	after := f.first.After

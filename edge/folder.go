@@ -216,13 +216,13 @@ func (f *folder) rewrite(ctx context.Context, outbox *outbox, files []filelog.Ex
 	}
 	f.freed.Add(before - after)
 	for _, r := range work.found {
-		if f.rejects.Add(r); r.Kind == rejects.Shed {
+		if f.rejects.Keep(r); r.Kind == rejects.Shed {
 			f.log.Error(r.Reason)
 			f.setProblem("shedding", errShedding)
 		}
 	}
-	for kind, count := range work.unlisted {
-		f.rejects.Count(kind, count)
+	for kind, count := range work.counts {
+		f.rejects.CountFolded(kind, count)
 	}
 	f.log.Debug("folded the backlog", "lane", outbox.lane, "segments", next-first, "bytes", before, "to", after)
 	f.news.Raise()

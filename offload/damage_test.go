@@ -56,7 +56,7 @@ func TestUnknownCutIsNotTakenForAKnownOne(t *testing.T) {
 	var framer statecodec.Framer
 	w := statecodec.Writer{Data: []byte{0, 0, 0, 0, 1, 9}} // one part, of query 9
 	w.Uint(256 + uint64(Partials))
-	s, err := DecodeSegment(&framer, framer.Append(nil, segmentFormat, append(w.Data, 0, 0, 0, 0, 0, 0)))
+	s, err := DecodeSegment(&framer, framer.Append(nil, segmentFormat, append(w.Data, 0, 0, 0, 0, 0, 0, 0)))
 	if must(t, err); s.Parts[0].Cut <= Raw {
 		t.Errorf("the cut is %s", s.Parts[0].Cut)
 	}

@@ -42,7 +42,8 @@ func some[T any](d dice, most int, draw func() T) (values []T) {
 
 func (d dice) segment() *Segment {
 	s := &Segment{
-		JournalFrom: d.number(), JournalTo: d.number(), SealedAt: d.time(), Lost: d.flag(), Rejected: d.number(), Rejects: d.bytes(),
+		JournalFrom: d.number(), JournalTo: d.number(), SealedAt: d.time(), Lost: d.flag(),
+		Rejected: d.number(), FoundInFolds: d.number(), Rejects: d.bytes(),
 		Parts:    some(d, 3, func() Part { return Part{d.query(), Partials + Cut(d.IntN(3)), d.time(), d.bytes()} }),
 		Lacks:    some(d, 3, func() Lack { return Lack{d.query(), d.span()} }),
 		Progress: some(d, 3, func() Progress { return Progress{d.query(), d.time(), d.time(), d.time(), d.flag()} }),

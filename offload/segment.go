@@ -32,9 +32,11 @@ type Segment struct {
 	Parts    []Part
 	Lacks    []Lack
 	Progress []Progress
-	// Rejected is the gateway's count of rejects, and Rejects a JSON array of some new ones.
-	Rejected uint64
-	Rejects  []byte
+	// Rejected is the gateway's running count of rejects. It leaves out those that folds found, which
+	// no replay finds again: FoundInFolds counts these, for this segment alone.
+	Rejected, FoundInFolds uint64
+	// Rejects is a JSON array of some new ones.
+	Rejects []byte
 	// Scan is set on the History lane.
 	Scan *Scan
 }
@@ -95,6 +97,7 @@ func (s *Segment) Encode(framer *statecodec.Framer) ([]byte, error) {
 		w.Bool(p.Idle)
 	}
 	w.Uint(s.Rejected)
+	w.Uint(s.FoundInFolds)
 	w.Bytes(s.Rejects)
 	s.Scan.write(&w)
 	if len(w.Data) > MaxSegmentBytes {
@@ -122,7 +125,7 @@ func DecodeSegment(framer *statecodec.Framer, frame []byte) (*Segment, error) {
 		p.Newest += p.Watermark
 		s.Progress = append(s.Progress, p)
 	}
-	s.Rejected, s.Rejects, s.Scan = r.Uint(), r.Bytes(), readScan(r)
+	s.Rejected, s.FoundInFolds, s.Rejects, s.Scan = r.Uint(), r.Uint(), r.Bytes(), readScan(r)
 	if r.Left() > 0 || size < len(frame) {
 		r.Fail("bytes follow the segment's end")
 	}

@@ -93,18 +93,27 @@ type tally struct {
 	// Dropped is how many entries came before entries[0]; always a whole number of chunks.
 	Dropped uint64          `json:"dropped"`
 	Counts  map[Kind]uint64 `json:"counts"`
+	// Folded is the part of the counts that came by CountFolded.
+	Folded uint64 `json:"folded,omitempty"`
 }
 
 // Add counts and keeps r.
 func (l *List) Add(r Reject) {
 	l.Keep(r)
-	l.Count(r.Kind, 1)
-}
-
-// Count counts rejects that are not kept.
-func (l *List) Count(kind Kind, n uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	l.count(r.Kind, 1)
+}
+
+// CountFolded counts rejects that a fold found. Its output tells the cloud of them, so Total leaves them out.
+func (l *List) CountFolded(kind Kind, n uint64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	l.count(kind, n)
+	l.tally.Folded += n
+}
+
+func (l *List) count(kind Kind, n uint64) {
 	if l.tally.Counts == nil {
 		l.tally.Counts = map[Kind]uint64{}
 	}
@@ -136,12 +145,14 @@ func (l *List) Counts() map[Kind]uint64 {
 	return maps.Clone(l.tally.Counts)
 }
 
-// Total returns the sum of the counts.
+// Total returns how many were ever added.
 func (l *List) Total() (total uint64) {
-	for _, n := range l.Counts() {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for _, n := range l.tally.Counts {
 		total += n
 	}
-	return total
+	return total - l.tally.Folded
 }
 
 const tallyKey = "rejects"

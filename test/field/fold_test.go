@@ -147,3 +147,32 @@ CREATE MATERIALIZED VIEW alarms WITH ('priority' = 'true') AS SELECT device FROM
 		f.settle("SELECT COUNT(*) FROM alarms", "1200")
 	})
 }
+
+func TestRejectsThatAFoldFindsCountOnce(t *testing.T) {
+	for name, powerCut := range map[string]bool{"running on": false, "power cut": true} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+				g := f.prepare("north")
+				g.diskBytes, g.settings.Offload = 4<<20, "raw"
+				g.start()
+				g.link(0, 0)
+				published := 0
+				for ; g.edge.Status().FoldedBytes == 0; published++ {
+					g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: []byte("?" + g.noise(8000))})
+					g.pass(time.Second)
+				}
+				if g.edge.Status().Rejects["payload"] == 0 {
+					t.Error("the gateway's own count lacks what the fold found")
+				}
+				if powerCut {
+					g.cutPower()
+					g.start()
+				}
+				g.link(1, 1)
+				g.measure(1)
+				f.settle("SELECT n, _complete FROM minutes", "1,true")
+				f.expect("SELECT rejects FROM _gateways", fmt.Sprint(published))
+			})
+		})
+	}
+}

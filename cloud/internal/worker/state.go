@@ -62,7 +62,7 @@ type Sender struct {
 	At    int64                      `json:"at"`
 	// Delivered is the time by which all that it had acknowledged has come on the bulk lane.
 	Delivered int64 `json:"delivered,omitempty"`
-	// Rejected counts its rejects: those that it has Reported, and those found in what it offloaded.
+	// Rejected counts its rejects: those that it has Reported, and those found in what it folded or offloaded.
 	Rejected uint64 `json:"rejected"`
 	Reported uint64 `json:"reported"`
 	// Sampled is how many of the latter were kept in the hour SampleHour.
@@ -191,6 +191,7 @@ func (s *State) applySegment(in Input, segment *offload.Segment, parts *finished
 		sender.Delivered = min(segment.SealedAt, s.At)
 	}
 	s.keepSamples(id, segment.Rejects)
+	sender.Rejected += segment.FoundInFolds
 	if segment.Rejected > 0 { // it falls if the gateway has lost some of its count
 		sender.Rejected, sender.Reported = sender.Rejected+segment.Rejected-min(sender.Reported, segment.Rejected), segment.Rejected
 	}
