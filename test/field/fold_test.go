@@ -149,23 +149,29 @@ CREATE MATERIALIZED VIEW alarms WITH ('priority' = 'true') AS SELECT device FROM
 }
 
 func TestRejectsThatAFoldFindsCountOnce(t *testing.T) {
-	for name, powerCut := range map[string]bool{"running on": false, "power cut": true} {
+	for name, c := range map[string]struct {
+		folds int
+		end   func(*gateway)
+	}{
+		"power cut":         {1, (*gateway).cutPower},
+		"stop":              {1, (*gateway).stop},
+		"folded once again": {4, (*gateway).stop}, // after a start, folding begins at the oldest file
+	} {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, countAndSum, func(t *testing.T, f *fleet) {
-				g := f.prepare("north")
+				g, published := f.prepare("north"), 0
 				g.diskBytes, g.settings.Offload = 4<<20, "raw"
 				g.start()
 				g.link(0, 0)
-				published := 0
-				for ; g.edge.Status().FoldedBytes == 0; published++ {
-					g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: []byte("?" + g.noise(8000))})
-					g.pass(time.Second)
-				}
-				if g.edge.Status().Rejects["payload"] == 0 {
-					t.Error("the gateway's own count lacks what the fold found")
-				}
-				if powerCut {
-					g.cutPower()
+				for range c.folds {
+					for before := g.edge.Status().FoldedBytes; g.edge.Status().FoldedBytes == before; published++ {
+						g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: []byte("?" + g.noise(8000))})
+						g.pass(time.Second)
+					}
+					if g.edge.Status().Rejects["payload"] == 0 {
+						t.Error("the gateway's own count lacks what the fold found")
+					}
+					c.end(g)
 					g.start()
 				}
 				g.link(1, 1)
