@@ -129,7 +129,10 @@ func (l *loop) doWhatIsDue(ctx context.Context) error {
 		}
 	}
 	l.saveClock()
-	l.limits = l.settings()
+	diskBefore := l.limits.DiskBytes
+	if l.limits = l.settings(); l.limits.DiskBytes < diskBefore {
+		l.trimCopies()
+	}
 	l.followLanes()
 	if offered != nil {
 		if err := l.switchJobs(ctx, *offered); err != nil {

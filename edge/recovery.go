@@ -16,6 +16,7 @@ func recoverLoop(g *Gateway) (*loop, error) {
 	l := &loop{Gateway: g, events: make(chan sourceEvent), stopConnectors: func() {}, savedAt: time.Now(), limits: g.settings()}
 	l.sealedAt[offload.Bulk], l.sealedAt[offload.Priority] = l.savedAt, l.savedAt
 	l.closedAt = l.sealedAt
+	g.trimCopies()
 	var damage []string
 	var stored *offload.Jobs
 	if err := g.loadDocument(jobsFile, &stored); errors.Is(err, statecodec.ErrCorrupt) {

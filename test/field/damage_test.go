@@ -408,6 +408,12 @@ func TestCopiesOfDamagedFilesStayWithinTheirShareOfTheDisk(t *testing.T) {
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 		g := f.prepare("north")
 		g.diskBytes = 4 << 20
+		g.renaming = func(string) error {
+			if copies, _ := g.disk.List("/data/damaged"); len(copies) > 1 {
+				t.Errorf("for a moment the copies were %v", copies)
+			}
+			return nil
+		}
 		g.start()
 		// The second takes the place of the first. The third would not fit beside it.
 		for _, file := range []string{"checkpoint.db", "checkpoint.db", "journal"} {
@@ -428,4 +434,35 @@ func TestCopiesOfDamagedFilesStayWithinTheirShareOfTheDisk(t *testing.T) {
 			t.Errorf("the copies are %v", copies)
 		}
 	})
+}
+
+func TestLoweringTheDiskBudgetDeletesCopiesThatNoLongerFit(t *testing.T) {
+	for name, lower := range map[string]func(*gateway){
+		"by a flag": func(g *gateway) {
+			g.stop()
+			g.diskBytes = 4 << 20
+			g.start()
+		},
+		"from the cloud": func(g *gateway) { g.setFor(labelled(), diskOf(4), 1) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+				g := f.join("north")
+				g.stop()
+				g.damage("checkpoint.db", func([]byte) []byte { return make([]byte, 1<<20) })
+				g.damage("journal", func(data []byte) []byte { return append(data, make([]byte, 100)...) })
+				g.start()
+				if copies, _ := g.disk.List("/data/damaged"); len(copies) != 2 {
+					t.Fatalf("the copies are %v", copies)
+				}
+				lower(g)
+				f.until(func() string {
+					if copies, _ := g.disk.List("/data/damaged"); len(copies) != 1 || copies[0].Name != "journal" {
+						return fmt.Sprint("the copies are ", copies)
+					}
+					return ""
+				})
+			})
+		})
+	}
 }
