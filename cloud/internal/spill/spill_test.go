@@ -2,6 +2,7 @@ package spill
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -12,38 +13,155 @@ import (
 	"testing"
 )
 
+// model does random things to a cache and to a map.
+type model struct {
+	*Cache
+	path   string
+	random *rand.Rand
+	want   map[string][]byte
+}
+
+func newModel(t *testing.T, seed uint64) *model {
+	path := filepath.Join(t.TempDir(), "spill.db")
+	m := &model{New(path), path, rand.New(rand.NewPCG(seed, 2)), map[string][]byte{}}
+	t.Cleanup(m.Close)
+	return m
+}
+
+func (m *model) key() string { return fmt.Sprintf("%c/%d", 'a'+m.random.IntN(3), m.random.IntN(300)) }
+
+func (m *model) put() {
+	key, sizes := m.key(), []int{0, 0, 1, 1, 9, 9, 40, 40, 300, 300, 2000, 3 * pageBytes}
+	if m.want[key] = bytes.Repeat([]byte{byte(m.random.Uint32())}, sizes[m.random.IntN(len(sizes))]); len(m.want[key]) == 0 {
+		delete(m.want, key)
+	}
+	m.Put(key, m.want[key])
+}
+
+func (m *model) rangeIsRight(prefix string) bool {
+	got, last := map[string][]byte{}, ""
+	m.Range(prefix, func(rest string, value []byte) bool {
+		ordered := prefix+rest > last
+		last, got[prefix+rest] = prefix+rest, value
+		return ordered
+	})
+	want := maps.Clone(m.want)
+	maps.DeleteFunc(want, func(key string, _ []byte) bool { return !strings.HasPrefix(key, prefix) })
+	return maps.EqualFunc(got, want, bytes.Equal) && slices.Max(append(slices.Collect(maps.Keys(want)), "")) == last
+}
+
+// step reports false if it has read something wrong.
+func (m *model) step() bool {
+	key := m.key()
+	switch n := m.random.IntN(100); {
+	case n < 50:
+		m.put()
+	case n < 95:
+		got := m.Get(key)
+		return bytes.Equal(got, m.want[key]) && (got == nil) == (m.want[key] == nil)
+	case n < 99:
+		return m.rangeIsRight(key[:m.random.IntN(4)])
+	default:
+		m.Drop(key[:3])
+		maps.DeleteFunc(m.want, func(other string, _ []byte) bool { return other[:3] == key[:3] })
+	}
+	return true
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
 func TestCacheIsAnOrderedMap(t *testing.T) {
-	path, random, want := filepath.Join(t.TempDir(), "spill.db"), rand.New(rand.NewPCG(1, 2)), map[string][]byte{}
-	c := New(path)
-	for i := range 3000 {
-		key := fmt.Sprintf("%c/%d", 'a'+random.IntN(3), random.IntN(200))
-		if got := c.Get(key); !bytes.Equal(got, want[key]) {
-			t.Fatalf("step %d: %s has %d bytes, want %d", i, key, len(got), len(want[key]))
-		}
-		if want[key] = bytes.Repeat([]byte{byte(i)}, random.IntN(4)*5000); len(want[key]) == 0 {
-			delete(want, key)
-		}
-		c.Put(key, want[key])
-	}
-	c.Drop("a/")
-	var got []string
-	for rest, value := range func(yield func(string, []byte) bool) { c.Range("", yield) } {
-		if got = append(got, rest); !bytes.Equal(value, want[rest]) {
-			t.Fatalf("%s has the wrong value", rest)
+	m := newModel(t, 1)
+	for i := range 10_000 {
+		if !m.step() || m.Err() != nil {
+			t.Fatalf("step %d is wrong: %v", i, m.Err())
 		}
 	}
-	if kept := slices.DeleteFunc(slices.Sorted(maps.Keys(want)), func(key string) bool { return key[0] == 'a' }); !slices.Equal(got, kept) || c.Err() != nil {
-		t.Fatalf("got the keys %v, want %v: %v", got, kept, c.Err())
-	}
-	c.Close()
-	if _, err := os.Stat(path); err == nil {
+	m.Close()
+	if _, err := os.Stat(m.path); err == nil {
 		t.Error("the file outlives the cache")
+	}
+}
+
+func TestIndexAndFileFollowWhatIsHeld(t *testing.T) {
+	const keys, valueBytes = 4000, 100
+	m := newModel(t, 1)
+	for round := range 10 {
+		for i := range keys {
+			m.Put(fmt.Sprintf("%d/%04d", round, i), make([]byte, valueBytes))
+		}
+		m.Flush()
+		for i := range keys {
+			if i%100 != 0 {
+				m.Put(fmt.Sprintf("%d/%04d", round, i), nil)
+			}
+		}
+		m.Flush()
+	}
+	if pages, size := m.pages.index.Len(), m.pages.file.end; pages > 40 || size > 3*keys*valueBytes || m.Err() != nil {
+		t.Errorf("400 keys take %d pages, in a file of %d bytes: %v", pages, size, m.Err())
+	}
+}
+
+func TestDamageIsNeverReadAsData(t *testing.T) {
+	for name, damage := range map[string]func(random *rand.Rand, earlier, stored []byte) []byte{
+		"a flipped bit": func(random *rand.Rand, _, stored []byte) []byte {
+			stored[random.IntN(len(stored))] ^= 1 << random.IntN(8)
+			return stored
+		},
+		"a flipped bit in a key": func(random *rand.Rand, _, stored []byte) []byte {
+			from := random.IntN(len(stored) / 2)
+			stored[from+bytes.Index(stored[from:], []byte("/1"))] ^= 1 << random.IntN(8)
+			return stored
+		},
+		"a zeroed sector": func(random *rand.Rand, _, stored []byte) []byte {
+			clear(stored[random.IntN(len(stored)/512)*512:][:512])
+			return stored
+		},
+		"lost writes": func(_ *rand.Rand, earlier, stored []byte) []byte { return append(earlier, stored[len(earlier):]...) },
+		"a lost end":  func(random *rand.Rand, _, stored []byte) []byte { return stored[:random.IntN(len(stored))] },
+	} {
+		t.Run(name, func(t *testing.T) {
+			found := 0
+			for seed := range uint64(30) {
+				m := newModel(t, seed)
+				fill := func(puts int) []byte {
+					for range puts {
+						m.put()
+					}
+					m.Flush()
+					stored, err := os.ReadFile(m.path)
+					must(t, errors.Join(err, m.Err()))
+					return stored
+				}
+				must(t, os.WriteFile(m.path, damage(m.random, fill(200), fill(5)), 0o600))
+				for i := 0; i < 50 && m.Err() == nil; i++ {
+					if !m.step() && m.Err() == nil {
+						t.Fatalf("seed %d: step %d is silently wrong", seed, i)
+					}
+				}
+				if right := m.rangeIsRight(""); errors.Is(m.Err(), errDamaged) {
+					found++
+				} else if !right || m.Err() != nil {
+					t.Fatalf("seed %d: the keys are wrong, or the failure is: %v", seed, m.Err())
+				}
+				m.Close()
+			}
+			if found < 10 { // the rest hit free room
+				t.Errorf("only %d were found", found)
+			}
+		})
 	}
 }
 
 func TestFailureIsKeptAndNamesTheWayOut(t *testing.T) {
 	c := New(filepath.Join(t.TempDir(), "absent", "spill.db"))
-	c.Put("key", make([]byte, pageBytes))
+	c.Put("key", make([]byte, maxPendingBytes))
 	if err := c.Err(); c.Get("key") != nil || err == nil || !strings.Contains(err.Error(), "--state-memory") {
 		t.Fatalf("got %v", err)
 	}
@@ -51,11 +169,14 @@ func TestFailureIsKeptAndNamesTheWayOut(t *testing.T) {
 
 func TestFailureGivesTheFilesRoomBack(t *testing.T) {
 	for name, fail := range map[string]func(*testing.T, *Cache){
-		"a write": func(_ *testing.T, c *Cache) { c.Put(strings.Repeat("k", pageBytes), []byte{1}) },
+		"a write": func(_ *testing.T, c *Cache) {
+			_ = c.pages.file.handle.Close()
+			c.Put("a", make([]byte, maxPendingBytes))
+		},
 		"a read": func(t *testing.T, c *Cache) {
-			stored, err := os.ReadFile(c.path)
+			stored, err := os.ReadFile(c.pages.file.path)
 			if err == nil {
-				err = os.WriteFile(c.path, bytes.Replace(stored, []byte("sound"), []byte("wrong"), 1), 0o600)
+				err = os.WriteFile(c.pages.file.path, bytes.Replace(stored, []byte("sound"), []byte("wrong"), 1), 0o600)
 			}
 			if err != nil {
 				t.Fatal(err)
@@ -66,9 +187,9 @@ func TestFailureGivesTheFilesRoomBack(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			c := New(filepath.Join(t.TempDir(), "spill.db"))
 			defer c.Close()
-			c.Put("key", bytes.Repeat([]byte("sound"), pageBytes/4))
+			c.Put("key", bytes.Repeat([]byte("sound"), maxPendingBytes/4))
 			fail(t, c)
-			if _, err := os.Stat(c.path); err == nil || c.db != nil || c.Err() == nil {
+			if _, err := os.Stat(c.pages.file.path); err == nil || c.pages.file.handle != nil || c.Err() == nil {
 				t.Errorf("the file is still held after the failure %v", c.Err())
 			}
 		})

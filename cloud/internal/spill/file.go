@@ -1,0 +1,77 @@
+package spill
+
+import (
+	"errors"
+	"io"
+	"math/bits"
+	"os"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
+)
+
+const minExtentBytes = 512
+
+var errDamaged = errors.New("it is damaged")
+
+// extent is where some bytes are. It is only ever in memory, so nothing that the file says is taken
+// on trust: a lost or misplaced write shows as surely as a flipped bit.
+type extent struct {
+	offset int64
+	size   int
+	sum    uint64
+}
+
+// file holds nothing but extents, and is made by the first write.
+type file struct {
+	path   string
+	handle *os.File
+	end    int64
+	// free has the offsets of released extents, by their room.
+	free map[int64][]int64
+}
+
+// room is a power of two, so that a released extent soon fits another.
+func room(size int) int64 { return 1 << bits.Len(uint(max(size, minExtentBytes)-1)) }
+
+func (f *file) write(data []byte) (e extent, err error) {
+	if f.handle == nil {
+		_ = os.Remove(f.path) // an earlier cache may still read it; OpenFile reports what matters
+		if f.handle, err = os.OpenFile(f.path, os.O_RDWR|os.O_CREATE|os.O_EXCL, 0o600); err != nil {
+			return e, err
+		}
+		f.free = map[int64][]int64{}
+	}
+	e = extent{offset: f.end, size: len(data), sum: xxhash.Sum64(data)}
+	if free := f.free[room(e.size)]; len(free) > 0 {
+		e.offset, f.free[room(e.size)] = free[len(free)-1], free[:len(free)-1]
+	} else {
+		f.end += room(e.size)
+	}
+	_, err = f.handle.WriteAt(data, e.offset)
+	return e, err
+}
+
+// read returns exactly what was written, in buffer if that has room.
+func (f *file) read(e extent, buffer []byte) ([]byte, error) {
+	if e.size == 0 {
+		return nil, nil
+	}
+	data := slices.Grow(buffer[:0], e.size)[:e.size]
+	if _, err := f.handle.ReadAt(data, e.offset); errors.Is(err, io.EOF) || err == nil && xxhash.Sum64(data) != e.sum {
+		return nil, errDamaged
+	} else if err != nil {
+		return nil, err
+	}
+	return data, nil
+}
+
+func (f *file) release(e extent) { f.free[room(e.size)] = append(f.free[room(e.size)], e.offset) }
+
+func (f *file) remove() {
+	if f.handle != nil {
+		_ = f.handle.Close() // nothing in it is needed
+		_ = os.Remove(f.path)
+		f.handle, f.free = nil, nil
+	}
+}
