@@ -66,6 +66,7 @@ func (c *Cloud) Handler() http.Handler {
 	return mux
 }
 
+// notReady ignores stopped views: a balancer would cut off the gateways, whose segments are still taken.
 func (c *Cloud) notReady() string {
 	if err := context.Cause(c.life); err != nil {
 		return err.Error()

@@ -50,7 +50,10 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 		news.Waiting, b.waiting, added = now, now, true
 	}
 	var fetches []offload.Fetch
-	if b.worker.Read(func(state *worker.State) { fetches = state.Fetches(b.gateway.ID) }); b.fetches == nil || !slices.Equal(fetches, b.fetches) {
+	if b.worker.ReadRunning(func(state *worker.State) { fetches = state.Fetches(b.gateway.ID) }) != nil {
+		return added, nil // an empty list would call off the gateway's scans
+	}
+	if b.fetches == nil || !slices.Equal(fetches, b.fetches) {
 		news.Fetches, b.fetches, added = &fetches, fetches, true
 	}
 	news.Pieces = b.pieces()
@@ -64,7 +67,7 @@ func (b *briefing) pieces() (pieces []offload.StatePiece) {
 	if wants == nil || len(*wants) == 0 {
 		return nil
 	}
-	b.worker.Read(func(state *worker.State) {
+	_ = b.worker.ReadRunning(func(state *worker.State) { // these states never leave memory
 		for _, want := range *wants {
 			if v := state.Views[want.Query]; v != nil && b.answered[want.Query] != want && len(pieces) < most {
 				if piece, data, known := v.Piece(b.gateway.ID, want); known {
@@ -119,7 +122,7 @@ func (s *session) attach(ctx context.Context) (offer offload.Jobs, err error) {
 // waitingWindows reports whether any window waits for this gateway that it has not been told of.
 func (s *session) waitingWindows(told map[offload.QueryID]int64) (waiting map[offload.QueryID]int64, more bool) {
 	waiting = map[offload.QueryID]int64{}
-	s.worker.Read(func(state *worker.State) {
+	_ = s.worker.ReadRunning(func(state *worker.State) { // stopped views ask for nothing
 		for id, v := range state.Views {
 			if end, waits := v.Waiting(s.gateway.ID); waits {
 				known, wasTold := told[id]

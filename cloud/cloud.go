@@ -84,13 +84,14 @@ type Cloud struct {
 	segments, segmentBytes, refusedSegments atomic.Uint64
 }
 
-// Open returns once the views hold all that was ever confirmed. The caller must call Close.
+// Open returns once the views hold all that was ever confirmed, or have stopped for want of room on
+// the disk, which queries then say. The caller must call Close.
 func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real()), storingTables: make(chan struct{}, 1)}
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := c.whileAlive(ctx)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.openStore, c.startWork, c.startLookups, c.listen} {
+	for _, step := range []func(context.Context) error{c.openStore, c.startWork, c.listen} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()
@@ -158,22 +159,37 @@ func (c *Cloud) startWork(ctx context.Context) error {
 	if err := c.catalog.CatchUp(ctx); err != nil {
 		return err
 	}
+	if err := c.catalog.Change(ctx, c.now(), c.ensureAuthority); err != nil {
+		return err
+	}
+	// This tick comes before the worker runs, to tell it how far it must catch up.
+	tick, err := c.tick(ctx)
+	if err != nil {
+		return err
+	}
 	c.keepRunning("updating the views", c.worker.Run)
 	c.keepRunning("keeping time", func(ctx context.Context) (err error) {
 		for err == nil && wake.After(ctx, tickInterval) {
-			_, err = c.append(ctx, worker.TickSubject, worker.Input{}, streamlog.Anywhere)
+			_, err = c.tick(ctx)
 		}
 		return err
 	})
-	return c.change(ctx, func(s *catalog.State) (*catalog.Event, error) {
-		if s.Authority != nil {
-			c.authority = *s.Authority
-			return nil, nil
-		}
-		var err error
-		c.authority, err = trust.NewAuthority(c.host.Wall())
-		return &catalog.Event{Authority: &c.authority}, err
-	})
+	if err := c.worker.Await(ctx, tick); err != nil {
+		return err
+	}
+	// Only after the catching up, so that a table which hasn't changed is not stored again.
+	c.keepRunning("reading lookup tables", c.serveLookups)
+	return nil
+}
+
+func (c *Cloud) ensureAuthority(s *catalog.State) (*catalog.Event, error) {
+	if s.Authority != nil {
+		c.authority = *s.Authority
+		return nil, nil
+	}
+	var err error
+	c.authority, err = trust.NewAuthority(c.host.Wall())
+	return &catalog.Event{Authority: &c.authority}, err
 }
 
 // keepRunning starts work again after a failure of the store, unless the stored data is at fault.
@@ -212,20 +228,32 @@ func (c *Cloud) now() int64 { return c.host.Wall().UnixMicro() }
 func (c *Cloud) append(ctx context.Context, subject string, in worker.Input, after uint64) (uint64, error) {
 	in.At, in.Catalog = c.now(), c.catalog.Sequence()
 	sequence, err := c.intake.Append(ctx, subject, in.Encode(&c.framer), after)
+	if err == nil {
+		c.worker.Stored(sequence)
+	}
 	if ctx.Err() == nil && !errors.Is(err, streamlog.ErrConflict) {
 		c.storeErr.Store(&err)
 	}
 	return sequence, err
 }
 
-// change alters the catalog, and returns once the views show it.
+func (c *Cloud) tick(ctx context.Context) (uint64, error) {
+	return c.append(ctx, worker.TickSubject, worker.Input{}, streamlog.Anywhere)
+}
+
+// change alters the catalog, and returns once no query can see the views without that.
 func (c *Cloud) change(ctx context.Context, decide func(*catalog.State) (*catalog.Event, error)) error {
 	if err := c.catalog.Change(ctx, c.now(), decide); err != nil {
 		return err
 	}
-	tick, err := c.append(ctx, worker.TickSubject, worker.Input{}, streamlog.Anywhere)
+	tick, err := c.tick(ctx)
 	if err != nil {
 		return err
 	}
 	return c.worker.Await(ctx, tick)
+}
+
+// awaitViews returns once the views are not stopped.
+func (c *Cloud) awaitViews(ctx context.Context) error {
+	return c.worker.Until(ctx, func(*worker.State) bool { return true })
 }

@@ -40,7 +40,7 @@ func (c *Cloud) RequestHistory(ctx context.Context, asked HistoryRequest) (numbe
 	}
 	request.Fetch.ID, request.Fetch.From, request.Fetch.To = offload.QueryID(c.newID()), within.From, within.To
 	errFull := refuse(http.StatusConflict, "there can be at most %d requests for history; see `blinklist history list`, and remove some", worker.MaxRequests)
-	c.worker.Read(func(state *worker.State) {
+	stopped := c.worker.ReadRunning(func(state *worker.State) {
 		for _, r := range state.Requests {
 			same := r.Fetch
 			if same.ID = request.Fetch.ID; same == request.Fetch && r.Gateway == request.Gateway && r.EndedAt == 0 {
@@ -51,19 +51,19 @@ func (c *Cloud) RequestHistory(ctx context.Context, asked HistoryRequest) (numbe
 			err = errFull
 		}
 	})
-	if number != 0 || err != nil {
+	if err = cmp.Or(stopped, err); number != 0 || err != nil {
 		return number, err
 	}
 	err = c.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
 		request.Number = fleet.Requests + 1
 		return &catalog.Event{Requested: &request}, nil
 	})
-	c.worker.Read(func(state *worker.State) {
+	stopped = c.worker.ReadRunning(func(state *worker.State) {
 		if err == nil && state.Request(request.Number) == nil { // another took the last place
 			err = errFull
 		}
 	})
-	return request.Number, err
+	return request.Number, cmp.Or(err, stopped)
 }
 
 // resolve finds a gateway, and a table by its name or as job.table.
@@ -113,7 +113,9 @@ func errNoRequest(number uint64) error {
 // RemoveHistory calls off a request, and deletes its answer.
 func (c *Cloud) RemoveHistory(ctx context.Context, number uint64) error {
 	known := false
-	if c.worker.Read(func(state *worker.State) { known = state.Request(number) != nil }); !known {
+	if err := c.worker.ReadRunning(func(state *worker.State) { known = state.Request(number) != nil }); err != nil {
+		return err
+	} else if !known {
 		return errNoRequest(number)
 	}
 	return c.change(ctx, func(*catalog.State) (*catalog.Event, error) { return &catalog.Event{RemovedRequest: number}, nil })
@@ -167,7 +169,9 @@ func (c *Cloud) serveAwaitHistory(w http.ResponseWriter, r *http.Request) error 
 		}
 		return request == nil || request.EndedAt != 0
 	})
-	if answer == nil {
+	if err := c.worker.Stopped(); err != nil {
+		return err
+	} else if answer == nil {
 		return errNoRequest(number)
 	}
 	return reply(w, answer, nil)

@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"maps"
 	"net/http"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/wiring"
@@ -35,8 +37,36 @@ func (c *Cloud) ApplyJob(ctx context.Context, file, text string) (Applied, error
 
 // StartJob is ApplyJob for a job that is given at every start. It does nothing if the text is that
 // of the last start, so that a restart never undoes an update or a removal in between.
+// A job that can't be applied while the views are stopped is applied when they go on.
 func (c *Cloud) StartJob(ctx context.Context, file, text string) (Applied, error) {
-	return c.applyJob(ctx, file, text, true)
+	applied, err := c.applyJob(ctx, file, text, true)
+	if errors.Is(err, worker.ErrStopped) {
+		c.log.Warn("the job takes effect only when the views go on, as it has a lookup table to store", "job", applied.Job, "error", err)
+		c.startLater(applied.Job, file, text)
+		err = nil
+	}
+	return applied, err
+}
+
+// startLater gives way to an update or a removal in the meantime. If it fails, the next start tries again.
+func (c *Cloud) startLater(name, file, text string) {
+	present := func() (text string) {
+		c.catalog.Read(func(s *catalog.State) { text = s.Jobs[name].Text })
+		return text
+	}
+	replaced := present()
+	c.background.Go(func() {
+		err := worker.ErrStopped
+		for errors.Is(err, worker.ErrStopped) {
+			if c.awaitViews(c.life) != nil || present() != replaced {
+				return
+			}
+			_, err = c.applyJob(c.life, file, text, true)
+		}
+		if err != nil && c.life.Err() == nil {
+			c.log.Error("the job could not be applied; `blinklist job apply` tries again", "job", name, "file", file, "error", err)
+		}
+	})
 }
 
 func (c *Cloud) applyJob(ctx context.Context, file, text string, starting bool) (Applied, error) {

@@ -8,7 +8,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -29,12 +28,6 @@ func (c *Cloud) lookupMachine(skipped func(where, reason string)) fetch.Machine 
 	return fetch.Machine{Env: c.host.LookupEnv, Dial: c.host.Dial, Log: c.log, Skipped: skipped}
 }
 
-// startLookups follows the worker's catching up, so that a table which hasn't changed is not stored again.
-func (c *Cloud) startLookups(context.Context) error {
-	c.keepRunning("reading lookup tables", c.serveLookups)
-	return nil
-}
-
 // serveLookups keeps a goroutine for each lookup of each job. They do all the I/O, and the worker
 // hears of it only through its input, so a table that fails holds up no other view.
 func (c *Cloud) serveLookups(ctx context.Context) error {
@@ -43,9 +36,15 @@ func (c *Cloud) serveLookups(ctx context.Context) error {
 	stops := map[uint64]context.CancelFunc{} // by version
 	for revision := ""; ; {
 		var offer offload.Jobs
-		err := c.catalog.Changed.Until(ctx, func() bool {
-			c.catalog.Read(func(s *catalog.State) { offer = s.Offer })
-			return offer.Revision != revision
+		lookups := map[string][]*plan.Lookup{}
+		err := c.worker.Until(ctx, func(s *worker.State) bool {
+			if offer = s.Offer(); offer.Revision == revision {
+				return false
+			}
+			for _, job := range offer.Jobs {
+				lookups[job.Name] = s.Lookups(job.Name)
+			}
+			return true
 		})
 		if err != nil {
 			return err
@@ -55,7 +54,7 @@ func (c *Cloud) serveLookups(ctx context.Context) error {
 		for _, job := range offer.Jobs {
 			version := job.Version()
 			if stops[version] = ended[version]; stops[version] == nil {
-				stops[version] = c.serveJob(ctx, &running, job)
+				stops[version] = c.serveJob(ctx, &running, job.Name, lookups[job.Name])
 			}
 			delete(ended, version)
 		}
@@ -65,14 +64,10 @@ func (c *Cloud) serveLookups(ctx context.Context) error {
 	}
 }
 
-func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job offload.Job) context.CancelFunc {
+func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job string, lookups []*plan.Lookup) context.CancelFunc {
 	ctx, stop := context.WithCancel(ctx)
-	planned, err := plan.Compile(job.Name+".sql", job.Text)
-	if err != nil { // the worker stops the cloud for it
-		return stop
-	}
-	for _, l := range planned.Lookups {
-		status := c.lookups.add(job.Name, l, c.log)
+	for _, l := range lookups {
+		status := c.lookups.add(job, l, c.log)
 		running.Go(func() {
 			defer c.lookups.remove(status)
 			tables, err := fetch.Find(c.config.Connectors, l)
@@ -92,7 +87,7 @@ func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job offlo
 
 // reload reads a table again and again, and stores it whenever it has changed. After a failure the last version stays.
 func (c *Cloud) reload(ctx context.Context, t fetch.Table, status *lookupStatus) {
-	for pause := time.Duration(0); wake.After(ctx, pause); {
+	for pause := time.Duration(0); wake.After(ctx, pause) && c.awaitViews(ctx) == nil; {
 		status.update(func() { status.skipped, status.lastSkipped = 0, "" })
 		whole, err := c.readWhole(ctx, t, c.lookupMachine(status.skip))
 		if err == nil && whole.version() != c.storedTable(t.ID).Version {

@@ -3,7 +3,6 @@ package cloud
 import (
 	"cmp"
 	"log/slog"
-	"math"
 	"slices"
 	"strings"
 	"sync"
@@ -104,8 +103,8 @@ func (c *Cloud) lookupRows(state *worker.State) *column.Batch {
 		}
 		appendTime(b.Columns[3], s.readAt)
 		appendTime(b.Columns[4], table.ChangedAt)
-		waiting := len(state.Waiting(s.lookup.ID, math.MaxInt))
-		for i, n := range []int64{int64(table.Rows), int64(table.Size), int64(waiting), client.Hits.Load(), client.Misses.Load(), client.Requests.Load(), s.skipped} {
+		waiting := state.CountWaiting(s.lookup.ID)
+		for i, n := range []int64{int64(table.Rows), int64(table.Size), waiting, client.Hits.Load(), client.Misses.Load(), client.Requests.Load(), s.skipped} {
 			b.Columns[5+i].AppendInt(n)
 		}
 		appendText(b.Columns[12], s.lastSkipped)

@@ -94,6 +94,9 @@ func (c *Cloud) storeTables(ctx context.Context, tables []wholeTable, replaced [
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
+	if err := c.worker.Stopped(); err != nil && len(tables) > 0 { // the other tables' sizes are unknown
+		return err
+	}
 	if err := c.checkSyncedSize(tables, replaced); err != nil {
 		return requestError{http.StatusRequestEntityTooLarge, err}
 	}
@@ -105,7 +108,10 @@ func (c *Cloud) storeTables(ctx context.Context, tables []wholeTable, replaced [
 			}
 			looked.Piece.Offset += len(looked.Piece.Data)
 		}
-		if c.storedTable(t.ID).Version != t.version() {
+		var stored uint64
+		if err := c.worker.ReadRunning(func(state *worker.State) { stored = state.Table(t.ID).Version }); err != nil {
+			return err
+		} else if stored != t.version() {
 			return errors.New("another cloud node stored the table " + t.Table.Table.Name + " at the same time; try again")
 		}
 	}
@@ -139,7 +145,7 @@ func (c *Cloud) storedTable(id uint64) (t worker.Table) {
 	return t
 }
 
-// tellWorker returns once the input is durable and has taken effect.
+// tellWorker returns once the input is durable, and has taken effect unless the views are stopped.
 func (c *Cloud) tellWorker(ctx context.Context, looked worker.Looked) error {
 	sequence, err := c.append(ctx, worker.TickSubject, worker.Input{Looked: &looked}, streamlog.Anywhere)
 	if err != nil {

@@ -1,12 +1,13 @@
 package cloud
 
 import (
+	"maps"
+
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
-	"maps"
 )
 
 // collect has no series for each gateway, as a fleet may be large; _gateways has those figures.
@@ -41,6 +42,7 @@ func (c *Cloud) collect(m monitor.Metrics) {
 	})
 
 	m.Flag("blinklist_cloud_ready", "Whether /readyz answers 200.", c.notReady() == "")
+	m.Flag("blinklist_cloud_views_stopped", "Whether the views are stopped, so that queries fail.", c.worker.Stopped() != nil)
 	for _, state := range gatewayStates {
 		m.Gauge("blinklist_cloud_gateways", "Gateways, by state.", float64(states[state]), "state", state)
 	}

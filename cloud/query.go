@@ -37,7 +37,7 @@ type result struct {
 func (c *Cloud) query(ctx context.Context, sql string) (answer result, err error) {
 	var failures operator.Failures
 	var warnings []string
-	c.worker.Read(func(state *worker.State) {
+	stopped := c.worker.ReadRunning(func(state *worker.State) {
 		var selected *plan.Select
 		var unreadable error
 		relations := c.systemTables(state)
@@ -71,8 +71,11 @@ func (c *Cloud) query(ctx context.Context, sql string) (answer result, err error
 		}
 		answer.columns = selected.Columns
 		answer.rows, err = dataflow.Select(ctx, selected, scan, maxResultBytes, failures.Add)
-		err = cmp.Or(state.Err(), unreadable, err)
+		err = cmp.Or(unreadable, err)
 	})
+	if stopped != nil {
+		return result{}, stopped
+	}
 	if err != nil {
 		return result{}, requestError{http.StatusBadRequest, err}
 	}

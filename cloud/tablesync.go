@@ -25,7 +25,7 @@ type tableSync struct {
 // withTables adds the present versions of its tables to an offer. It reports false until the worker has them all.
 func (c *Cloud) withTables(offer offload.Jobs) (_ offload.Jobs, whole bool) {
 	whole = true
-	c.worker.Read(func(state *worker.State) {
+	stopped := c.worker.ReadRunning(func(state *worker.State) {
 		for _, job := range offer.Jobs {
 			for _, id := range job.Tables {
 				t := state.Table(id).Table
@@ -34,7 +34,7 @@ func (c *Cloud) withTables(offer offload.Jobs) (_ offload.Jobs, whole bool) {
 			}
 		}
 	})
-	return offer, whole
+	return offer, whole && (stopped == nil || !slices.ContainsFunc(offer.Jobs, func(job offload.Job) bool { return len(job.Tables) > 0 }))
 }
 
 // begin returns an offer as it is sent, and notes which pieces must follow it.

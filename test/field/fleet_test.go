@@ -1,6 +1,7 @@
 package field
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,8 +67,9 @@ type fleet struct {
 	store   *streamlog.Memory
 
 	cloudSkew atomic.Int64
-	// stateMemory, if not zero, is the cloud's. It then spills to a real disk.
+	// stateMemory, if not zero, is the cloud's. It then spills to a real disk, in spillDir if that is set.
 	stateMemory int64
+	spillDir    string
 	cloud       *cloud.Cloud
 	stopCloud   func(crash bool)
 	directory   directory
@@ -160,7 +162,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	unplug := f.network.PlugCloud(machine)
 	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store}
 	if f.stateMemory > 0 {
-		config.Dir, config.StateMemoryBytes = f.t.TempDir(), f.stateMemory
+		config.Dir, config.StateMemoryBytes = cmp.Or(f.spillDir, f.t.TempDir()), f.stateMemory
 	}
 	node, err := cloud.Open(f.t.Context(), config)
 	f.must(err)

@@ -9,17 +9,22 @@ import (
 	"time"
 )
 
-func (f *fleet) residentBytes() float64 {
-	request, response := httptest.NewRequestWithContext(f.t.Context(), "GET", "http://127.0.0.1:7401/metrics", nil), httptest.NewRecorder()
+func (f *fleet) cloudPage(path string) *httptest.ResponseRecorder {
+	request, response := httptest.NewRequestWithContext(f.t.Context(), "GET", "http://127.0.0.1:7401"+path, nil), httptest.NewRecorder()
 	request.RemoteAddr = "127.0.0.1:1"
 	f.cloud.Handler().ServeHTTP(response, request)
-	match := regexp.MustCompile(`(?m)^blinklist_cloud_resident_state_bytes (.*)$`).FindStringSubmatch(response.Body.String())
+	return response
+}
+
+func (f *fleet) cloudMetric(name string) float64 {
+	response := f.cloudPage("/metrics")
+	match := regexp.MustCompile(`(?m)^blinklist_cloud_` + name + ` (.*)$`).FindStringSubmatch(response.Body.String())
 	if match == nil {
 		f.t.Fatalf("the metrics are %.300s", response.Body)
 	}
-	bytes, err := strconv.ParseFloat(match[1], 64)
+	value, err := strconv.ParseFloat(match[1], 64)
 	f.must(err)
-	return bytes
+	return value
 }
 
 func TestCloudStateIsLargerThanItsMemory(t *testing.T) {
@@ -50,9 +55,10 @@ FROM HOP(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE, INTERVAL '2' MINUT
 		f.stopCloud(false)
 		f.startCloud()
 		south.link(1, 1)
+		f.pass(2 * time.Minute) // these queries are too dear to repeat all the while
 		f.settle(totals, "2000,2000,1500,5000,5000,10000")
 		f.expect("SELECT state_bytes > 10 * 32768 FROM _jobs", "true")
-		if resident := f.residentBytes(); resident > 2*float64(f.stateMemory) {
+		if resident := f.cloudMetric("resident_state_bytes"); resident > 2*float64(f.stateMemory) {
 			t.Errorf("%v bytes of state are in memory", resident)
 		}
 		f.pass(10 * time.Minute)

@@ -2,15 +2,23 @@ package spill
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"math/bits"
 	"os"
 	"slices"
+	"syscall"
 
 	"github.com/cespare/xxhash/v2"
 )
 
-const minExtentBytes = 512
+const (
+	minExtentBytes = 512
+	// reserveBytes of the disk are left for the log, so that gateways can go on delivering.
+	reserveBytes = 64 << 20
+	// growthBytes is how much the file grows between two looks at the disk.
+	growthBytes = 1 << 20
+)
 
 var errDamaged = errors.New("it is damaged")
 
@@ -26,7 +34,8 @@ type extent struct {
 type file struct {
 	path   string
 	handle *os.File
-	end    int64
+	// The file may grow from end to allowed, and still leave the reserve.
+	end, allowed, reserve int64
 	// free has the offsets of released extents, by their room.
 	free map[int64][]int64
 }
@@ -45,11 +54,26 @@ func (f *file) write(data []byte) (e extent, err error) {
 	e = extent{offset: f.end, size: len(data), sum: xxhash.Sum64(data)}
 	if free := f.free[room(e.size)]; len(free) > 0 {
 		e.offset, f.free[room(e.size)] = free[len(free)-1], free[:len(free)-1]
-	} else {
-		f.end += room(e.size)
+	} else if err := f.grow(room(e.size)); err != nil {
+		return e, err
 	}
 	_, err = f.handle.WriteAt(data, e.offset)
 	return e, err
+}
+
+func (f *file) grow(bytes int64) error {
+	if f.end += bytes; f.end <= f.allowed {
+		return nil
+	}
+	f.allowed = f.end + growthBytes
+	var disk syscall.Statfs_t
+	if syscall.Statfs(f.path, &disk) != nil || disk.Blocks == 0 { // the write will tell
+		return nil
+	}
+	if disk.Bavail*uint64(disk.Bsize) < uint64(f.reserve+bytes+growthBytes) {
+		return fmt.Errorf("the disk's last %d MiB are kept for the log", f.reserve>>20)
+	}
+	return nil
 }
 
 // read returns exactly what was written, in buffer if that has room.

@@ -31,7 +31,7 @@ type Cache struct {
 
 // New returns an empty cache, which makes its file when it first needs one.
 func New(path string) *Cache {
-	return &Cache{pages: pages{file: file{path: path}}, pending: map[string][]byte{}}
+	return &Cache{pages: pages{file: file{path: path, reserve: reserveBytes}}, pending: map[string][]byte{}}
 }
 
 // Err returns the first failure.

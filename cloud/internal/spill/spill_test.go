@@ -173,6 +173,10 @@ func TestFailureGivesTheFilesRoomBack(t *testing.T) {
 			_ = c.pages.file.handle.Close()
 			c.Put("a", make([]byte, maxPendingBytes))
 		},
+		"the log's reserve": func(_ *testing.T, c *Cache) {
+			c.pages.file.reserve = 1 << 60
+			c.Put("a", make([]byte, 2*growthBytes))
+		},
 		"a read": func(t *testing.T, c *Cache) {
 			stored, err := os.ReadFile(c.pages.file.path)
 			if err == nil {

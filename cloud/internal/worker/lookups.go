@@ -62,6 +62,28 @@ func (s *State) Waiting(id uint64, most int) []string {
 	return slices.Collect(maps.Keys(keys))
 }
 
+// CountWaiting returns how many keys rows wait for in a lookup. A key counts in each place where it waits.
+func (s *State) CountWaiting(id uint64) (keys int64) {
+	for _, v := range s.Derived {
+		for range v.Waiting(id) {
+			keys++
+		}
+	}
+	return keys
+}
+
+// Offer returns the jobs that the views are of.
+func (s *State) Offer() offload.Jobs { return s.catalog.Offer }
+
+// Lookups returns those of one of the Offer's jobs. The rows of their tables are the worker's alone.
+func (s *State) Lookups(job string) []*plan.Lookup {
+	plans := s.lookups.plans[job]
+	if len(plans) == 0 { // it can't be planned, which stops the cloud
+		return nil
+	}
+	return plans[len(plans)-1].Lookups
+}
+
 func (s *State) takeLooked(l *Looked) {
 	if l.Keys != nil {
 		for _, id := range slices.Sorted(maps.Keys(s.Derived)) {

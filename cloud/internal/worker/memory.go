@@ -59,6 +59,7 @@ func (s *State) fit(inputBytes int) {
 		for _, v := range s.Derived {
 			v.Evict(s.cache, before)
 		}
+		s.cache.Flush()
 		limit = s.budget / 2
 	}
 }

@@ -108,7 +108,7 @@ func (s *State) restore(key string, value []byte, small statecodec.Snapshot) (er
 		return fmt.Errorf("the state of the view %x: %w", number, err)
 	}
 	s.fit(len(key) + len(value))
-	return nil
+	return s.Err()
 }
 
 // restored ends the calls of restore.

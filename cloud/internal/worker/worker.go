@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
@@ -41,6 +42,8 @@ type Worker struct {
 	framer  *statecodec.Framer
 	log     *slog.Logger
 	applied wake.Signal
+	// stored is the last input that is known to be in the intake stream.
+	stored atomic.Uint64
 
 	committedAt time.Time
 	// inputs and bytes have come since then.
@@ -49,6 +52,8 @@ type Worker struct {
 	// Only Run's goroutine changes the state, so it reads it without the mutex.
 	mutex sync.RWMutex
 	state *State
+	// failure is what has stopped the views, until they have caught up again.
+	failure error
 }
 
 // New returns a worker with no state, until Run has loaded it.
@@ -61,33 +66,22 @@ func New(intake, states streamlog.Stream, fleet *catalog.Catalog, formats connec
 // Close deletes the state's file. Run must have returned.
 func (w *Worker) Close() { w.state.cache.Close() }
 
-// Read shows the state to look, which must not block or change it.
+// Read shows the state to look, which must not block or change it. While the views are stopped, it may lack anything.
 func (w *Worker) Read(look func(*State)) {
 	w.mutex.RLock()
 	defer w.mutex.RUnlock()
 	look(w.state)
 }
 
-// Await waits until an input has taken effect.
-func (w *Worker) Await(ctx context.Context, input uint64) error {
-	return w.Until(ctx, func(s *State) bool { return s.Input >= input })
-}
-
-// Until waits until the state is as wanted. It shows it as Read does.
-func (w *Worker) Until(ctx context.Context, wanted func(*State) bool) error {
-	return w.applied.Until(ctx, func() (done bool) {
-		w.Read(func(s *State) { done = wanted(s) })
-		return done
-	})
-}
-
 // Run loads the last commit and works from there, until ctx ends or the log fails.
 // It may be called again.
-func (w *Worker) Run(ctx context.Context) error {
+func (w *Worker) Run(ctx context.Context) (err error) {
+	defer func() { w.stopIfCacheFailed(err) }()
 	if err := w.load(ctx); err != nil {
 		return err
 	}
-	err := w.intake.Follow(ctx, w.state.Input, func(record streamlog.Record) error { return w.take(ctx, record) })
+	w.resumeIfCaughtUp()
+	err = w.intake.Follow(ctx, w.state.Input, func(record streamlog.Record) error { return w.take(ctx, record) })
 	if ctx.Err() != nil && w.inputs > 0 {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
@@ -102,7 +96,9 @@ func (w *Worker) load(ctx context.Context) error {
 		return err
 	}
 	w.mutex.Lock()
-	w.state.cache.Close()
+	if w.state.cache.Close(); w.failure == nil && state.Input < w.state.Input {
+		w.failure = errSetBack
+	}
 	w.state, w.committedAt, w.inputs, w.bytes = state, time.Now(), 0, 0
 	w.mutex.Unlock()
 	w.applied.Raise()
@@ -155,6 +151,7 @@ func (w *Worker) take(ctx context.Context, record streamlog.Record) error {
 	if err := w.state.Err(); err != nil {
 		return err
 	}
+	w.resumeIfCaughtUp()
 	w.inputs, w.bytes = w.inputs+1, w.bytes+int64(len(record.Data))
 	// A changed pane is written whole, so the bytes between commits grow with it.
 	if w.inputs >= commitInputs || w.bytes >= max(commitInputBytes, w.commits.lastBytes()) || time.Since(w.committedAt) >= commitInterval {
