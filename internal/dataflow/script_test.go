@@ -19,6 +19,7 @@ import (
 //	load TABLE  The table's stored rows, with | between values. A time may be just mm:ss.
 //	query       The rest of the job, which ends in a SELECT that has a graph.
 //	expect      The result's rows, in any order.
+//	complete T  Those of them that are complete when the watermark is at mm:ss.
 //
 // Each query runs straight through, and then with its rows in random order and batches, with flushes,
 // watermarks and restarts between them. It runs in the same ways over random rows, against its own first answer.
@@ -52,16 +53,20 @@ func TestScripts(t *testing.T) {
 				}
 				body = append(body, strings.TrimSpace(next))
 			}
-			switch command, table, _ := strings.Cut(line, " "); command {
+			switch command, argument, _ := strings.Cut(line, " "); command {
 			case "define":
 				definitions = strings.Join(body, "\n") + "\n"
 			case "load":
-				loaded[table] = body
+				loaded[argument] = body
 			case "query":
 				query = strings.Join(body, "\n")
 			case "expect":
 				t.Run(fmt.Sprintf("%s:%d", filepath.Base(file), i+1), func(t *testing.T) {
 					samples = append(samples, expect(t, definitions+query, loaded, body))
+				})
+			case "complete":
+				t.Run(fmt.Sprintf("%s:%d", filepath.Base(file), i+1), func(t *testing.T) {
+					expectComplete(t, definitions+query, loaded, argument, body)
 				})
 			default:
 				t.Fatalf("%s:%d: unknown command", file, i+1)
@@ -88,25 +93,42 @@ func compile(t *testing.T, text string) (*plan.Job, *plan.Query) {
 	return job, last.Owner
 }
 
-func expect(t *testing.T, text string, loaded map[string][]string, want []string) sample {
-	job, query := compile(t, text)
-	for i, line := range want {
-		want[i] = strings.Join(cells(line), " | ")
-	}
-	slices.Sort(want)
-	var rows, made []row
-	random := rand.New(rand.NewPCG(1, 2))
+func parseRows(t *testing.T, job *plan.Job, loaded map[string][]string) (rows []row) {
 	for _, table := range job.Tables {
 		for _, line := range loaded[table.Name] {
 			rows = append(rows, parseRow(t, table, cells(line)))
 		}
+	}
+	return rows
+}
+
+func requireRows(t *testing.T, query *plan.Query, result []shown, want []string) {
+	for i, line := range want {
+		want[i] = strings.Join(cells(line), " | ")
+	}
+	slices.Sort(want)
+	if got := visible(query, result); !slices.Equal(got, want) {
+		t.Fatalf("got\n%s\nwant\n%s", strings.Join(got, "\n"), strings.Join(want, "\n"))
+	}
+}
+
+func expectComplete(t *testing.T, text string, loaded map[string][]string, at string, want []string) {
+	job, query := compile(t, text)
+	r, mark := newRun(t, query, nil), column.NewVector(column.Type{Kind: column.Timestamp, Precision: 3})
+	appendValue(t, mark, at)
+	r.straight(parseRows(t, job, loaded))
+	requireRows(t, query, r.rows(mark.Ints[0]), want)
+}
+
+func expect(t *testing.T, text string, loaded map[string][]string, want []string) sample {
+	job, query := compile(t, text)
+	rows, made, random := parseRows(t, job, loaded), []row(nil), rand.New(rand.NewPCG(1, 2))
+	for _, table := range job.Tables {
 		for range randomRows {
 			made = append(made, parseRow(t, table, mutated(random, table, loaded[table.Name])))
 		}
 	}
-	if got := newRun(t, query, nil).straight(rows); !slices.Equal(visible(query, got), want) {
-		t.Fatalf("got\n%s\nwant\n%s", strings.Join(visible(query, got), "\n"), strings.Join(want, "\n"))
-	}
+	requireRows(t, query, newRun(t, query, nil).straight(rows), want)
 	for i, input := range [][]row{rows, made} {
 		answer := newRun(t, query, nil).straight(input)
 		for seed := range uint64(seeds / (1 + i)) {

@@ -23,6 +23,8 @@ type anchor struct {
 	dated bool
 	// family is the same for the columns of one window.
 	family string
+	// nullable says that some rows lack it, as after an outer join. They then lack all of its family.
+	nullable bool
 }
 
 // instant returns the anchor of a table's event time.
@@ -70,9 +72,12 @@ func (r *relation) timeAnchor(time *expr.Expr) anchor {
 	return instant(time)
 }
 
-// datedOnly returns nil unless one of them says when a row is final, as a session's start doesn't.
+// ends reports whether it says when a row is final, as a session's start doesn't.
+func (a anchor) ends() bool { return a.dated && a.after < endless }
+
+// datedOnly returns nil unless one of them ends.
 func datedOnly(anchors []anchor) []anchor {
-	if !slices.ContainsFunc(anchors, func(a anchor) bool { return a.dated && a.after < endless }) {
+	if !slices.ContainsFunc(anchors, anchor.ends) {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(anchors), func(a anchor) bool { return !a.dated })
@@ -105,7 +110,8 @@ func placeAnchors(anchors []anchor) (placed []Anchor) {
 
 // partitionAnchors is for an operator that makes rows depend on all others with the same keys. It
 // returns the keys that place a partition in time, by their number, and what is left of the anchors.
-func partitionAnchors(anchors []anchor, keys []*expr.Expr) (until []Anchor, left []anchor) {
+// If nullsMeet, rows of all times share the partition of a NULL key, as they don't in a join.
+func partitionAnchors(anchors []anchor, keys []*expr.Expr, nullsMeet bool) (until []Anchor, left []anchor) {
 	if datedOnly(moveAnchors(anchors, pairUp(keys, keys))) == nil {
 		return nil, nil
 	}
@@ -118,7 +124,9 @@ func partitionAnchors(anchors []anchor, keys []*expr.Expr) (until []Anchor, left
 	for _, a := range anchors {
 		beyond := int64(endless)
 		for _, key := range dated {
-			beyond = min(beyond, a.overhang(key))
+			if !nullsMeet || !key.nullable || a.nullable && a.family == key.family {
+				beyond = min(beyond, a.overhang(key))
+			}
 		}
 		left = append(left, a.widened(beyond, beyond))
 	}

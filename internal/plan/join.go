@@ -72,7 +72,7 @@ func (c *compiler) startJoin(left, right *relation, kind string) (*joining, *sco
 	for i, side := range j.sides {
 		r.columns = append(r.columns, side.named()...)
 		for _, a := range moveAnchors(side.relation.anchors, side.forward()) {
-			a.family += fmt.Sprint(" side ", i)
+			a.family, a.nullable = a.family+fmt.Sprint(" side ", i), a.nullable || j.outer[1-i]
 			j.anchors = append(j.anchors, a)
 		}
 	}

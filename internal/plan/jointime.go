@@ -86,10 +86,11 @@ func (j *joining) finish(r *relation) {
 		anchors = slices.DeleteFunc(anchors, func(other anchor) bool { return other.ID() == a.ID() || other.ID() == b.ID() })
 		left, right := a.merged(b, a.Expr), a.merged(b, b.Expr)
 		left.isTime, right.isTime, left.family, right.family = a.isTime, b.isTime, a.family, b.family
+		left.nullable, right.nullable = a.nullable, b.nullable
 		anchors = append(anchors, left, right)
 	}
-	if j.until, _ = partitionAnchors(anchors, j.keys[0]); j.until != nil {
-		_, r.anchors = partitionAnchors(anchors, slices.Concat(j.keys[0], j.keys[1]))
+	if j.until, _ = partitionAnchors(anchors, j.keys[0], false); j.until != nil {
+		_, r.anchors = partitionAnchors(anchors, slices.Concat(j.keys[0], j.keys[1]), false)
 	} else if t := j.bounds; t.hasLow && t.hasHigh {
 		j.interval = &Interval{Low: t.low, High: t.high}
 		r.anchors = slices.Concat(j.reach(0, t.low, t.high), j.reach(1, -t.high, -t.low))

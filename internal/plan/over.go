@@ -65,7 +65,7 @@ var settledField = column.Field{Name: "when settled", Type: column.Type{Kind: co
 // settledBy makes an anchor of the settledField, so that a row is complete as soon as the one that it waited for is.
 func (out *sequenceOutput) settledBy(time anchor) {
 	last := len(out.results) - 1
-	out.relation.anchors = append(out.relation.anchors, anchor{Expr: out.results[last], before: never, after: 1 + time.lag, dated: true})
+	out.relation.anchors = append(out.relation.anchors, anchor{Expr: out.results[last], before: never, after: 1 + time.lag, dated: true, nullable: true})
 	out.results = out.results[:last]
 }
 
@@ -138,19 +138,28 @@ func (p *overPlan) growth() string {
 const lastDay = 253_402_214_400_000_000
 
 // overPartitions sorts whole partitions. One that lies in a window can be finished with it: that key
-// is then its time, which all of its rows share. An outer join may make it NULL, which stands for the end of time.
+// is then its time, which all of its rows share. If an outer join makes it NULL the next stands in, and at last the end of time.
 func (c *compiler) overPartitions(r *relation, s sequencing) (*sequenceOutput, error) {
-	until, left := partitionAnchors(r.anchors, s.keys)
+	until, left := partitionAnchors(r.anchors, s.keys, true)
 	if until == nil {
 		s.grows = "OVER keeps every row, as it is not ordered by event time or needs the whole partition"
 		return c.sequenced(r, s)
 	}
-	key := s.keys[until[0].Column]
+	var keys []*expr.Expr
+	var time anchor
+	for _, key := range until {
+		a := r.timeAnchor(s.keys[key.Column])
+		if !a.ends() {
+			continue
+		}
+		if keys, time = append(keys, a.Expr), a.merged(time, nil); !a.nullable {
+			break
+		}
+	}
 	var err error
-	if s.time, err = expr.Call("COALESCE", key, expr.Integer(column.Timestamp, lastDay)); err != nil {
+	if s.time, err = expr.Call("COALESCE", append(keys, expr.Integer(column.Timestamp, lastDay))...); err != nil {
 		return nil, c.place(s.at, err)
 	}
-	time := r.timeAnchor(key)
 	r, time.Expr, time.lag = r.clone(), s.time, time.after-1
 	r.anchors = append([]anchor{time}, r.anchors...)
 	out, err := c.sequenced(r, s)

@@ -36,7 +36,7 @@ func (c *compiler) ranked(r *relation, calls []*analyticCall, carried []*expr.Ex
 	o.number = expr.Column(len(o.columns), call.syntax.Text+"()", call.result, call.meaning+call.window())
 	out := &sequenceOutput{relation: over(o, len(o.columns)+1, r), carried: o.columns[:len(carried)], results: []*expr.Expr{o.number}}
 	var anchors []anchor
-	if o.until, anchors = partitionAnchors(r.anchors, call.keys); o.until != nil {
+	if o.until, anchors = partitionAnchors(r.anchors, call.keys, true); o.until != nil {
 		out.relation.changes = max(r.changes, Revises)
 	} else if time, descending := o.timeOrder(); time.isTime && !descending {
 		// Only an earlier row changes a row's number.
@@ -53,8 +53,11 @@ func (o *ranking) timeOrder() (time anchor, descending bool) {
 	if len(o.call.order) == 0 {
 		return time, false
 	}
-	time, _ = anchorOf(o.relation.anchors, o.call.order[0])
-	return time, o.call.syntax.Over.OrderBy[0].Descending
+	ordering := o.call.syntax.Over.OrderBy[0]
+	if time, _ = anchorOf(o.relation.anchors, o.call.order[0]); time.nullable && ordering.NullsFirst {
+		return anchor{}, false // a row with no time can come whenever, and goes before all others
+	}
+	return time, ordering.Descending
 }
 
 // limit returns the highest number that the filters let through, or -1, and the filters that it doesn't make needless.

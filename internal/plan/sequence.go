@@ -76,6 +76,7 @@ func (c *compiler) sequenced(r *relation, s sequencing) (*sequenceOutput, error)
 		anchors = moveAnchors(anchors, pairUp(s.carried, out.carried))
 	}
 	for _, a := range append(anchors, moveAnchors([]anchor{r.timeAnchor(s.time)}, map[expr.ID]*expr.Expr{s.time.ID(): out.time})...) {
+		a.nullable = a.nullable && a.ID() != out.time.ID() // a row with no time is left out
 		out.relation.anchors = append(out.relation.anchors, a.widened(0, s.lag))
 	}
 	out.relation.changes = max(r.changes, Revises)

@@ -37,6 +37,9 @@ func (c *compiler) setOperation(from *sql.From) (*relation, error) {
 	for i, v := range left.columns {
 		r.columns[i].name, r.columns[i].syntax = v.name, v.syntax
 	}
+	if from.Set.All && from.Set.Operator == "UNION" {
+		r.origin.(*uniting).keepAnchors(r)
+	}
 	if from.Set.All || from.Set.Operator != "UNION" {
 		return r, nil
 	}
@@ -70,11 +73,34 @@ func union(sides [2]*relation, values [2][]*expr.Expr) (*relation, error) {
 	return r, nil
 }
 
+// keepAnchors gives the union each side's own anchors, in columns that are NULL for the other side's
+// rows, unless the selected columns already say when every row is final.
+func (u *uniting) keepAnchors(r *relation) {
+	dated := func(in input) bool { return datedOnly(in.relation.anchors) != nil }
+	if slices.ContainsFunc(r.anchors, func(a anchor) bool { return a.ends() && !a.nullable }) ||
+		!slices.ContainsFunc(r.anchors, func(a anchor) bool { return a.dated }) && !(dated(u.inputs[0]) && dated(u.inputs[1])) {
+		return
+	}
+	for side := range u.inputs {
+		own, other := &u.inputs[side], &u.inputs[1-side]
+		for _, a := range own.relation.anchors {
+			if !a.dated && dated(*own) {
+				continue
+			}
+			column := columnFor(r.width, fmt.Sprint("union side ", side), a.Expr)
+			own.values, own.columns = append(own.values, a.Expr), append(own.columns, column)
+			other.values, other.columns = append(other.values, expr.Null(a.Type)), append(other.columns, column)
+			r.anchors = append(r.anchors, anchor{Expr: column, before: a.before, after: a.after, dated: true, family: fmt.Sprint(a.family, " part ", side), nullable: true})
+			r.width, r.originWidth = r.width+1, r.originWidth+1
+		}
+	}
+}
+
 // merged returns the anchor of a value that is that of two others.
 func (a anchor) merged(b anchor, value *expr.Expr) anchor {
 	return anchor{
 		value, max(a.before, b.before), max(a.after, b.after), a.isTime && b.isTime, max(a.lag, b.lag), a.dated || b.dated,
-		digest([]byte(a.family + "," + b.family)),
+		digest([]byte(a.family + "," + b.family)), a.nullable || b.nullable,
 	}
 }
 

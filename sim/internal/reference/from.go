@@ -2,7 +2,6 @@ package reference
 
 import (
 	"cmp"
-	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/internal/column"
@@ -98,11 +97,6 @@ func (c catalog) setOperation(set *sql.SetOperation) (relation, error) {
 		rows, rights := w.wrapped(left.rows(w)), right.rows(w)
 		for i := range rights {
 			rows = append(rows, w.row(nil, nil, &rights[i]))
-		}
-		for i := range rows {
-			if slices.Contains(evaluate(times, &rows[i]), nil) { // as after an outer join: nothing places it in time
-				rows[i].until = math.MaxInt64
-			}
 		}
 		return rows
 	})
