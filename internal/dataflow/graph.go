@@ -73,17 +73,17 @@ type stateful interface {
 // New returns a graph that has had no rows.
 func New(p *plan.Graph, config Config) *Graph {
 	g := &Graph{Config: config, feeds: p.Feeds, time: keyed.Time{Mark: math.MinInt64, Closed: math.MinInt64}, closed: math.MinInt64}
-	g.build(p.Root, func(b *column.Batch) { g.Output(b) })
+	g.build(p.Root, config.Waits, func(b *column.Batch) { g.Output(b) })
 	return g
 }
 
-func (g *Graph) build(n *plan.Node, next func(*column.Batch)) {
+func (g *Graph) build(n *plan.Node, waits bool, next func(*column.Batch)) {
 	if feed := plan.LocalFeed(g.feeds, n); feed >= 0 && g.Split {
 		g.reads = append(g.reads, read{&plan.Read{Feed: feed}, next})
 		return
 	}
 	var op stateful
-	push, base := func(_ int, b *column.Batch) { next(b) }, node{g, n, newOutlet(n.Columns, next)}
+	push, base := func(_ int, b *column.Batch) { next(b) }, node{g, n, newOutlet(n.Columns, next), waits}
 	switch p := n.Operation.(type) {
 	case *plan.Read:
 		g.reads = append(g.reads, read{p, next})
@@ -98,6 +98,8 @@ func (g *Graph) build(n *plan.Node, next func(*column.Batch)) {
 		op = newRank(base, p)
 	case *plan.Sequence:
 		op = newSequencer(base, p)
+	case *plan.Hold:
+		op, waits = newHold(base, p), false
 	case *plan.Enrich:
 		op = newEnrich(base, p)
 	}
@@ -105,7 +107,7 @@ func (g *Graph) build(n *plan.Node, next func(*column.Batch)) {
 		push = op.push
 	}
 	for i, input := range n.Inputs {
-		g.build(input, func(b *column.Batch) { push(i, b) })
+		g.build(input, waits, func(b *column.Batch) { push(i, b) })
 	}
 	if op != nil {
 		g.stateful = append(g.stateful, op)
@@ -225,6 +227,8 @@ type node struct {
 	*Graph
 	plan *plan.Node
 	out  *outlet
+	// Waits is that of the Config, but for the operators beneath a hold.
+	Waits bool
 }
 
 func (n node) unsettled() int { return 0 }

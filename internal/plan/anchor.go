@@ -40,6 +40,21 @@ func (a anchor) windows(bounds []*expr.Expr, size int64) []anchor {
 	}
 }
 
+// anchorWindows adds the anchors of windows over an event time.
+func (r *relation) anchorWindows(time *expr.Expr, bounds []*expr.Expr, size int64, nullable bool) {
+	added := func(anchors []anchor) []anchor {
+		windows := (&relation{anchors: anchors}).timeAnchor(time).windows(bounds, size)
+		for i := range windows {
+			windows[i].nullable = nullable
+		}
+		return slices.Concat(anchors, windows)
+	}
+	if r.anchors = added(r.anchors); r.unsettled != nil {
+		u := *r.unsettled
+		u.firm, r.unsettled = added(u.firm), &u
+	}
+}
+
 func (a anchor) width() int64 { return a.before + a.after }
 
 // overhang returns how far the stretch of another anchor of the same row can reach beyond its own.

@@ -50,9 +50,6 @@ func (c *compiler) calendar(call *sql.TableCall) (*relation, error) {
 	if r.filters = append(r.filters, f.call("NOT", f.call("IS NULL", at))); f.err != nil {
 		return nil, c.place(call.Args[len(call.Args)-1].Start(), f.err)
 	}
-	for _, a := range r.timeAnchor(at).windows(bounds, (days*24*time.Hour + clockChange).Microseconds()) {
-		a.nullable = zone.Constant() == nil
-		r.anchors = append(r.anchors, a)
-	}
+	r.anchorWindows(at, bounds, (days*24*time.Hour + clockChange).Microseconds(), zone.Constant() == nil)
 	return r, s.nameBounds(call.Function, bounds)
 }

@@ -1,6 +1,8 @@
 package plan
 
 import (
+	"slices"
+
 	"github.com/blinklist/blinklist/internal/aggregate"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/expr"
@@ -25,6 +27,18 @@ func (f *formula) aggregate(name string, args ...*expr.Expr) call {
 		bound, f.err = aggregate.Bind(name, false, args)
 	}
 	return call{Function: bound, placeholder: expr.Placeholder(name, bound.Result, args...)}
+}
+
+// filtered returns a call that passes over the rows which some filters leave out.
+func (f *formula) filtered(c call, filters []*expr.Expr) call {
+	if len(c.Args) == 0 {
+		c.Function = f.aggregate("COUNT", always()).Function
+	}
+	c.Args = slices.Clone(c.Args)
+	for i, arg := range c.Args {
+		c.Args[i] = f.call("CASE", f.call("AND", append(slices.Clip(filters), always())...), arg, expr.Null(arg.Type))
+	}
+	return c
 }
 
 func always() *expr.Expr { return expr.Integer(column.Boolean, 1) }

@@ -163,7 +163,7 @@ func (s *scope) assignWindow(w Window, call *sql.Window) error {
 		meaning := fmt.Sprintf("%s %v %x", f.Name, w, time.ID())
 		r.window.columns = append(r.window.columns, expr.Column(r.width+i, f.Name, f.Type, meaning))
 	}
-	r.anchors = append(r.anchors, r.window.time.windows(r.window.columns, w.Size)...)
+	r.anchorWindows(time, r.window.columns, w.Size, false)
 	return nil
 }
 

@@ -69,7 +69,7 @@ const (
 
 // Node is one operator of a Graph.
 type Node struct {
-	// Operation is a *Read, *Transform, *Union, *Aggregate, *Join, *Rank, *Sequence or *Enrich.
+	// Operation is a *Read, *Transform, *Union, *Aggregate, *Join, *Rank, *Sequence, *Hold or *Enrich.
 	Operation any
 	Inputs    []*Node
 	Columns   []column.Field
@@ -153,6 +153,10 @@ type Sequence struct {
 	// AtOnce says that no consumer wants it to wait for the watermark.
 	AtOnce bool
 }
+
+// Hold does the waiting for all the operators beneath it, which show their results early. It gives
+// each row, but for its last column, once that says that it is final.
+type Hold struct{ Until Anchor }
 
 // Anchor is a TIMESTAMP column that places rows in time. A row with the value t depends only on
 // source rows from t-Before on, and before t+After.

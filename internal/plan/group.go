@@ -148,6 +148,11 @@ func (c *compiler) group(r *relation, at sql.Position, keys []value, calls []cal
 			return c.mergeSessions(r, keys, calls)
 		}
 	}
+	if r.dividesFirmly(expressions(keys)...) {
+		if next, grouped, err := c.groupUnsettled(r, at, keys, calls); next != nil || err != nil {
+			return next, grouped, err
+		}
+	}
 	r, keys = r.clone(), withImpliedAnchors(r, keys)
 	var outputs []value
 	var bounds []*expr.Expr // the window's columns, if it is a key; any one of them gives the others

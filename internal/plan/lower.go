@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -88,6 +89,9 @@ func (l *lowering) input(in input, filters []*expr.Expr, used []bool, timed bool
 
 // relation returns the node that gives some values of a relation's rows.
 func (l *lowering) relation(r *relation, outputs []*expr.Expr, timed bool) (n *Node, err error) {
+	if l.holdsBack(r) {
+		return l.hold(r, outputs)
+	}
 	r = r.clone()
 	r.columns = nil
 	for _, e := range outputs {
@@ -213,6 +217,8 @@ func (l *lowering) aggregate(in *Node, stage Stage, t *Transform) (*Node, error)
 	case a.Until == nil:
 		n.Changes = Updates
 		l.unbounded = append(l.unbounded, unboundedGroups(g, l.expires(in))...)
+	default:
+		l.waitFor(slices.MinFunc(a.Until, func(a, b Anchor) int { return cmp.Compare(a.After, b.After) }).After)
 	}
 	n.scopes = append(slices.Clone(n.scopes[:len(g.Keys)]), make([]string, len(n.Columns)-len(g.Keys))...)
 	l.partition(n.scopes)

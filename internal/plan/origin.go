@@ -112,6 +112,9 @@ func (r *relation) nested() *relation {
 	in := takeAll(r, 0, "nested")
 	outer := over(nesting{in}, len(in.columns), r)
 	outer.columns, outer.anchors = in.named(), moveAnchors(r.anchors, in.forward())
+	if r.dividesFirmly(r.filters...) {
+		outer.unsettled = r.unsettled.moved(in)
+	}
 	return outer
 }
 

@@ -45,36 +45,35 @@ func (c *compiler) overWindow(r *relation, calls []*analyticCall, carried []*exp
 	}
 	s.time, s.grows = first.order[0], p.growth()
 	s.what += " by " + s.time.String()
-	if !p.Holds() {
+	switch {
+	case p.Holds():
+		return p.overHolding(r, s)
+	case r.dividesFirmly(slices.Concat(r.filters, first.keys, first.order)...):
+		return p.overUnsettled(r, s)
+	default:
 		return c.sequenced(r, s)
 	}
+}
+
+// overHolding is for LEAD. A row is complete as soon as the one that it waited for is.
+func (p *overPlan) overHolding(r *relation, s sequencing) (*sequenceOutput, error) {
 	s.results, s.lag = append(s.results, settledField), never
-	out, err := c.sequenced(r, s)
-	if err == nil {
-		out.settledBy(r.timeAnchor(s.time))
+	out, err := p.sequenced(r, s)
+	if err != nil {
+		return nil, err
 	}
-	return out, err
+	when, rows := out.takeLast(), unsettled{firm: s.anchors(r, out, 0)}
+	for i, call := range p.Calls {
+		if call.Name == "LEAD" {
+			rows.waiting = append(rows.waiting, out.results[i])
+		}
+	}
+	out.relation.settle(rows, when, 1+r.timeAnchor(s.time).lag)
+	return out, nil
 }
 
 // never is far beyond any real length of time, and far from overflow.
 const never = 1 << 59
-
-// settledField is the last result of a machine whose rows wait for later ones: when that wait ended, if it has.
-var settledField = column.Field{Name: "when settled", Type: column.Type{Kind: column.Timestamp, Precision: 6}}
-
-// settledBy makes an anchor of the settledField, so that a row is complete as soon as the one that it waited for is.
-func (out *sequenceOutput) settledBy(time anchor) {
-	last := len(out.results) - 1
-	out.relation.anchors = append(out.relation.anchors, anchor{Expr: out.results[last], before: never, after: 1 + time.lag, dated: true, nullable: true})
-	out.results = out.results[:last]
-}
-
-// waitFor warns of an operator that waits so long past a time for its rows that it never ends.
-func (l *lowering) waitFor(lag int64) {
-	if lag >= never {
-		l.unbounded = append(l.unbounded, "after LEAD, or by the rows' own time after COUNT_WINDOW, no time is ever complete, so what follows keeps every row")
-	}
-}
 
 func ofEach(keys []*expr.Expr) string {
 	var names []string

@@ -27,7 +27,9 @@ type relation struct {
 	columns    []value
 	// anchors place its rows in time, whether or not they are among its columns.
 	anchors []anchor
-	changes Changes
+	// unsettled is set if they come from LEAD.
+	unsettled *unsettled
+	changes   Changes
 	// beneath is the size of the origin's inputs.
 	beneath int
 	// fleetWide names a materialized view among its inputs that combines the rows of all gateways.

@@ -65,22 +65,33 @@ func (c *compiler) sequenced(r *relation, s sequencing) (*sequenceOutput, error)
 		out.relation.changes = Updates
 		return out, c.spend(s.at, out.relation.size())
 	}
-	var anchors []anchor
+	if i := slices.IndexFunc(s.carried, func(e *expr.Expr) bool { return e.ID() == s.time.ID() }); s.keepsTimes && i >= 0 {
+		out.carried[i] = out.time // so the time is shipped and kept once
+	}
+	out.relation.anchors, out.relation.changes = s.anchors(r, out, s.lag), max(r.changes, Revises)
+	return out, c.spend(s.at, out.relation.size())
+}
+
+// anchors returns those of the output, if a row may be given so long after its time.
+func (s *sequencing) anchors(r *relation, out *sequenceOutput, lag int64) (anchors []anchor) {
 	if s.keepsTimes {
-		if i := slices.IndexFunc(s.carried, func(e *expr.Expr) bool { return e.ID() == s.time.ID() }); i >= 0 {
-			out.carried[i] = out.time // so the time is shipped and kept once
-		}
 		for _, a := range r.anchors { // a row now waits for all that come before it in this time
 			anchors = append(anchors, a.widened(0, a.overhang(r.timeAnchor(s.time))))
 		}
 		anchors = moveAnchors(anchors, pairUp(s.carried, out.carried))
 	}
-	for _, a := range append(anchors, moveAnchors([]anchor{r.timeAnchor(s.time)}, map[expr.ID]*expr.Expr{s.time.ID(): out.time})...) {
+	anchors = append(anchors, moveAnchors([]anchor{r.timeAnchor(s.time)}, map[expr.ID]*expr.Expr{s.time.ID(): out.time})...)
+	for i, a := range anchors {
 		a.nullable = a.nullable && a.ID() != out.time.ID() // a row with no time is left out
-		out.relation.anchors = append(out.relation.anchors, a.widened(0, s.lag))
+		anchors[i] = a.widened(0, lag)
 	}
-	out.relation.changes = max(r.changes, Revises)
-	return out, c.spend(s.at, out.relation.size())
+	return anchors
+}
+
+// takeLast removes a result that the planner has added for itself.
+func (out *sequenceOutput) takeLast() (last *expr.Expr) {
+	last, out.results = out.results[len(out.results)-1], out.results[:len(out.results)-1]
+	return last
 }
 
 func (o *running) timeValue() *expr.Expr {

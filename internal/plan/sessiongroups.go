@@ -64,14 +64,10 @@ func splitCovered(filters []*expr.Expr, keys []value) (onKeys, rest []*expr.Expr
 // onInput returns a call over the sessions' input, that passes over the rows which some filters
 // leave out. Those rows still hold their session together.
 func (o *sessioning) onInput(f *formula, c call, filters []*expr.Expr) call {
-	if len(filters) > 0 && len(c.Args) == 0 {
-		c.Function = f.aggregate("COUNT", always()).Function
+	if len(filters) > 0 {
+		c = f.filtered(c, filters)
 	}
-	args := unnamed(c.Args...)
-	for i := 0; i < len(args) && len(filters) > 0; i++ {
-		args[i].Expr = f.call("CASE", f.call("AND", append(slices.Clip(filters), always())...), args[i].Expr, expr.Null(args[i].Type))
-	}
-	if c.Args = expressions(movedValues(args, o.backward)); o.paned.changes != Appends {
+	if c.Args = expressions(movedValues(unnamed(c.Args...), o.backward)); o.paned.changes != Appends {
 		c.Function = c.Retractable()
 	}
 	return c

@@ -137,6 +137,6 @@ func (t *telemetryCall) windowRows(logic telemetry.Spans) (*relation, error) {
 		wait = 0
 	}
 	r.anchors, r.columns = time.widened(logic.LongestSpan(), wait).windows(t.out.results, logic.Window), r.columns[:len(r.columns)-1]
-	t.out.settledBy(time)
+	r.anchors = append(r.anchors, settledAt(t.out.takeLast(), 1+time.lag))
 	return r, nil
 }
