@@ -174,7 +174,7 @@ type row struct {
 	time  int64
 }
 
-func parseRow(t *testing.T, table *plan.Table, values []string) row {
+func parseRow(t testing.TB, table *plan.Table, values []string) row {
 	r := row{table: table, batch: column.NewBatch(storedFields(table))}
 	for i, v := range r.batch.Columns {
 		appendValue(t, v, values[i])
@@ -187,7 +187,7 @@ func parseRow(t *testing.T, table *plan.Table, values []string) row {
 }
 
 // appendValue reads an array as its elements with spaces between them.
-func appendValue(t *testing.T, v *column.Vector, text string) {
+func appendValue(t testing.TB, v *column.Vector, text string) {
 	if v.Type.Kind == column.Timestamp && len(text) == len("mm:ss") {
 		text = epoch + text
 	}

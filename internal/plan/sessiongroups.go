@@ -38,13 +38,18 @@ func (o *sessioning) withBounds(keys []value) []value {
 	return slices.Concat(keys, unnamed(o.out.results...))
 }
 
-// merges reports whether each group is one whole session, and can be aggregated before its bounds are known.
+// furtherKeys returns those that divide a session.
+func (o *sessioning) furtherKeys(keys []value) []value {
+	return slices.DeleteFunc(slices.Clone(keys), func(key value) bool { return o.isBound(key) || o.partitionKey(key.Expr) >= 0 })
+}
+
+// merges reports whether each group lies in one session, and can be aggregated before its bounds are known.
 func (o *sessioning) merges(r *relation, keys []value, calls []call) bool {
-	if r.window != nil || r.expansions != nil || !o.identifiedBy(keys) ||
-		slices.ContainsFunc(keys, func(key value) bool { return !o.isBound(key) && o.partitionKey(key.Expr) < 0 }) {
+	if r.window != nil || r.expansions != nil || !o.identifiedBy(keys) {
 		return false
 	}
 	_, onRows := splitCovered(r.filters, keys)
+	onRows = append(onRows, expressions(o.furtherKeys(keys))...)
 	for _, c := range calls {
 		onRows = append(onRows, c.Args...)
 	}
@@ -74,7 +79,7 @@ func (o *sessioning) onInput(f *formula, c call, filters []*expr.Expr) call {
 }
 
 // mergeSessions is group for sessions that merge. It aggregates rows by pane, as a gateway can, and
-// gives a machine each pane's partial results at the time of its first row.
+// gives a machine each pane's partial results at the time of its first row. It carries the further keys.
 func (c *compiler) mergeSessions(r *relation, keys []value, calls []call) (*relation, map[expr.ID]*expr.Expr, error) {
 	var f formula
 	o, results, partials := r.sessions(), []value(nil), []value(nil)
@@ -93,7 +98,9 @@ func (c *compiler) mergeSessions(r *relation, keys []value, calls []call) (*rela
 	if f.err != nil {
 		return nil, nil, c.place(o.at, f.err)
 	}
-	panes, byPane, err := c.group(o.paned, o.at, unnamed(append(slices.Clip(o.keys), o.paned.window.columns[0])...), paneCalls)
+	further := o.furtherKeys(keys)
+	onInput := movedValues(further, o.backward)
+	panes, byPane, err := c.group(o.paned, o.at, slices.Concat(unnamed(o.keys...), onInput, unnamed(o.paned.window.columns[0])), paneCalls)
 	if err != nil {
 		return nil, nil, err
 	}
@@ -102,17 +109,17 @@ func (c *compiler) mergeSessions(r *relation, keys []value, calls []call) (*rela
 	panes.anchors = []anchor{first}
 	out, err := c.sequenced(panes, sequencing{
 		at: o.at, what: "merge " + o.explain("panes", o.keys), meaning: fmt.Sprint("merge sessions ", o.gap, meaningOf(expressions(results)...)),
-		keys: expressions(movedValues(unnamed(o.keys...), byPane)), time: first.Expr,
+		keys: expressions(movedValues(unnamed(o.keys...), byPane)), time: first.Expr, carried: expressions(movedValues(onInput, byPane)),
 		args:    expressions(movedValues(append(unnamed(paneCalls[1].placeholder), partials...), byPane)),
 		results: append(o.boundFields(), fields(results)...), logic: session.Merge(o.gap, merged),
 	})
 	if err != nil {
 		return nil, nil, err
 	}
-	grouped := pairUp(slices.Concat(o.out.results, expressions(results)), out.results)
+	grouped := pairUp(slices.Concat(o.out.results, expressions(results), expressions(further)), slices.Concat(out.results, out.carried))
 	for _, key := range keys {
-		if !o.isBound(key) {
-			grouped[key.ID()] = out.keys[o.partitionKey(key.Expr)]
+		if i := o.partitionKey(key.Expr); i >= 0 {
+			grouped[key.ID()] = out.keys[i]
 		}
 	}
 	next := out.relation
@@ -143,6 +150,7 @@ type mergingPanes struct {
 }
 
 func (m mergingPanes) lower(l *lowering, d *demand) (*Node, error) {
+	d.used = slices.Repeat([]bool{true}, len(d.used)) // a further key divides the rows even if nothing reads it
 	n, err := m.origin.lower(l, d)
 	if err != nil {
 		return nil, err

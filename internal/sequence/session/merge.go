@@ -1,13 +1,17 @@
 package session
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/blinklist/blinklist/internal/aggregate"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/sequence"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// Merge returns the logic that gives one row for each session: its bounds, and then the calls' results.
+// Merge returns the logic that gives one row for each session, and each value that its rows carry:
+// the session's bounds, and then the calls' results.
 //
 // A row going in stands for several that are at most a gap apart, and has the time of the first.
 // Its arguments are the time of the last, and then each call's partial result, as a ROW.
@@ -34,26 +38,53 @@ type merging struct {
 type merger struct {
 	*merging
 	span
-	// accumulators have the open session as their one group.
+	// carried has what the rows of each of the open session's groups carry. Most have one, and so need no numbers.
+	carried      []string
+	numbers      map[string]int32
+	bytes        int
 	accumulators []aggregate.Accumulator
 }
 
-var onlyGroup = []int32{0}
-
-func (m *merger) begin() {
-	for _, call := range m.calls[len(m.accumulators):] {
-		a := call.State.New()
-		a.Grow(1)
-		m.accumulators = append(m.accumulators, a)
+// group finds or adds one.
+func (m *merger) group(carried string) int32 {
+	if len(m.carried) > 0 && m.carried[0] == carried {
+		return 0
 	}
+	number, found := m.numbers[carried]
+	if found {
+		return number
+	}
+	if number = int32(len(m.carried)); number == 1 {
+		m.numbers = map[string]int32{}
+	}
+	if number > 0 {
+		m.numbers[carried] = number
+	}
+	m.carried, m.bytes = append(m.carried, carried), m.bytes+48+len(carried)
+	for _, call := range m.calls[len(m.accumulators):] {
+		m.accumulators = append(m.accumulators, call.State.New())
+	}
+	for _, a := range m.accumulators {
+		a.Grow(len(m.carried))
+	}
+	return number
+}
+
+// sorted returns the groups in an order that doesn't depend on which came first, valid until the next call of the operator.
+func (m *merger) sorted() []int32 {
+	m.groups = m.groups[:0]
+	for group := range int32(len(m.carried)) {
+		m.groups = append(m.groups, group)
+	}
+	slices.SortFunc(m.groups, func(a, b int32) int { return strings.Compare(m.carried[a], m.carried[b]) })
+	return m.groups
 }
 
 func (m *merger) Step(in *sequence.Rows, from, to int, _ *sequence.Rows) {
-	m.begin()
 	m.groups = m.groups[:0]
 	for row := range in.Len {
 		if m.groups = append(m.groups, aggregate.Skip); from <= row && row < to {
-			m.groups[row] = 0
+			m.groups[row] = m.group(in.Carried[row])
 			m.extend(in.Times[row], max(in.Times[row], in.Columns[0].Ints[row])+m.gap)
 		}
 	}
@@ -68,18 +99,18 @@ func (m *merger) Fire(out *sequence.Rows) {
 }
 
 func (m *merger) Peek(out *sequence.Rows) {
-	if !m.open {
-		return
-	}
-	m.appendBounds(out.Columns)
-	for i, call := range m.calls {
-		from := m.accumulators[i]
+	groups := m.sorted()
+	for i, from := range m.accumulators {
+		call := m.calls[i]
 		if call.Once != nil {
 			from = call.Tally(from)
 		}
-		call.Results(from, onlyGroup, out.Columns[len(out.Columns)-len(m.calls)+i], m.report)
+		call.Results(from, groups, out.Columns[len(out.Columns)-len(m.calls)+i], m.report)
 	}
-	out.Add(m.start, "")
+	for _, group := range groups {
+		m.appendBounds(out.Columns)
+		out.Add(m.start, m.carried[group])
+	}
 }
 
 func (m *merger) Save(w *statecodec.Writer) {
@@ -87,24 +118,31 @@ func (m *merger) Save(w *statecodec.Writer) {
 		return
 	}
 	m.save(w)
-	for i, a := range m.accumulators {
-		m.partials[i].Reset()
-		a.Export(0, m.partials[i].Columns)
-		w.Bytes(column.Pack(nil, m.partials[i].Columns, 0))
+	w.Count(len(m.carried))
+	for _, group := range m.sorted() {
+		w.Text(m.carried[group])
+		for i, a := range m.accumulators {
+			m.partials[i].Reset()
+			a.Export(group, m.partials[i].Columns)
+			w.Bytes(column.Pack(nil, m.partials[i].Columns, 0))
+		}
 	}
 }
 
 func (m *merger) Load(r *statecodec.Reader) {
 	m.load(r)
-	m.begin()
-	for i, a := range m.accumulators {
-		m.partials[i].Reset()
-		column.UnpackOrNulls(r.Text(), m.partials[i].Columns)
-		a.Merge(onlyGroup, m.partials[i].Columns)
+	for range r.Count() {
+		m.groups = append(m.groups[:0], m.group(r.Text()))
+		for i, a := range m.accumulators {
+			m.partials[i].Reset()
+			column.UnpackOrNulls(r.Text(), m.partials[i].Columns)
+			a.Merge(m.groups, m.partials[i].Columns)
+		}
 	}
 }
 
-func (m *merger) Size() (size int) {
+func (m *merger) Size() int {
+	size := m.bytes
 	for _, a := range m.accumulators {
 		size += 96 + a.Size()
 	}
