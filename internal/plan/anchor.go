@@ -55,6 +55,20 @@ func (r *relation) anchorWindows(time *expr.Expr, bounds []*expr.Expr, size int6
 	}
 }
 
+// noteKnown takes in a filter, which may say that an anchor IS NOT NULL.
+func (r *relation) noteKnown(filter *expr.Expr) {
+	var f formula
+	for _, known := range r.anchors {
+		if !known.nullable || f.call("NOT", f.call("IS NULL", known.Expr)).ID() != filter.ID() {
+			continue
+		}
+		r.anchors = slices.Clone(r.anchors)
+		for i, a := range r.anchors {
+			r.anchors[i].nullable = a.nullable && a.family != known.family
+		}
+	}
+}
+
 func (a anchor) width() int64 { return a.before + a.after }
 
 // overhang returns how far the stretch of another anchor of the same row can reach beyond its own.

@@ -72,6 +72,9 @@ func (s *scope) aggregated(q *sql.Select, keys []value, calls []call, l *clauses
 	if s.relation.sessions() != nil && q.EmitWhen != nil {
 		return nil, s.source.Error(q.EmitWhen.Start(), "EMIT WHEN is not supported with SESSION", "a session is given when it ends: use HAVING")
 	}
+	if s.relation.unsettled != nil && q.EmitWhen != nil {
+		return nil, s.source.Error(q.EmitWhen.Start(), "EMIT WHEN is not supported after LEAD", "use HAVING, or LAG in place of LEAD")
+	}
 	sets, keys, err := s.expandSets(q, keys)
 	if err != nil {
 		return nil, err

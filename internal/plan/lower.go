@@ -89,7 +89,7 @@ func (l *lowering) input(in input, filters []*expr.Expr, used []bool, timed bool
 
 // relation returns the node that gives some values of a relation's rows.
 func (l *lowering) relation(r *relation, outputs []*expr.Expr, timed bool) (n *Node, err error) {
-	if l.holdsBack(r) {
+	if l.waits && r.unsettled != nil && r.unsettled.combined {
 		return l.hold(r, outputs)
 	}
 	r = r.clone()

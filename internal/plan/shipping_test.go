@@ -8,7 +8,7 @@ func TestGatewaysShipPartials(t *testing.T) {
 		"SELECT SUM(pm25) FROM TUMBLE(TABLE air, DESCRIPTOR(ts), INTERVAL '1' HOUR) GROUP BY window_start, site, CUBE (wd, station)": "[[true] true]",
 		"SELECT MAX(pm25) FROM " + sessions + " WHERE level > 1 GROUP BY site, window_start":                                         "[[true] true]",
 		"SELECT MAX(pm25) FROM air WHERE wd = 'N' GROUP BY UPPER(station), SESSION(ts, INTERVAL '5' SECOND)":                         "[[true] true]",
-		"SELECT MAX(pm25) FROM " + sessions + " GROUP BY site, wd, window_start":                                                     "[[false] true]",
+		"SELECT MAX(pm25) FROM " + sessions + " GROUP BY site, wd, window_start":                                                     "[[true] true]",
 		"SELECT MAX(pm25) FROM " + sessions + " GROUP BY window_start":                                                               "[[false] false]",
 		"SELECT MAX(pm25) FROM CALENDAR(TABLE air, DESCRIPTOR(ts), 'MONTH', site) GROUP BY site, window_start":                       "[[true] true]",
 		"SELECT wd FROM air WHERE station IN (SELECT station FROM air WHERE pm25 > 9)":                                               "[[false true] false]",

@@ -114,6 +114,7 @@ func (s *scope) filter(conditions []*sql.Expr) (err error) {
 			waiting = append(waiting, value{Expr: e})
 		} else {
 			s.relation.filters = append(s.relation.filters, e)
+			s.relation.noteKnown(e)
 		}
 	}
 	if s.relation, err = s.answered(s.relation, pointers(waiting), nil); err == nil {

@@ -164,12 +164,7 @@ func (p *overPlan) widestFrame() analytics.Frame {
 	return frame
 }
 
-// holdsBack reports whether a relation's rows need a Hold to wait until they are settled.
-func (l *lowering) holdsBack(r *relation) bool {
-	return l.waits && r.unsettled != nil && r.unsettled.combined && !slices.ContainsFunc(r.stages, func(s Stage) bool { return s.early != nil })
-}
-
-// hold is relation for those.
+// hold is relation for combined rows that must wait until they are settled.
 func (l *lowering) hold(r *relation, outputs []*expr.Expr) (*Node, error) {
 	when, n := r.unsettled.when, len(outputs)
 	r = r.clone()
