@@ -89,7 +89,7 @@ func (s *sequencer) settle(e *keyed.Entry[track]) (keep bool) {
 	if t.machine == nil {
 		t.machine, t.saved = s.restored(t.saved), ""
 	}
-	s.old, s.current = append(s.old[:0], t.peeked...), s.current[:0]
+	s.old, s.current = s.old[:0], s.current[:0]
 	slices.SortFunc(t.pending, func(a, b change) int { return a.compare(b.timed) })
 	changes, waiting, reached := t.pending, []change(nil), max(s.time.Mark, beginning+s.Lag)-s.Lag+s.Ahead
 	if s.Waits && s.Timed && !s.AtOnce && !s.ended {
@@ -101,14 +101,28 @@ func (s *sequencer) settle(e *keyed.Entry[track]) (keep bool) {
 	}
 	s.fire(t.machine, reached, &t.through)
 	s.collect(&t.open)
-	if t.peeked = nil; !s.Waits || s.ended {
-		var shown chunk
-		t.machine.Peek(s.results)
-		s.collect(&shown)
-		t.peeked = shown.outputs
-	}
+	s.peek(t)
 	s.out.replace(e.Key, s.Keys, s.old, s.current)
 	return !s.ended && s.schedule(e)
+}
+
+// peek replaces the rows that a key shows only for now.
+func (s *sequencer) peek(t *track) {
+	same := 0
+	switch holder, holds := t.machine.(sequence.Holder); {
+	case s.Waits && !s.ended:
+	case holds:
+		same = holder.PeekAnew(s.results)
+	default:
+		t.machine.Peek(s.results)
+	}
+	s.old = append(s.old, t.peeked[same:]...)
+	var shown chunk
+	if same > 0 {
+		shown.outputs = t.peeked[:same]
+	}
+	s.collect(&shown)
+	t.peeked = shown.outputs
 }
 
 // schedule sets a key's times, and reports whether it has any state.

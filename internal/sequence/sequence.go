@@ -60,6 +60,12 @@ type Machine interface {
 	Size() int
 }
 
+// Holder is a Machine that may hold back ever more rows, of which few change.
+type Holder interface {
+	// PeekAnew is Peek, but leaves out the first rows that are as its last call had them, and returns how many.
+	PeekAnew(out *Rows) (same int)
+}
+
 // Logic starts an operator, and returns what makes its machines. Those run on one goroutine, so
 // they may share evaluators and scratch space. They pass each row's problem to report.
 type Logic func(report func(reason string)) (newMachine func() Machine)

@@ -111,6 +111,8 @@ func (m *machine) waiting() (rows int) {
 type heldRows struct {
 	rows  []heldRow
 	bytes int
+	// peeked is how many of the first rows are as PeekAnew last had them.
+	peeked int
 }
 
 type heldRow struct {
@@ -141,13 +143,13 @@ func (h *heldRows) add(time int64, carried string, results int) {
 
 func (h *heldRows) set(row, result int, packed string) {
 	h.bytes += len(packed) - len(h.rows[row].results[result])
-	h.rows[row].results[result] = packed
+	h.rows[row].results[result], h.peeked = packed, min(h.peeked, row)
 }
 
 func (h *heldRows) release(out *sequence.Rows) {
 	h.rows[0].emit(out)
 	h.bytes -= h.rows[0].size()
-	h.rows[0], h.rows = heldRow{}, h.rows[1:]
+	h.rows[0], h.rows, h.peeked = heldRow{}, h.rows[1:], 0
 }
 
 func (h *heldRows) save(w *statecodec.Writer) {

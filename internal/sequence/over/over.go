@@ -148,8 +148,16 @@ func (m *machine) Fire(*sequence.Rows) {
 	}
 }
 
-func (m *machine) Peek(out *sequence.Rows) {
-	for _, row := range m.held.rows {
+func (m *machine) Peek(out *sequence.Rows) { m.peek(m.held.rows, out) }
+
+func (m *machine) PeekAnew(out *sequence.Rows) (same int) {
+	same, m.held.peeked = m.held.peeked, len(m.held.rows)
+	m.peek(m.held.rows[same:], out)
+	return same
+}
+
+func (m *machine) peek(rows []heldRow, out *sequence.Rows) {
+	for _, row := range rows {
 		if row.emit(out); !m.Whole {
 			out.Columns[len(m.parts)].AppendNull()
 		}
