@@ -82,14 +82,6 @@ func grow[T any](values []T, length int) []T {
 	return append(values, make([]T, length-len(values))...)
 }
 
-// weight is what a row adds to a count.
-func weight(retracts []bool, row int) int64 {
-	if len(retracts) > 0 && retracts[row] {
-		return -1
-	}
-	return 1
-}
-
 func anyNull(vectors []*column.Vector, row int) bool {
 	return slices.ContainsFunc(vectors, func(v *column.Vector) bool { return v.Nulls[row] })
 }

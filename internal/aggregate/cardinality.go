@@ -46,7 +46,7 @@ func (c *cardinality) Grow(groups int) {
 
 func (c *cardinality) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
-		if group != Skip && !args[0].Nulls[row] && weight(retracts, row) > 0 {
+		if group != Skip && !args[0].Nulls[row] && column.Weight(retracts, row) > 0 {
 			c.key = args[0].AppendKey(c.key[:0], row)
 			c.mark(group, int64(column.HashKey(c.key)>>(64-hashBits)))
 		}

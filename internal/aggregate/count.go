@@ -24,7 +24,7 @@ func (c *counter) Grow(groups int) { c.counts = grow(c.counts, groups) }
 func (c *counter) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
 		if group != Skip && !anyNull(args, row) {
-			c.counts[group] += weight(retracts, row)
+			c.counts[group] += column.Weight(retracts, row)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func (e *end) Grow(groups int) { e.times, e.values = grow(e.times, groups), grow
 
 func (e *end) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
-		if group == Skip || anyNull(args, row) || weight(retracts, row) < 0 || !e.beaten(group, args, row) {
+		if group == Skip || anyNull(args, row) || column.Weight(retracts, row) < 0 || !e.beaten(group, args, row) {
 			continue
 		}
 		before := cap(e.values[group])

@@ -98,7 +98,7 @@ func (e *extreme[T]) Add(groups []int32, args []*column.Vector, retracts []bool)
 			}
 		}
 		group := groups[row]
-		if group == Skip || v.Nulls[row] || weight(retracts, row) < 0 {
+		if group == Skip || v.Nulls[row] || column.Weight(retracts, row) < 0 {
 			continue
 		}
 		value := e.read(v, row)

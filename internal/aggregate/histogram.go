@@ -26,7 +26,7 @@ func (b *bucketed) Add(groups []int32, args []*column.Vector, retracts []bool) {
 		if group != Skip && !args[0].Nulls[row] {
 			b.bucket[0].Truncate(0)
 			b.bucket[0].AppendInt(b.bucketOf(args[0], row))
-			b.add(group, b.bucket[:], 0, weight(retracts, row))
+			b.add(group, b.bucket[:], 0, column.Weight(retracts, row))
 		}
 	}
 }

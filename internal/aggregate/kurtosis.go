@@ -81,7 +81,7 @@ func (s *powerSums) Grow(groups int) { s.groups = grow(s.groups, groups) }
 func (s *powerSums) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
 		if group != Skip && !args[0].Nulls[row] {
-			s.groups[group].add(args[0].Floats[row], weight(retracts, row))
+			s.groups[group].add(args[0].Floats[row], column.Weight(retracts, row))
 		}
 	}
 }

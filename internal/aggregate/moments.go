@@ -155,7 +155,7 @@ func (s *momentSums) Grow(groups int) { s.groups = grow(s.groups, groups) }
 func (s *momentSums) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
 		if group != Skip && !anyNull(args, row) {
-			s.groups[group].add(args, row, weight(retracts, row))
+			s.groups[group].add(args, row, column.Weight(retracts, row))
 		}
 	}
 }

@@ -47,7 +47,7 @@ func (m *multiset) Grow(groups int) { m.newest = grow(m.newest, groups) }
 func (m *multiset) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
 		if group != Skip {
-			m.add(group, args, row, weight(retracts, row))
+			m.add(group, args, row, column.Weight(retracts, row))
 		}
 	}
 }

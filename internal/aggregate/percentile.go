@@ -31,7 +31,7 @@ type weighted struct{ multiset }
 func (w *weighted) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
 		if frequency := args[1].Ints[row]; group != Skip && !args[1].Nulls[row] && frequency > 0 {
-			w.add(group, args[:1], row, frequency*weight(retracts, row))
+			w.add(group, args[:1], row, frequency*column.Weight(retracts, row))
 		}
 	}
 }

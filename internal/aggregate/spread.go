@@ -89,7 +89,7 @@ func (e *exactSquares) Add(groups []int32, args []*column.Vector, retracts []boo
 	e.exactSum.Add(groups, args, retracts)
 	for row, group := range groups {
 		if group != Skip && !args[0].Nulls[row] {
-			e.squares[group].add(square(unscaled(args[0], row)), weight(retracts, row))
+			e.squares[group].add(square(unscaled(args[0], row)), column.Weight(retracts, row))
 		}
 	}
 }

@@ -50,7 +50,7 @@ func (s *floatSum) Grow(groups int) {
 func (s *floatSum) Add(groups []int32, args []*column.Vector, retracts []bool) {
 	for row, group := range groups {
 		if group != Skip && !args[0].Nulls[row] {
-			w := weight(retracts, row)
+			w := column.Weight(retracts, row)
 			s.counts[group] += w
 			s.sums[group] += float64(w) * args[0].Floats[row]
 		}
@@ -134,7 +134,7 @@ func (s *exactSum) Add(groups []int32, args []*column.Vector, retracts []bool) {
 		if group == Skip || v.Nulls[row] {
 			continue
 		}
-		value, w := unscaled(v, row), weight(retracts, row)
+		value, w := unscaled(v, row), column.Weight(retracts, row)
 		if w < 0 {
 			value = value.Neg()
 		}

@@ -23,6 +23,14 @@ func NewBatch(fields []Field) *Batch {
 // Retracted reports whether a row takes back an earlier one.
 func (b *Batch) Retracted(row int) bool { return len(b.Retracts) > 0 && b.Retracts[row] }
 
+// Weight returns what a row adds to a count, given a batch's Retracts.
+func Weight(retracts []bool, row int) int64 {
+	if len(retracts) > 0 && retracts[row] {
+		return -1
+	}
+	return 1
+}
+
 // Origin returns the index of a row's message, or -1.
 func (b *Batch) Origin(row int) int {
 	if len(b.Origins) == 0 {

@@ -106,7 +106,7 @@ func (a *aggregate) flush() {
 func (a *aggregate) blockKey(time int64, keys []byte) []byte {
 	number := int64(0)
 	if w := a.Window; w != nil {
-		number = floorDiv(time-w.Offset, w.Size)
+		number = expr.FloorDiv(time-w.Offset, w.Size)
 	}
 	a.key = append(column.AppendIntKey(a.key[:0], number), keys...)
 	return a.key
@@ -122,7 +122,7 @@ func (a *aggregate) edit(time int64, keys []byte, until int64) *block {
 	e := a.store.Edit(a.blockKey(time, keys))
 	if e.Closes = until; a.Window != nil {
 		w := a.Window
-		e.Closes = w.LastEnd((floorDiv(time-w.Offset, w.Size)+1)*w.Size+w.Offset-w.Pane) + a.Lag
+		e.Closes = w.LastEnd((expr.FloorDiv(time-w.Offset, w.Size)+1)*w.Size+w.Offset-w.Pane) + a.Lag
 	}
 	return &e.Value
 }

@@ -29,7 +29,7 @@ func (h *hold) push(_ int, b *column.Batch) {
 		if e.Due = min(due, never-1); i < 0 { // the end of the input releases all
 			i = s.add(string(h.packed))
 		}
-		if s.rows[i].value += weight(b, row); s.rows[i].value == 0 {
+		if s.rows[i].value += column.Weight(b.Retracts, row); s.rows[i].value == 0 {
 			s.remove(i)
 		}
 	}

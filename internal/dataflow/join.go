@@ -112,7 +112,7 @@ func (j *join) place(input int, b *column.Batch, keys []*column.Vector, row int)
 	if input == 1 {
 		earliest, latest = -t.High, -t.Low
 	}
-	return floorDiv(at, length), floorDiv(at+earliest, length), floorDiv(at+latest, length), at + t.Times[input].After
+	return expr.FloorDiv(at, length), expr.FloorDiv(at+earliest, length), expr.FloorDiv(at+latest, length), at + t.Times[input].After
 }
 
 // firstMatchGoes returns when an interval join forgets the earliest row that a row can match, or never.
@@ -131,7 +131,7 @@ func (j *join) keyOf(stretch int64, keys []*column.Vector, row int) []byte {
 
 // keep counts a row in its own side. One that takes back a row which has expired is not known.
 func (j *join) keep(input int, e *keyed.Entry[joinRows], b *column.Batch, row int, until int64) (c candidate, known bool) {
-	c, j.packed = candidate{own: &e.Value, ownRow: -1, weight: weight(b, row)}, column.Pack(j.packed[:0], b.Columns, row)
+	c, j.packed = candidate{own: &e.Value, ownRow: -1, weight: column.Weight(b.Retracts, row)}, column.Pack(j.packed[:0], b.Columns, row)
 	if j.plan.Inputs[input].Changes != plan.Appends {
 		c.ownRow = c.own.find(j.packed)
 	}

@@ -1,17 +1,10 @@
 package dataflow
 
-import (
-	"slices"
-
-	"github.com/blinklist/blinklist/internal/column"
-	"github.com/blinklist/blinklist/statecodec"
-)
+import "github.com/blinklist/blinklist/internal/column"
 
 const (
 	batchRows  = 1024
 	batchBytes = 1 << 20
-	// stringBytes is what a string in a list costs beside its bytes.
-	stringBytes = 24
 )
 
 // outlet gathers an operator's output into batches.
@@ -77,39 +70,4 @@ func (o *outlet) flush() {
 	}
 	o.Reset()
 	o.bytes = 0
-}
-
-func weight(b *column.Batch, row int) int64 {
-	if b.Retracted(row) {
-		return -1
-	}
-	return 1
-}
-
-func sizeOf(rows []string) (size int) {
-	for _, row := range rows {
-		size += stringBytes + len(row)
-	}
-	return size
-}
-
-func writeList[T any](w *statecodec.Writer, list []T, write func(T)) {
-	w.Count(len(list))
-	for _, item := range list {
-		write(item)
-	}
-}
-
-func readList[T any](r *statecodec.Reader, read func() T) (list []T) {
-	for range r.Count() {
-		list = append(list, read())
-	}
-	return slices.Clip(list)
-}
-
-func floorDiv(a, b int64) int64 {
-	if a%b < 0 {
-		return a/b - 1
-	}
-	return a / b
 }

@@ -61,7 +61,7 @@ func (r *rank) push(_ int, b *column.Batch) {
 		for _, key := range r.Order.Keys {
 			r.packed = b.Columns[key.Column].AppendSortKey(r.packed, row, key.Descending, key.NullsFirst)
 		}
-		e, added := r.store.Edit(r.key), ranked{keyBytes: len(r.packed), count: weight(b, row), final: until}
+		e, added := r.store.Edit(r.key), ranked{keyBytes: len(r.packed), count: column.Weight(b.Retracts, row), final: until}
 		p := &e.Value
 		if e.Closes = until; r.trims() && r.isFull(p) && string(r.packed) > p.rows[p.sorted-1].text {
 			continue

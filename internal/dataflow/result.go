@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/expr"
 	"github.com/blinklist/blinklist/internal/keyed"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/statecodec"
@@ -41,7 +42,7 @@ func (r *Result) Apply(b *column.Batch, now int64) {
 		r.packed = column.Pack(r.packed[:0], b.Columns, row)
 		kind, number := byHash, int64(column.HashKey(r.packed)%hashedShelves)
 		if _, end := plan.Span(r.plan.Anchors, b.Columns, row); end != never {
-			kind, number = byEventTime, floorDiv(end, shelfTime)
+			kind, number = byEventTime, expr.FloorDiv(end, shelfTime)
 		} else if appends {
 			kind, number = byArrival, now/shelfTime
 		}
@@ -53,7 +54,7 @@ func (r *Result) Apply(b *column.Batch, now int64) {
 		if i < 0 {
 			i = s.add(string(r.packed))
 		}
-		if s.rows[i].value += weight(b, row); s.rows[i].value <= 0 {
+		if s.rows[i].value += column.Weight(b.Retracts, row); s.rows[i].value <= 0 {
 			s.remove(i)
 		}
 	}

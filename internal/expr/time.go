@@ -78,6 +78,9 @@ func FloorMod(value, step int64) int64 {
 	return rest
 }
 
+// FloorDiv divides by a positive step, and rounds down.
+func FloorDiv(value, step int64) int64 { return (value - FloorMod(value, step)) / step }
+
 func calendar(instant int64) time.Time { return time.UnixMicro(instant).UTC() }
 
 // resolution returns the distance between neighbouring values of a DATE, TIME or TIMESTAMP.

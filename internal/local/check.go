@@ -48,19 +48,18 @@ func explain(job *wiring.Job) string {
 		if query.Owner != nil {
 			continue
 		}
-		gateway, cloud := query.Explain()
 		switch query.Kind {
 		case plan.Insert:
 			fmt.Fprintf(&text, "\ninsert into %s: at least once, with no cloud\n", query.Name)
-			steps("gateway", append(gateway, cloud...)...)
 		case plan.View:
 			fmt.Fprintf(&text, "\nview %s: each reading counts once\n", query.Name)
 			steps("options", query.ExplainOptions()...)
-			steps("gateway", gateway...)
-			steps("cloud", cloud...)
-			steps("cuts", query.ExplainCuts()...)
 		default:
 			fmt.Fprintf(&text, "\nthe final SELECT\n")
+		}
+		if gateway, cloud := query.Explain(); query.Kind == plan.Insert {
+			steps("gateway", append(gateway, cloud...)...)
+		} else {
 			steps("gateway", gateway...)
 			steps("cloud", cloud...)
 			steps("cuts", query.ExplainCuts()...)
