@@ -77,8 +77,8 @@ func union(sides [2]*relation, values [2][]*expr.Expr) (*relation, error) {
 // rows, unless the selected columns already say when every row is final.
 func (u *uniting) keepAnchors(r *relation) {
 	dated := func(in input) bool { return datedOnly(in.relation.anchors) != nil }
-	if slices.ContainsFunc(r.anchors, func(a anchor) bool { return a.ends() && !a.nullable }) ||
-		!slices.ContainsFunc(r.anchors, func(a anchor) bool { return a.dated }) && !(dated(u.inputs[0]) && dated(u.inputs[1])) {
+	inTime := dated(u.inputs[0]) && dated(u.inputs[1]) || slices.ContainsFunc(r.anchors, func(a anchor) bool { return a.dated })
+	if !inTime || slices.ContainsFunc(r.anchors, func(a anchor) bool { return a.ends() && !a.nullable }) {
 		return
 	}
 	for side := range u.inputs {
