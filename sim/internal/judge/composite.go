@@ -31,7 +31,7 @@ type composite struct {
 	steps int
 	// complete has, by their text, the rows that have claimed to be so since the last evaluation, and in it. Each
 	// gateway had then delivered through its time in then.
-	complete map[string]reference.Result
+	complete map[string]reference.Claim
 	then     map[*Ledger]time.Duration
 	// answers are the last two, and verdict is the one that the view ended with.
 	answers [2]answer
@@ -49,7 +49,7 @@ func (v *view) addRows(d *delivery) {
 	for r := range d.rows {
 		in := input{delivery: d, row: &d.rows[r], earlier: d.earlier[r], windowEnd: never / 2}
 		if !in.row.Time.IsZero() {
-			in.windowEnd = v.judge.since(in.row.Time)
+			in.windowEnd = v.judge.since(in.row.Time) + time.Microsecond
 		}
 		v.inputs, v.credit, v.steps = append(v.inputs, in), v.credit+rowsPerInput, v.steps+stepsPerInput
 	}
@@ -115,10 +115,9 @@ func (v *view) readComposite() error {
 		if err != nil {
 			return err
 		}
-		if v.got = append(v.got, result); result.Complete {
-			v.complete[string(text)] = result
-		}
+		v.got = append(v.got, result)
 	}
+	v.noteClaims()
 	return nil
 }
 
@@ -131,32 +130,15 @@ func (v *view) checkComposite() {
 			return
 		}
 	}
-	if len(v.complete) > 0 {
-		v.checkComplete()
-	}
+	decided := v.checkComplete()
 	clear(v.complete)
-	for i, row := range v.got {
-		if row.Complete {
-			v.complete[string(v.last[i])] = row
-		}
-	}
+	v.noteClaims()
 	for _, l := range v.judge.ledgers {
 		v.then[l] = l.delivered[v.priority]
 	}
-}
-
-// checkComplete holds complete rows to all rows that come in time, wherever those are. No such row can change them.
-// Those of earlier looks are held to those that have been published since, which catches a claim that came too soon.
-func (v *view) checkComplete() {
-	a := v.evaluate(func(in input) bool {
-		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Ledger]
-		return (wasDelivered || !in.row.Time.IsZero() && v.isAwaited(in)) && !v.hasExpired(in) && len(v.excuses(in, false)) == 0
-	}, -never)
-	defer v.pay(a)
-	if problem := a.JudgeSome(slices.DeleteFunc(slices.Clone(v.got), func(row reference.Result) bool { return !row.Complete })); problem != "" {
-		v.judge.Breach(report.Completeness, "in %s, a complete row lacks rows that came in time: %s", v.Name, problem)
-	} else if row := a.Stranger(slices.Collect(maps.Values(v.complete))); row != "" {
-		v.judge.Breach(report.Completeness, "in %s, the row %s was complete, and lacked rows that came in time", v.Name, row)
+	// A late row since the last check leaves ordered operators with no answer. It is in no doubt for this look's rows.
+	if !decided {
+		v.checkComplete()
 	}
 }
 

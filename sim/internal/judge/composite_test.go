@@ -36,9 +36,11 @@ func TestVerdictsOnACompositeView(t *testing.T) {
 		"complete too soon": {
 			play: func(c *court) { c.show(2, ""); c.publish(acknowledged, 90, 90); c.show(3, "") }, want: report.Completeness,
 		},
-		"shed, marked and reported": {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, north); c.Close() }, judged: "in bounds"},
-		"shed and not reported":     {sheds: true, play: func(c *court) { c.deliver(200); c.show(1, north); c.Close() }, want: report.LossReported},
-		"shed and not marked":       {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, "") }, want: report.Completeness},
+		"right, and ahead of any watermark": {play: func(c *court) { c.deliver(120); c.show(2, "") }, want: report.Completeness},
+		"right, and just in time":           {play: func(c *court) { c.deliver(121); c.show(2, "") }},
+		"shed, marked and reported":         {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, north); c.Close() }, judged: "in bounds"},
+		"shed and not reported":             {sheds: true, play: func(c *court) { c.deliver(200); c.show(1, north); c.Close() }, want: report.LossReported},
+		"shed and not marked":               {sheds: true, play: func(c *court) { c.deliver(200, "shed"); c.show(1, "") }, want: report.Completeness},
 	} {
 		c := newCourt(t, cascade, test.sheds)
 		c.publish(acknowledged, 70, 70)

@@ -18,7 +18,7 @@ const (
 type input struct {
 	*delivery
 	row *reference.Row
-	// windowEnd is the row's own time in a composite view, and zero in another that has no window.
+	// windowEnd is just after the row's own time in a composite view, and zero in another that has no window.
 	windowEnd time.Duration
 	// earlier are the deliveries before it that have its primary key.
 	earlier []*delivery

@@ -73,7 +73,7 @@ func newView(j *Judge, v *reference.View) *view {
 	return &view{
 		View: v, judge: j, plan: plan, priority: plan.Priority, marked: v.Windowed || plan.Dated, timed: v.Windowed || plan.Paced, due: -never,
 		places: map[string]*place{}, open: map[string]*place{}, windows: map[string]*window{},
-		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Result{}, then: map[*Ledger]time.Duration{}},
+		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Ledger]time.Duration{}},
 	}
 }
 

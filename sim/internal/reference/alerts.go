@@ -40,17 +40,9 @@ func (a *Answer) Unfounded(alerts []Result) string {
 
 // Stranger shows a result that no row of the answer allows, or returns "".
 func (a *Answer) Stranger(results []Result) string {
-	plain := map[string]bool{}
-	doubtful := slices.DeleteFunc(slices.Clone(a.rows), func(row wanted) bool {
-		plain[canonical(row.cells)] = true
-		return !inDoubt(row.cells)
-	})
+	needOf := a.finder()
 	for _, result := range results {
-		if a.Undecided != "" || a.Steps > a.budget || plain[canonical(result.cells)] {
-			continue
-		}
-		a.Steps += 1 + len(doubtful)/skimmedPerStep
-		if !slices.ContainsFunc(doubtful, func(row wanted) bool { return allows(row.cells, result.cells) }) {
+		if needOf(result.cells, absent-1) == absent {
 			return a.view.show(result.cells)
 		}
 	}

@@ -51,9 +51,9 @@ func (v *View) Evaluate(facts Facts) *Answer {
 	for _, t := range v.Tables {
 		w.tables[t] = make([]input, 0, len(facts.Sure[t])+len(facts.Unsure[t]))
 		for i, row := range slices.Concat(facts.Sure[t], facts.Unsure[t]) {
-			in := input{values: row.values, optional: i >= len(facts.Sure[t]), until: math.MinInt64}
+			in := input{values: row.values, optional: i >= len(facts.Sure[t]), until: math.MinInt64, needs: math.MinInt64}
 			if !row.Time.IsZero() {
-				in.until = row.Time.UnixMicro()
+				in.until, in.needs = row.Time.UnixMicro(), row.Time.UnixMicro()
 			} else if facts.Paced && t.time != nil {
 				in.optional = true
 			}
@@ -63,7 +63,7 @@ func (v *View) Evaluate(facts Facts) *Answer {
 	a, columns := &Answer{view: v, budget: facts.Budget}, termsOf(v.columns)
 	rows := v.rows(w)
 	for i := 0; i < len(rows) && w.spend(1); i++ {
-		row := wanted{evaluate(columns, &rows[i]), !rows[i].optional, rows[i].until}
+		row := wanted{evaluate(columns, &rows[i]), !rows[i].optional, rows[i].until, rows[i].needs}
 		if a.rows = append(a.rows, row); !row.required || slices.ContainsFunc(row.cells, isAnything) {
 			a.Doubtful++
 		}

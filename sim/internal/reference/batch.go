@@ -64,10 +64,10 @@ func (w *world) fired(timer int64) (possibly, surely bool) {
 
 // row returns one that has its own values, and is made from some others. Those that are nil give NULLs.
 func (w *world) row(values []any, parts ...*input) input {
-	row := input{values: values, parts: parts, world: w, until: math.MinInt64}
+	row := input{values: values, parts: parts, world: w, until: math.MinInt64, needs: math.MinInt64}
 	for _, part := range parts {
 		if part != nil {
-			row.optional, row.until = row.optional || part.optional, max(row.until, part.until)
+			row.optional, row.until, row.needs = row.optional || part.optional, max(row.until, part.until), max(row.needs, part.needs)
 		}
 	}
 	return row
@@ -100,7 +100,7 @@ func own(i int, t column.Type) *term {
 
 // through reads a term in one of the rows that a row was made from.
 func through(part int, e *term) *term {
-	return &term{
+	carried := &term{
 		op: "part " + strconv.Itoa(part), typ: e.typ, args: []*term{e}, traits: e.with(traits{readsRow: true}), isEventTime: e.isEventTime,
 		eval: func(in *input) any {
 			if part >= len(in.parts) || in.parts[part] == nil {
@@ -109,6 +109,10 @@ func through(part int, e *term) *term {
 			return e.eval(in.parts[part])
 		},
 	}
+	if e.windowEnd != nil {
+		carried.windowEnd = through(part, e.windowEnd)
+	}
+	return carried
 }
 
 // carrying adds the columns of the relation that one part of each row comes from.

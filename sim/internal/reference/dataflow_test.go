@@ -129,6 +129,16 @@ func (g *running) results(before int64) (results []reference.Result) {
 	return results
 }
 
+// claims returns each row with the first watermark that the plan takes to complete it.
+func (g *running) claims() (claims []reference.Claim) {
+	for row, count := range g.held {
+		if count > 0 && row.until != math.MaxInt64 {
+			claims = append(claims, reference.Claim{Result: parse(g.TB, g.Views[0], row.text)[0], Mark: time.UnixMicro(row.until)})
+		}
+	}
+	return claims
+}
+
 func (t trial) facts(messages []message) reference.Facts {
 	rows := map[*reference.Table][]reference.Row{}
 	for _, table := range t.Tables {
@@ -185,6 +195,7 @@ func (t trial) stream(messages []message, r *rand.Rand) *reference.Answer {
 	}
 	g.End()
 	t.object("at the end", final.Judge(g.results(math.MaxInt64)))
+	t.object("by the plan's anchors", final.JudgeClaims(g.claims()))
 	return final
 }
 

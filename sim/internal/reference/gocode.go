@@ -80,7 +80,7 @@ func simBursts(data *scope, syntax *sql.TableCall) relation {
 				total += v
 			}
 			whole := w.row([]any{int64(len(members)), total, end}, m.rows...)
-			if whole.until, members = m.after(end), nil; last {
+			if whole.until, whole.needs, members = m.after(end), max(whole.needs, end), nil; last {
 				return w.timed(rows, whole, m, end)
 			}
 			rows = append(rows, whole)

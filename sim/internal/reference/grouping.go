@@ -58,8 +58,12 @@ func groupsBy(w *world, rows []input, keys []*term, set []int) (groups []input) 
 			}
 		}
 		for _, member := range g.may {
-			row.until = max(row.until, member.until)
+			row.until, row.needs = max(row.until, member.until), min(row.needs, member.needs)
 		}
+		for _, member := range g.must {
+			row.needs = max(row.needs, member.needs)
+		}
+		row.needs = max(row.needs, closing(keys, &row))
 		if slices.ContainsFunc(keys, func(key *term) bool { return key.typ.Kind == column.Timestamp && key.eval(&row) == nil }) {
 			row.until = math.MaxInt64
 		}
@@ -71,6 +75,29 @@ func groupsBy(w *world, rows []input, keys []*term, set []int) (groups []input) 
 		groups = append(groups, row)
 	}
 	return groups
+}
+
+// closing returns the end of the first window that a group or a partition is keyed by, up to which it may get more rows. A key that is
+// any other time may close it sooner, so then nothing is known.
+func closing(keys []*term, row *input) int64 {
+	var windowEnds []int64
+	for _, key := range keys {
+		if key.typ.Kind != column.Timestamp {
+			continue
+		}
+		end := int64(math.MinInt64)
+		if key.windowEnd != nil {
+			least, _ := ends(key.windowEnd.eval(row))
+			if at, known := least.(int64); known {
+				end = at - millisecond
+			}
+		}
+		windowEnds = append(windowEnds, end)
+	}
+	if windowEnds == nil {
+		return math.MinInt64
+	}
+	return slices.Min(windowEnds)
 }
 
 // of returns an aggregate's value, which it works out once if the group can remember it.

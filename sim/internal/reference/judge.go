@@ -9,7 +9,8 @@ import (
 type wanted struct {
 	cells    []any
 	required bool
-	until    int64
+	// until and needs are as an input's.
+	until, needs int64
 }
 
 // Judge returns what is wrong with all the product's rows of one identity, or "". They must be what some set of rows

@@ -157,7 +157,10 @@ func (m *matcher) results(w *world, whole matched) (rows []input) {
 		if soFar := whole; m.AllRows || n == len(whole.variables) {
 			soFar.variables = whole.variables[:n]
 			row := w.row([]any{soFar, whole}, &whole.rows[whole.start+n-1])
-			row.until = max(row.until, whole.time)
+			row.until, row.needs = max(row.until, whole.time), max(row.needs, whole.rows[whole.start+len(whole.variables)-1].needs)
+			if whole.time != never {
+				row.needs = max(row.needs, whole.time)
+			}
 			rows = append(rows, row)
 		}
 	}

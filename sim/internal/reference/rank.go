@@ -117,6 +117,9 @@ func (a *analytic) apply(w *world, rows []input) (all []input) {
 		until := slices.Max(mapped(partition, func(row input) int64 { return row.until }))
 		for i, value := range a.compute(w, partition) {
 			partition[i].analysed[a], partition[i].until = value, max(until, a.until)
+			if len(a.order) == 0 || a.order[0].typ.Kind != column.Timestamp { // along time, a row may not wait for later ones
+				partition[i].needs = max(partition[i].needs, closing(a.keys, &partition[i]))
+			}
 		}
 		all = append(all, partition...)
 	}

@@ -131,6 +131,7 @@ func (s sharing) relation(syntax *sql.TableCall, more []column.Field, values fun
 				perSecond = around(h.amount/seconds, tolerance*h.magnitude/seconds)
 			}
 			row := w.row(append([]any{start, end, end - millisecond, seconds}, values(h, perSecond)...), last.rows[0])
+			row.needs = end - millisecond // its part is only there for the keys
 			if row.until = last.after(end + s.longest()); s.holds() && end > last.at {
 				if _, surely := w.fired(last.after(end)); !surely {
 					row.optional, row.values = true, append(row.values[:3], slices.Repeat([]any{vague{}}, 1+len(more))...)

@@ -184,7 +184,7 @@ func alarm(data *scope, syntax *sql.TableCall) relation {
 				since = at
 			}
 			row := w.row([]any{map[bool]string{true: "raised", false: "cleared"}[raised], since, at}, witnesses...)
-			if row.until = m.after(at); moments[len(moments)-1].at >= at {
+			if row.until, row.needs = m.after(at), max(row.needs, at); moments[len(moments)-1].at >= at {
 				rows = append(rows, row)
 			} else {
 				rows = w.timed(rows, row, m, at)
@@ -200,7 +200,7 @@ func silence(data *scope, syntax *sql.TableCall) relation {
 		for i, m := range moments {
 			at := m.at + s.integer(0)
 			silent := w.row([]any{"silent", m.at, at}, m.rows...)
-			if silent.until = m.after(at); i == len(moments)-1 {
+			if silent.until, silent.needs = m.after(at), max(silent.needs, at); i == len(moments)-1 {
 				rows = w.timed(rows, silent, m, at)
 			} else if next := moments[i+1]; next.at > at {
 				heard := w.row([]any{"heard", m.at, next.at}, next.rows...)

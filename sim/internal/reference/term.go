@@ -22,6 +22,8 @@ type input struct {
 	optional bool
 	// until is a time that the watermark need not pass for the row to be complete.
 	until int64
+	// needs is a time that it must reach: that of a source row, a window's end or a timer that the row is sure to rest on.
+	needs int64
 }
 
 // term is an expression whose names are bound.
@@ -32,6 +34,8 @@ type term struct {
 	eval func(*input) any
 	traits
 	isEventTime bool
+	// windowEnd, in a column of a window, gives that window's end.
+	windowEnd *term
 
 	// At most one of these is set: for a constant, a stored column and a call of an aggregate.
 	value     any

@@ -38,6 +38,10 @@ func (c catalog) window(syntax *sql.Window) (relation, error) {
 
 // withBounds lets a window's columns take the place of those of a window before it.
 func (r relation) withBounds(bounds []named) relation {
+	end := *bounds[1].term
+	for _, bound := range bounds {
+		bound.windowEnd = &end
+	}
 	r.columns = append(slices.DeleteFunc(slices.Clone(r.columns), func(c named) bool { return slices.Contains(boundNames, c.name) }), bounds...)
 	return r
 }

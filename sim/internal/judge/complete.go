@@ -1,0 +1,45 @@
+package judge
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/blinklist/blinklist/sim/internal/reference"
+	"github.com/blinklist/blinklist/sim/internal/report"
+)
+
+// noteClaims takes in the complete rows of this look, with the furthest that a watermark can have come. A table with
+// no rows is carried along by the others, so that goes by the least of their delays.
+func (v *view) noteClaims() {
+	delay := never / 2
+	for _, t := range v.Tables {
+		delay = min(delay, t.Delay)
+	}
+	mark := v.judge.Start.Add(v.judge.now() + v.judge.ahead() - delay)
+	for i, row := range v.got {
+		if _, seen := v.complete[string(v.last[i])]; row.Complete && !seen {
+			v.complete[string(v.last[i])] = reference.Claim{Result: row, Mark: mark}
+		}
+	}
+}
+
+// checkComplete holds complete rows to all rows that come in time, wherever those are. No such row can change them.
+// Those of earlier looks are held to those that have been published since, which catches a claim that came too soon.
+// That is not enough: the watermark's delay lets rows that come in order arrive well before a wrong claim, which then
+// has the right values. So a claim is also held to the time at which it was first seen.
+func (v *view) checkComplete() (decided bool) {
+	if len(v.complete) == 0 {
+		return true
+	}
+	a := v.evaluate(func(in input) bool {
+		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Ledger]
+		return (wasDelivered || !in.row.Time.IsZero() && v.isAwaited(in)) && !v.hasExpired(in) && len(v.excuses(in, false)) == 0
+	}, -never)
+	defer v.pay(a)
+	if problem := a.JudgeSome(slices.DeleteFunc(slices.Clone(v.got), func(row reference.Result) bool { return !row.Complete })); problem != "" {
+		v.judge.Breach(report.Completeness, "in %s, a complete row lacks rows that came in time: %s", v.Name, problem)
+	} else if problem := a.JudgeClaims(slices.Collect(maps.Values(v.complete))); problem != "" {
+		v.judge.Breach(report.Completeness, "in %s, %s", v.Name, problem)
+	}
+	return a.Undecided == ""
+}
