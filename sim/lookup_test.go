@@ -2,6 +2,10 @@ package sim
 
 import (
 	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -46,12 +50,46 @@ func TestLookupsAreJudged(t *testing.T) {
 	}
 }
 
+func TestRowsWaitForATableThatFails(t *testing.T) {
+	for _, kind := range []string{"table-down", "table-hangs"} {
+		// The cloud's crash comes while rows wait.
+		edits := strings.NewReplacer("faults: [", "faults: [{at: 30s, for: 2m, do: "+kind+"}, ", "'password'", "'lookup.timeout' = '5 s', 'password'")
+		config := withSites(t, edits.Replace(enriched))
+		config.Log = filepath.Join(t.TempDir(), "log")
+		for _, view := range pass(t, config)[0].Views {
+			if view.Judged != "exactly" || view.Rows != 3 || view.Incomplete != 0 {
+				t.Errorf("after %s, the view is %+v", kind, view)
+			}
+		}
+		if log, err := os.ReadFile(config.Log); err != nil || !regexp.MustCompile(`can be read again.*owners`).Match(log) {
+			t.Errorf("the cloud never met the %s: %v\n%s", kind, err, log)
+		}
+	}
+}
+
+func TestChangesToTablesReachTheViews(t *testing.T) {
+	text := strings.NewReplacer(
+		`"Ada"}'}`, `"Ada"}', changes: [{at: 90s, rows: '{"device":"d2","owner":"Grace"}'}]}`,
+		"tables:\n", "tables:\n  sites: {file: SITES, changes: [{at: 10s, rows: \"site,device\\nOslo,d1\\nPune,d2\"}]}\n",
+	).Replace(enriched)
+	views := pass(t, withSites(t, text))[0].Views
+	for i, values := range [][]string{{"Bergen", "Pune"}, {"Ada", "Grace"}} {
+		rows := fmt.Sprint(views[i].Sample)
+		if views[i].Judged != "in bounds" || !strings.Contains(rows, values[0]) || !strings.Contains(rows, values[1]) {
+			t.Errorf("the view is %+v, and should have met both %v", views[i], values)
+		}
+	}
+}
+
 func TestMistakesInLookupTablesAreNamed(t *testing.T) {
 	for _, c := range []struct{ from, to, want string }{
 		{"  places: {file: SITES}\n", "", "places can't be read: the simulator reaches no server"},
 		{"places: {", "place: {", `lookups.yaml:18: the job looks nothing up in a table "place"`},
 		{"{file: SITES}", "{file: SITES, rows: a}", "lookups.yaml:18: the key rows doesn't go with file"},
 		{"{file: SITES}", "{delay: 1s}", "lookups.yaml:18: the key rows is missing"},
+		{"{file: SITES}", "{file: SITES, changes: [{at: 1h, rows: a}]}", "lookups.yaml:18: this change starts at 1h"},
+		{"{file: SITES}", "{file: SITES, changes: [{at: 2m, rows: a}, {at: 1m, rows: b}]}", "after the change before it"},
+		{"do: power-cut", "do: table-down, table: owner", `lookups.yaml:23: the job looks nothing up in a table "owner"`},
 		{"'SITES'", "'SITES.gone'", "sites can't be read"},
 		{"'SITES'", "'SITES', 'lookup.cache' = 'NONE'", "files can only be read whole"},
 		{"jdbc:postgresql:", "jdbc:mysql:", "no other database"},

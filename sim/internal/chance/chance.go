@@ -49,13 +49,15 @@ func Scenario(seed uint64) string {
 	if real {
 		w.line("stores: real")
 	}
-	w.job()
+	lookups := w.job()
 	w.line("gateways:")
 	for i := range pick(w, 1, 2, 2, 3, 4) {
 		w.gateway(string(rune('a' + i)))
 	}
 	w.line("faults:")
 	w.faults()
+	w.outages(lookups)
+	w.tables(lookups)
 	return w.String()
 }
 
@@ -86,7 +88,8 @@ func (w *writer) some(odds float64, entries ...string) (chosen []string) {
 
 func mapping(entries []string) string { return "{" + strings.Join(entries, ", ") + "}" }
 
-func (w *writer) job() {
+// job returns the tables that it looks up in.
+func (w *writer) job() []randomjob.Lookup {
 	settings := w.some(0.4,
 		"SET 'sync.interval' = '"+pick(w, "200 ms", "1 s", "30 s", "2 min")+"';\n",
 		"SET 'table.exec.source.idle-timeout' = '"+pick(w, "0", "1 s", "3 s", "1 min")+"';\n")
@@ -97,14 +100,7 @@ func (w *writer) job() {
 		job += blobs
 	}
 	w.block("", "sql", job)
-	if made.Lookups != nil {
-		w.line("tables:")
-	}
-	for _, table := range made.Lookups {
-		w.line("  %s:", table.Name)
-		w.line("    delay: %s", pick(w, "0s", "20ms", "1s", "8s"))
-		w.block("    ", "rows", table.Rows)
-	}
+	return made.Lookups
 }
 
 func (w *writer) block(indent, key, text string) {

@@ -84,7 +84,7 @@ func (w *writer) faults() {
 	for range 2 + w.IntN(pick(w, 4, 12, 40)) {
 		// Half of them come while the fleet still deals with the one before.
 		if at += w.between(time.Millisecond, time.Minute); w.odds(0.5) || at >= w.duration {
-			at = time.Duration(w.Int64N(int64(w.duration))).Truncate(time.Millisecond)
+			at = w.moment()
 		}
 		pick(w, chosen...)(w, pick(w, w.gateways...), at)
 	}
@@ -95,6 +95,11 @@ func (w *writer) fault(kind scenario.Kind, on string, at time.Duration, more ...
 		entries := append([]string{"at: " + at.String(), "on: " + on, "do: " + string(kind)}, more...)
 		w.line("  - %s", mapping(slices.DeleteFunc(entries, func(entry string) bool { return entry == "" })))
 	}
+}
+
+// moment is any time of the data.
+func (w *writer) moment() time.Duration {
+	return time.Duration(w.Int64N(int64(w.duration))).Truncate(time.Millisecond)
 }
 
 func (w *writer) lasting() string { return "for: " + w.between(2*time.Second, w.duration).String() }

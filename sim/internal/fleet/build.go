@@ -48,12 +48,12 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 		return nil, err
 	}
 	for name, table := range tables {
-		if err := oracle.Lookups[name].Fill(table.Records); err != nil {
+		if err := oracle.Lookups[name].Fill(table.Versions...); err != nil {
 			return nil, err
 		}
 	}
-	f := &fleet{plan: plan, job: job, connectors: tables.Serve(config.Connectors), zero: time.Now().Add(setupTime), network: netsim.New(plan.Seed)}
-	f.log = f.newLog(config.Log)
+	f := &fleet{plan: plan, job: job, tables: tables, zero: time.Now().Add(setupTime), network: netsim.New(plan.Seed)}
+	f.connectors, f.log = tables.Serve(config.Connectors, f.now), f.newLog(config.Log)
 	realPath := func(name string) string {
 		if plan.RealStores {
 			return filepath.Join(config.Dir, name)

@@ -99,6 +99,8 @@ func (c *cloudMachine) begin(ctx context.Context, fault scenario.Fault) (end fun
 		return c.failStorage(c.store.Fill), ""
 	case scenario.FsyncFails:
 		return c.failStorage(c.store.FailSyncs), ""
+	case scenario.TableDown, scenario.TableHangs:
+		return c.tables.Strike(fault), fault.Table
 	}
 	return c.machine.begin(ctx, fault)
 }

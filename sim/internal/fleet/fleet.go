@@ -20,6 +20,7 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/judge"
 	"github.com/blinklist/blinklist/sim/internal/report"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
+	"github.com/blinklist/blinklist/sim/internal/standin"
 )
 
 const (
@@ -44,6 +45,7 @@ type fleet struct {
 	plan       *scenario.Scenario
 	job        *wiring.Job
 	connectors connectors.Set
+	tables     standin.Tables
 	log        slog.Handler
 	// The data begins at start, which the bubble's clock calls zero.
 	start, zero time.Time

@@ -19,7 +19,7 @@ func (v *view) describe() report.View {
 	} else if a := v.verdict; a != nil && a.Undecided != "" {
 		described.Judged, described.Why = "not", a.Undecided
 	} else if a != nil && a.Doubtful > 0 {
-		described.Judged, described.Why = "in bounds", fmt.Sprintf("%d of the %d rows that it may have depend on ties, timers or lost rows", a.Doubtful, a.Rows)
+		described.Judged, described.Why = "in bounds", fmt.Sprintf("%d of the %d rows that it may have depend on ties, timers, lost rows or changed lookups", a.Doubtful, a.Rows)
 	}
 	if v.marked && !v.Alert {
 		described.Columns = append(v.Columns[:len(v.Columns):len(v.Columns)], "_complete", "_missing")

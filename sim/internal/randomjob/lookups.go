@@ -2,6 +2,7 @@ package randomjob
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"strings"
 )
 
@@ -23,12 +24,18 @@ func (g *generator) mostly(usual func() string, query func(*generator) string) s
 	return usual()
 }
 
+// LookupRow returns a line that fits any Lookup.
+func LookupRow(r *rand.Rand) string {
+	g := &generator{Rand: r}
+	return fmt.Sprintf(`{"name":%s,"mode":%s,"slot":%d,"bonus":%s}`+"\n", g.pick(`"d0"`, `"d1"`, `"d1"`, `"d2"`, `"d3"`, `"d4"`, "null"),
+		g.pick(`"idle"`, `"run"`, `"fault"`, `"RUN"`, "null"), g.IntN(8), g.pick("1", "-20", "300", "650", "null", `"bad"`))
+}
+
 // lookupTable declares a table in which a key may have no row, or several.
 func (g *generator) lookupTable() string {
 	var rows strings.Builder
 	for range 3 + g.IntN(10) {
-		fmt.Fprintf(&rows, `{"name":%s,"mode":%s,"slot":%d,"bonus":%s}`+"\n", g.pick(`"d0"`, `"d1"`, `"d1"`, `"d2"`, `"d3"`, `"d4"`, "null"),
-			g.pick(`"idle"`, `"run"`, `"fault"`, `"RUN"`, "null"), g.IntN(8), g.pick("1", "-20", "300", "650", "null", `"bad"`))
+		rows.WriteString(LookupRow(g.Rand))
 	}
 	name := fmt.Sprint("assets", len(g.lookups)+1)
 	g.lookups = append(g.lookups, Lookup{name, rows.String()})

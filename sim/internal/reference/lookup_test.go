@@ -2,6 +2,7 @@ package reference_test
 
 import (
 	"log/slog"
+	"time"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/filesystem"
@@ -26,15 +27,15 @@ func (t trial) fill(lookups []randomjob.Lookup) {
 	}
 	given := &scenario.Scenario{}
 	for _, l := range lookups {
-		given.Tables = append(given.Tables, scenario.Table{Name: l.Name, Rows: l.Rows})
+		given.Tables = append(given.Tables, scenario.Table{Name: l.Name, Versions: []scenario.TableVersion{{Rows: l.Rows}}})
 	}
 	tables, err := standin.Load(given, t.engine.Lookups, t.TempDir())
 	must(err)
 	for name, table := range tables {
-		must(t.Lookups[name].Fill(table.Records))
+		must(t.Lookups[name].Fill(table.Versions...))
 	}
 	set := connectors.Set{Connectors: []connectors.Connector{filesystem.Connector(), postgres.Connector(), rest.Connector()}, Formats: offered.Formats}
-	found, err := fetch.Find(tables.Serve(set), t.engine.Lookups...)
+	found, err := fetch.Find(tables.Serve(set, func() time.Duration { return 0 }), t.engine.Lookups...)
 	must(err)
 	machine := fetch.Machine{Env: standin.Env, Log: slog.Default(), Skipped: func(string, string) {}}
 	for _, table := range found {

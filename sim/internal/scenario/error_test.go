@@ -91,6 +91,8 @@ var mistakes = []struct{ text, want, hint string }{
 	{fault + "{do: partition, on: cloud}", ":5: partition can't strike the cloud", "stop, crash, power-cut, disk-full, fsync-fails, clock-step"},
 	{fault + "{do: stop, on: shop-1}", `:5: there is no gateway "shop-1"`, "did you mean ship-1?"},
 	{fault + "{do: stop, on: []}", ":5: on names nothing", "remove it"},
+	{fault + "{do: table-down, on: ship}", ":5: only the cloud reads lookup tables", "remove on"},
+	{fault + "{do: stop, table: owners}", ":5: the key table doesn't go with stop", "table-down, table-hangs"},
 	{fault + "{do: degrade}", ":5: the key link is missing", "loss"},
 	{fault + "{do: clock-step, by: 2h, on: cloud}", `:5: by can't be "2h"`, "1h at most"},
 	{fault + "{do: clock-step, by: 0s}", `:5: by can't be "0s"`, "-56y"},

@@ -33,8 +33,10 @@ type kindRule struct {
 
 var (
 	commonKeys = []string{"do", "at", "on", "every", "until"}
-	kindKeys   = []string{"for", "direction", "period", "link", "step", "in", "by", "to"}
+	kindKeys   = []string{"for", "direction", "period", "link", "step", "in", "by", "to", "table"}
 	linkKinds  = []Kind{Partition, Flap, Degrade, Rebind}
+	// tableKinds strike only the cloud, as nothing else reads a lookup table.
+	tableKinds = []Kind{TableDown, TableHangs}
 
 	kindRules = []kindRule{
 		{Partition, Forever, []string{"for", "direction"}, false},
@@ -53,6 +55,8 @@ var (
 		{BrokerForgets, 0, nil, false},
 		{MoveCut, 0, []string{"to"}, false},
 		{Starve, Forever, []string{"for"}, false},
+		{TableDown, Forever, []string{"for", "table"}, true},
+		{TableHangs, Forever, []string{"for", "table"}, true},
 	}
 )
 
@@ -145,6 +149,7 @@ func readFault(m mapping, links profiles) (Fault, kindRule) {
 		Line: m.line, Kind: rule.kind, At: m.get("at").duration(0, 0, MaxDuration), For: Forever,
 		Direction: strings.TrimPrefix(m.get("direction").oneOf("up", "down", "both"), "both"),
 		Step:      m.get("step").integer(0, 1, maxStep),
+		Table:     m.get("table").text(),
 	}
 	if length := m.get("for"); !length.is("forever") {
 		fault.For = length.duration(rule.length, time.Millisecond, MaxDuration)
@@ -168,8 +173,17 @@ func readFault(m mapping, links profiles) (Fault, kindRule) {
 	return fault, rule
 }
 
+// IsOfTables reports whether the fault strikes lookup tables.
+func (f Fault) IsOfTables() bool { return slices.Contains(tableKinds, f.Kind) }
+
 // readTargets returns gateways' names and Cloud, each once.
 func (p *parser) readTargets(on value, rule kindRule) []string {
+	if slices.Contains(tableKinds, rule.kind) {
+		if on.given() && !on.is(Cloud) {
+			on.fail("only the cloud reads lookup tables", "remove on, and name the table as in `table: owners`")
+		}
+		return []string{Cloud}
+	}
 	if !on.given() {
 		return p.targets[everyGateway]
 	}

@@ -78,6 +78,9 @@ const (
 
 	MoveCut Kind = "move-cut"
 	Starve  Kind = "starve"
+
+	TableDown  Kind = "table-down"
+	TableHangs Kind = "table-hangs"
 )
 
 // Fault is one fault on one gateway, or on the cloud. An entry of the file may give many.
@@ -105,6 +108,8 @@ type Fault struct {
 	By time.Duration
 	// To, with MoveCut, is "auto" or the name of a cut.
 	To string
+	// Table, with TableDown and TableHangs, is a lookup table's name, or "" for all.
+	Table string
 }
 
 // Forever is the length of a fault that ends only with the data.

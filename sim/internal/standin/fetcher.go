@@ -2,7 +2,9 @@ package standin
 
 import (
 	"context"
+	"errors"
 	"slices"
+	"time"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
@@ -13,10 +15,13 @@ const keysPerRequest = 100
 
 type fetcher struct {
 	*Table
+	now     func() time.Duration
 	formats []connectors.Format
 	options connectors.Options
 	request connectors.Request
-	// byKey has the places of each key's records, from the first request on. Those with no row, such as a header, are under "".
+	// version is the number of the one that it last served.
+	version int
+	// byKey has the places of each key's records, from a version's first request on. Those with no row, such as a header, are under "".
 	byKey map[string][]int
 }
 
@@ -28,7 +33,18 @@ func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(conne
 	if f.delay > 0 && !wake.After(ctx, f.delay) {
 		return context.Cause(ctx)
 	}
-	records := f.Records
+	for f.hanging.Load() > 0 {
+		if !wake.After(ctx, time.Second) {
+			return context.Cause(ctx)
+		}
+	}
+	if f.down.Load() > 0 {
+		return errors.New("the scenario has this table down")
+	}
+	for f.version+1 < len(f.since) && f.since[f.version+1] <= f.now() {
+		f.version, f.byKey = f.version+1, nil
+	}
+	records := f.Versions[f.version]
 	if keys != nil {
 		records, err = f.recordsOf(keys)
 	}
@@ -50,7 +66,7 @@ func (f *fetcher) recordsOf(keys *column.Batch) (records []connectors.Record, er
 	}
 	slices.Sort(places)
 	for _, place := range slices.Compact(places) {
-		records = append(records, f.Records[place])
+		records = append(records, f.Versions[f.version][place])
 	}
 	return records, nil
 }
@@ -66,8 +82,9 @@ func (f *fetcher) index() (map[string][]int, error) {
 	for _, key := range f.request.Keys {
 		keys = append(keys, decoded.Columns[slices.IndexFunc(f.request.Columns, func(c column.Field) bool { return c.Name == key.Name })])
 	}
-	for place, record := range f.Records {
-		if forgetter, learns := decoder.(connectors.Forgetter); learns && place > 0 && record.File != f.Records[place-1].File {
+	records := f.Versions[f.version]
+	for place, record := range records {
+		if forgetter, learns := decoder.(connectors.Forgetter); learns && place > 0 && record.File != records[place-1].File {
 			forgetter.Forget()
 		}
 		rows, err := decoder.Decode(record.Payload, decoded.Columns, func(string) {})
