@@ -6,7 +6,7 @@ import (
 	"github.com/blinklist/blinklist/internal/plan"
 )
 
-// As an interval join, one by a session's start would never show a row with no match, and keep all rows unannounced.
+// As an interval join, one by a session's start would never show a row with no match.
 func TestASessionsStartBoundsNoInterval(t *testing.T) {
 	for bound, isInterval := range map[string]bool{"window_start": false, "window_end": true} {
 		q := compile(t, tables+`CREATE MATERIALIZED VIEW v AS SELECT a.pm25, s.n FROM air a LEFT JOIN (
