@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/prefix"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/connectors"
@@ -68,6 +69,8 @@ type Cloud struct {
 	presence  presence
 	prefixes  *prefix.Store
 	lookups   lookupStatuses
+	output    *outflow.Stream
+	sinks     sinkStatuses
 	address   net.Addr
 	listeners []offload.Listener
 	// storingTables is held while the pieces of a lookup table are appended.
@@ -143,7 +146,7 @@ func (c *Cloud) openStore(context.Context) error {
 
 func (c *Cloud) startWork(ctx context.Context) error {
 	streams := map[string]streamlog.Stream{}
-	for _, name := range []string{"catalog", "intake", "state", "prefixes"} {
+	for _, name := range []string{"catalog", "intake", "state", "prefixes", "output"} {
 		var err error
 		if streams[name], err = c.config.Store.Stream(ctx, name); err != nil {
 			return err
@@ -153,7 +156,8 @@ func (c *Cloud) startWork(ctx context.Context) error {
 	c.prefixes = prefix.NewStore(streams["prefixes"], &c.framer, c.log)
 	memory := worker.Memory{Bytes: cmp.Or(c.config.StateMemoryBytes, 1<<30), Path: filepath.Join(c.config.Dir, "spill.db")}
 	_ = c.host.Disk.Remove(memory.Path) // a crash leaves one, which only takes room
-	c.worker = worker.New(c.intake, streams["state"], c.catalog, c.config.Connectors, memory, &c.framer, c.log)
+	c.output = outflow.NewStream(streams["output"], &c.framer)
+	c.worker = worker.New(c.intake, streams["state"], c.output, c.catalog, c.config.Connectors, memory, &c.framer, c.log)
 	c.closers = append(c.closers, c.worker.Close)
 	c.keepRunning("following the catalog", c.catalog.Follow)
 	if err := c.catalog.CatchUp(ctx); err != nil {
@@ -179,6 +183,7 @@ func (c *Cloud) startWork(ctx context.Context) error {
 	}
 	// Only after the catching up, so that a table which hasn't changed is not stored again.
 	c.keepRunning("reading lookup tables", c.serveLookups)
+	c.keepRunning("writing to sinks", c.serveSinks)
 	return nil
 }
 

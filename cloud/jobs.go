@@ -74,6 +74,9 @@ func (c *Cloud) applyJob(ctx context.Context, file, text string, starting bool) 
 	if err == nil {
 		err = job.CheckFleet()
 	}
+	if err == nil {
+		err = c.trySinks(job)
+	}
 	var lookups []fetch.Table
 	if err == nil {
 		lookups, err = fetch.Find(c.config.Connectors, job.Lookups...)

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"log/slog"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/blinklist/blinklist/cloud/internal/worker"
@@ -76,16 +75,9 @@ func (s *lookupStatus) skip(where, reason string) {
 func (s *lookupStatus) report(err error, now int64) {
 	var failed bool
 	s.update(func() {
-		if failed, s.problem = s.problem != "", ""; err == nil {
+		if failed, s.problem = s.problem != "", spellProblem(err); err == nil {
 			s.readAt = now
-			return
 		}
-		// An error at the table's definition has its cause in the hint.
-		message, rest, _ := strings.Cut(err.Error(), "\n")
-		if _, hint, found := strings.Cut(rest, "\nhint:"); found {
-			rest = hint
-		}
-		s.problem = rejects.Text(strings.TrimSuffix(message+"; "+strings.Join(strings.Fields(rest), " "), "; "))
 	})
 	if err != nil && !failed {
 		s.log.Error("a lookup table can't be read; no row is lost, and `_lookups` shows how it goes on", "error", err)

@@ -55,10 +55,11 @@ func (c *Cloud) collect(m monitor.Metrics) {
 	m.Counter("blinklist_cloud_segment_bytes_total", "Bytes of the segments stored.", float64(c.segmentBytes.Load()))
 	m.Counter("blinklist_cloud_refused_segments_total", "Segments refused as damaged, oversized or out of order.", float64(c.refusedSegments.Load()))
 	m.Counter("blinklist_cloud_gateway_rejects_total", "Rejects that gateways have reported.", float64(onGateways))
-	for _, kind := range []rejects.Kind{rejects.Late, rejects.Damage, rejects.Segment} {
+	for _, kind := range []rejects.Kind{rejects.Late, rejects.Damage, rejects.Segment, rejects.Sink} {
 		m.Counter("blinklist_cloud_rejects_total", "The cloud's own rejects, by kind.", float64(own[kind]), "kind", string(kind))
 	}
 	c.collectLookups(m)
+	c.collectSinks(m)
 	for name, size := range sizes {
 		m.Gauge("blinklist_cloud_view_state_bytes", "Memory held by a view.", float64(size), "view", name)
 	}

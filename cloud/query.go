@@ -47,7 +47,9 @@ func (c *Cloud) query(ctx context.Context, sql string) (answer result, err error
 			}
 		}
 		for _, v := range state.Derived {
-			relations = append(relations, relation{v.Relation(), v.Scan})
+			if v.Query.Kind == plan.View {
+				relations = append(relations, relation{v.Relation(), v.Scan})
+			}
 		}
 		for _, request := range state.Requests {
 			relations = append(relations, relation{request.Relation(), func(_ operator.Report, yield func(*column.Batch) bool) {

@@ -5,6 +5,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/view"
@@ -46,6 +47,7 @@ func (c *Cloud) systemTables(state *worker.State) []relation {
 		table(plan.Relation{Name: "_jobs", Columns: jobColumns, Hidden: 1}, func() *column.Batch { return c.jobRows(state) }),
 		table(plan.Relation{Name: "_watermarks", Columns: view.WatermarkColumns}, func() *column.Batch { return view.Watermarks(state.Views) }),
 		table(plan.Relation{Name: "_lookups", Columns: lookupColumns}, func() *column.Batch { return c.lookupRows(state) }),
+		table(plan.Relation{Name: "_sinks", Columns: sinkColumns}, func() *column.Batch { return c.sinkRows(state) }),
 		table(plan.Relation{Name: "_settings", Columns: settingColumns}, c.settingRows),
 		table(plan.Relation{Name: "_rejects", Columns: rejects.Columns}, func() *column.Batch { return rejects.Table(state.Rejects.Entries()) }),
 	}
@@ -154,4 +156,16 @@ func appendTexts(v *column.Vector, texts []string) {
 		v.Children[0].AppendString(text)
 	}
 	v.AppendNested()
+}
+
+// spellProblem returns an error on one line, or "" for nil. One at a table's definition has its cause in the hint.
+func spellProblem(err error) string {
+	if err == nil {
+		return ""
+	}
+	message, rest, _ := strings.Cut(err.Error(), "\n")
+	if _, hint, found := strings.Cut(rest, "\nhint:"); found {
+		rest = hint
+	}
+	return rejects.Text(strings.TrimSuffix(message+"; "+strings.Join(strings.Fields(rest), " "), "; "))
 }

@@ -4,14 +4,10 @@ package connectors
 
 import (
 	"context"
-	"errors"
 	"log/slog"
 	"net"
 	"time"
 )
-
-// MaxPayloadBytes is the largest message that is read. A larger one is acknowledged and rejected.
-const MaxPayloadBytes = 256 << 10
 
 // Set is the connectors and formats that a program offers to jobs.
 type Set struct {
@@ -19,22 +15,17 @@ type Set struct {
 	Formats    []Format
 }
 
-// Connector is one value of a table's 'connector' option.
+// Connector is one value of a table's 'connector' option. A side that it lacks is nil.
 type Connector struct {
-	Name string
-	// SourceOptions and SinkOptions list what a table may set, besides 'connector' and its format.
-	SourceOptions, SinkOptions []Option
-	// NewSource and NewSink do no I/O. One is nil where the connector lacks that side.
-	NewSource func(Config) (Source, error)
-	NewSink   func(Config) (Sink, error)
-	// Feeds, if set, reports whether what a sink writes would come back through a source.
-	Feeds func(sink, source Options) bool
-	// Lookup is nil unless its tables can be the right side of a lookup join.
+	Name   string
+	Source *SourceSpec
+	Sink   *SinkSpec
 	Lookup *Lookup
 }
 
 // Option describes one key of a table's WITH clause.
 type Option struct {
+	// Name, if it ends in ".", stands for all that start with it.
 	Name     string
 	Required bool
 	// Check, if set, says what is wrong with a value and what would be right.
@@ -48,7 +39,9 @@ type Options map[string]string
 // Config is what a source or sink is made from.
 type Config struct {
 	Options Options
-	// Identity is the same at every start, and differs between tables, jobs and gateways.
+	// Columns are those of a sink's rows.
+	Columns []Column
+	// Identity is the same at every start, and differs between tables, queries, jobs and gateways.
 	// It is empty for a passing run, which must leave nothing behind in the outside system.
 	Identity string
 	// State is what the source last reported in an event, if anything.
@@ -57,78 +50,4 @@ type Config struct {
 	Delay time.Duration
 	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
 	Log   *slog.Logger
-}
-
-// Source delivers messages at least once.
-type Source interface {
-	// Run connects, and reconnects after any failure, until ctx ends. It calls handle from one
-	// goroutine. handle may block for hours, which holds back the sender.
-	// Acknowledgements given before ctx ended are sent before Run returns.
-	Run(ctx context.Context, handle func(Event))
-	// Forget removes what the outside system keeps for this source. Run is not running.
-	Forget(ctx context.Context) error
-}
-
-// EventKind says what a source reports.
-type EventKind int
-
-// A connection reports Connected first and Disconnected last. Messages of a resumed session may
-// come before Subscribed. A failed attempt to connect reports no Connected.
-const (
-	// Connecting comes first, and only if there is a State to store before the sender hears of the source.
-	Connecting EventKind = iota + 1
-	Connected
-	Subscribed
-	Received
-	Probed
-	Disconnected
-)
-
-// Event is one report of a source.
-type Event struct {
-	Kind EventKind
-	// Resumed, with Connected, says that the sender still had this source's session.
-	Resumed bool
-	// State, with Connecting or Subscribed, is for Config.State at the next start. It is stored when the handler returns.
-	State []byte
-	// Unsure, with Subscribed, says that the resumed session may be a new one, whose start was not seen.
-	Unsure bool
-	// Probe, with Subscribed, asks for a Probed event. That comes once the sender has had every
-	// acknowledgement given before the call, and all that it had sent by then has been handled.
-	// Like Ack, it doesn't block and does nothing once the connection is gone.
-	Probe func()
-	// Messages, with Received, are valid until the handler returns. There may be none, with Full.
-	Messages []Message
-	// Full says that the sender is, or soon will be, waiting for acknowledgements.
-	Full bool
-	// Ack, with Received, acknowledges these messages and all earlier ones of their connection.
-	// Any goroutine may call it. It doesn't block, and does nothing once the connection is gone.
-	Ack func()
-	// Err, with Disconnected, names the cause and the way out.
-	Err error
-}
-
-// Message is one payload as it arrived.
-type Message struct {
-	Topic   []byte
-	Payload []byte
-	// Size is the payload's full length. Above MaxPayloadBytes, Payload holds only its start.
-	Size int
-	// ID names the message while it is unacknowledged. It is 0 if it will never be sent again.
-	ID uint16
-	// Repeat says that the sender may have sent this message before, under the same ID.
-	Repeat bool
-	// Retained says that this is the topic's stored last message, sent because of a subscription.
-	Retained bool
-}
-
-// ErrUnfit, from Sink.Write, says that one of the payloads will never be taken.
-var ErrUnfit = errors.New("the message is too large")
-
-// Sink writes payloads to an outside system.
-type Sink interface {
-	// Write connects if need be, and returns nil once the system has taken every payload, in order.
-	// After an error the caller tries again, so a payload may be written twice.
-	Write(ctx context.Context, payloads [][]byte) error
-	Close() error
 }

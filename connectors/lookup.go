@@ -8,7 +8,7 @@ import (
 
 // Lookup is a connector's side for lookup joins. Only the cloud and `blinklist run` use it.
 type Lookup struct {
-	// Options lists what a table may set. A name that ends in "." stands for all that start with it.
+	// Options lists what a table may set.
 	Options []Option
 	// Format, if set, is that of every record, and a table names none.
 	Format string

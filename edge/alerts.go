@@ -2,7 +2,6 @@ package edge
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"sync"
@@ -12,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/emit"
 	"github.com/blinklist/blinklist/internal/operator"
+	"github.com/blinklist/blinklist/internal/outgoing"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/wake"
@@ -27,9 +27,9 @@ const (
 
 // alertQuery is an INSERT INTO a sink beside the gateway. It needs no cloud.
 type alertQuery struct {
-	id       offload.QueryID
-	name     string // job.query
-	endpoint wiring.Endpoint
+	id   offload.QueryID
+	name string // job.query
+	sink wiring.Sink
 	// tables counts those that it reads. It belongs to the first.
 	tables int
 	stream interface {
@@ -45,15 +45,15 @@ type alertQuery struct {
 // addAlertQuery gives a query to its tables.
 func (g *Gateway) addAlertQuery(job *wiring.Job, id offload.QueryID, query *plan.Query, tables map[*plan.Table]*table) error {
 	from := tables[query.Parts()[0].Source]
-	a := &alertQuery{id: id, name: job.Name + "." + query.Name, endpoint: job.Sinks[query.Sink]}
-	encoder, err := emit.NewEncoder(a.endpoint, g.host.LookupEnv, g.self().Name+"/"+a.name)
+	a := &alertQuery{id: id, name: job.Name + "." + query.Name, sink: job.Sinks[query]}
+	encoder, err := emit.NewEncoder(a.sink, g.host.LookupEnv, g.self().Name+"/"+a.name)
 	if err != nil {
 		return err
 	}
 	limit := stateBytes(g.settings()) / 2
 	out := emit.Output{
 		Reject: from.reader.Reject,
-		Rows: func(b *column.Batch, change emit.Change) {
+		Rows: func(b *column.Batch, change connectors.Change) {
 			for _, dropped := range a.queue.push(encoder.Payloads(b, change), limit) {
 				from.reader.Reject(rejects.Alert, -1, fmt.Sprintf("%s is not taking alerts and its queue is full; dropped %s", a.name, dropped))
 			}
@@ -84,22 +84,18 @@ type alertInlet struct {
 // deliver writes alerts as they come, ahead of the journal's fsync, until ctx ends.
 func (g *Gateway) deliver(ctx context.Context, a *alertQuery, sink connectors.Sink, about string) {
 	defer func() { _ = sink.Close() }()
-	for most := maxAlertsPerWrite; ; {
+	for {
 		var first uint64
 		var payloads [][]byte
-		if a.queue.grew.Until(ctx, func() bool { first, payloads = a.queue.peek(most); return len(payloads) > 0 }) != nil {
+		if a.queue.grew.Until(ctx, func() bool { first, payloads = a.queue.peek(maxAlertsPerWrite); return len(payloads) > 0 }) != nil {
 			return
 		}
-		err := sink.Write(ctx, payloads)
-		if errors.Is(err, connectors.ErrUnfit) {
-			if most = 1; len(payloads) > 1 { // go one by one, to find it
-				continue
-			}
+		refused, err := sink.Write(ctx, outgoing.Bare(first+1, payloads))
+		for _, refusal := range refused {
 			g.rejects.Add(rejects.Reject{
 				Time: time.UnixMicro(g.clock.now().Time), Gateway: g.self().Name, Kind: rejects.Alert,
-				Source: a.name, Reason: err.Error(), Payload: rejects.Text(payloads[0]),
+				Source: a.name, Reason: refusal.Reason, Payload: rejects.Text(payloads[refusal.Row]),
 			})
-			most, err = maxAlertsPerWrite, nil
 		}
 		if err == nil {
 			a.queue.dropBelow(first + uint64(len(payloads)))

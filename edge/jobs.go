@@ -104,10 +104,12 @@ func (p jobPlans) Job(version uint64) (*chain.Job, error) {
 	return nil, errors.New("they came under an earlier version of their job")
 }
 
-// connectorConfig gives each table and sink an identity that outlives restarts and job updates.
+// identityOf gives each table and sink an identity that outlives restarts and job updates.
+func (g *Gateway) identityOf(id uint64) string { return fmt.Sprintf("%s/%x", g.self().Name, id) }
+
 func (g *Gateway) connectorConfig(endpoint wiring.Endpoint, id uint64) (connectors.Config, error) {
 	options, err := endpoint.ConnectorOptions(g.host.LookupEnv)
-	return connectors.Config{Options: options, Identity: fmt.Sprintf("%s/%x", g.self().Name, id), Dial: g.host.Dial, Log: g.log}, err
+	return connectors.Config{Options: options, Identity: g.identityOf(id), Dial: g.host.Dial, Log: g.log}, err
 }
 
 func (g *Gateway) newSource(t *table) (connectors.Source, error) {
@@ -118,15 +120,11 @@ func (g *Gateway) newSource(t *table) (connectors.Source, error) {
 	if config.State, config.Delay = t.Session, gatherDelay; len(t.inlets) > 0 {
 		config.Delay = alertGatherDelay
 	}
-	return t.endpoint.Connector.NewSource(config)
+	return t.endpoint.Connector.Source.New(config)
 }
 
 func (g *Gateway) newSink(a *alertQuery) (connectors.Sink, error) {
-	config, err := g.connectorConfig(a.endpoint, uint64(a.id))
-	if err != nil {
-		return nil, err
-	}
-	return a.endpoint.Connector.NewSink(config)
+	return a.sink.New(connectors.Config{Identity: g.identityOf(uint64(a.id)), Dial: g.host.Dial, Log: g.log}, g.host.LookupEnv)
 }
 
 // tryJob says why a job can't run here, without running it.

@@ -61,12 +61,7 @@ func (g *Gateway) startStandby(ctx context.Context, running *sync.WaitGroup, t, 
 		return err
 	}
 	for _, alert := range t.alerts {
-		config, err := g.connectorConfig(alert.endpoint, 0)
-		if err != nil {
-			return err
-		}
-		config.Identity = ""
-		sink, err := alert.endpoint.Connector.NewSink(config)
+		sink, err := alert.sink.New(connectors.Config{Dial: g.host.Dial, Log: g.log}, g.host.LookupEnv)
 		if err != nil {
 			return err
 		}
@@ -77,7 +72,7 @@ func (g *Gateway) startStandby(ctx context.Context, running *sync.WaitGroup, t, 
 		return err
 	}
 	config.Identity = ""
-	source, err := t.endpoint.Connector.NewSource(config)
+	source, err := t.endpoint.Connector.Source.New(config)
 	if err == nil {
 		running.Go(func() { g.runStandby(ctx, t, source) })
 	}

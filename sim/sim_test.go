@@ -64,8 +64,8 @@ func (s buggySource) Run(ctx context.Context, handle func(connectors.Event)) {
 func TestMain(m *testing.M) {
 	if len(os.Args) == 3 && os.Args[1] == "worker" {
 		connector, bug := mqtt.Connector(), bugs[os.Args[2]]
-		connector.NewSource = func(config connectors.Config) (connectors.Source, error) {
-			source, err := mqtt.Connector().NewSource(config)
+		connector.Source.New = func(config connectors.Config) (connectors.Source, error) {
+			source, err := mqtt.Connector().Source.New(config)
 			return buggySource{source, bug}, err
 		}
 		Work(connectors.Set{

@@ -21,7 +21,7 @@ func Connector() connectors.Connector {
 		_, err := localPath(value)
 		return err
 	}}}
-	return connectors.Connector{Name: "filesystem", SourceOptions: options, Lookup: &connectors.Lookup{Options: options, NewFetcher: newFetcher}}
+	return connectors.Connector{Name: "filesystem", Source: &connectors.SourceSpec{Options: options}, Lookup: &connectors.Lookup{Options: options, NewFetcher: newFetcher}}
 }
 
 // Read passes on the records of the file that 'path' names, or of the files below that folder, in

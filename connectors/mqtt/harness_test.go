@@ -3,6 +3,7 @@ package mqtt
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -17,6 +18,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/outgoing"
 )
 
 // testPatience only ends a test that would hang. It outlasts a keepalive, for those in a bubble.
@@ -91,7 +93,7 @@ func run(t *testing.T, config connectors.Config) *running {
 // runWith calls before from the handler.
 func runWith(t *testing.T, config connectors.Config, before func(connectors.Event)) *running {
 	t.Helper()
-	source, err := Connector().NewSource(config)
+	source, err := Connector().Source.New(config)
 	must(t, err)
 	r := &running{t: t, source: source, events: make(chan connectors.Event, 1<<14)}
 	ctx, cancel := context.WithCancel(t.Context())
@@ -179,7 +181,7 @@ func (r *running) expectSession(resumed bool) {
 
 func openSink(t *testing.T, config connectors.Config) connectors.Sink {
 	t.Helper()
-	sink, err := Connector().NewSink(config)
+	sink, err := Connector().Sink.New(config)
 	must(t, err)
 	t.Cleanup(func() { must(t, sink.Close()) })
 	return sink
@@ -190,7 +192,11 @@ func write(t *testing.T, sink connectors.Sink, texts ...string) error {
 	for _, text := range texts {
 		payloads = append(payloads, []byte(text))
 	}
-	return sink.Write(t.Context(), payloads)
+	refused, err := sink.Write(t.Context(), outgoing.Bare(1, payloads))
+	if len(refused) > 0 {
+		return errors.New(refused[0].Reason)
+	}
+	return err
 }
 
 func numbers(count int) []string {

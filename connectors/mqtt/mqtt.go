@@ -15,17 +15,19 @@ import (
 func Connector() connectors.Connector {
 	return connectors.Connector{
 		Name: "mqtt",
-		SourceOptions: append(brokerOptions(),
-			connectors.Option{Name: "topic", Required: true, Check: checkWith(parseFilters)},
-		),
-		SinkOptions: append(brokerOptions(),
-			connectors.Option{Name: "topic", Required: true, Check: checkTopic},
-			connectors.Option{Name: "qos", Check: checkWith(parseQoS)},
-			connectors.Option{Name: "retain", Check: checkWith(parseRetain)},
-		),
-		NewSource: newSource,
-		NewSink:   newSink,
-		Feeds:     feeds,
+		Source: &connectors.SourceSpec{
+			Options: append(brokerOptions(), connectors.Option{Name: "topic", Required: true, Check: checkWith(parseFilters)}),
+			New:     newSource,
+		},
+		Sink: &connectors.SinkSpec{
+			Options: append(brokerOptions(),
+				connectors.Option{Name: "topic", Required: true, Check: checkTopic},
+				connectors.Option{Name: "qos", Check: checkWith(parseQoS)},
+				connectors.Option{Name: "retain", Check: checkWith(parseRetain)},
+			),
+			Formats: []string{"json"}, Appends: true, Repeats: true, OnGateway: true,
+			Guarantee: guarantee, New: newSink, Feeds: feeds,
+		},
 	}
 }
 

@@ -42,7 +42,7 @@ func TestBadSourceOptions(t *testing.T) {
 		{"topic", "$share/group", "$share/group/filter"},
 		{"topic", "a/+;b;+/c", `"a/+" and "+/c" overlap`},
 	} {
-		_, err := Connector().NewSource(plainConfig("a", c.name, c.value))
+		_, err := Connector().Source.New(plainConfig("a", c.name, c.value))
 		wantError(t, err, c.want)
 	}
 }
@@ -54,7 +54,7 @@ func TestBadSinkOptions(t *testing.T) {
 		"true nor false": plainConfig("a", "retain", "yes"),
 		"needs both":     plainConfig("a", "url", "tls://broker", "tls.key-file", "key.pem"),
 	} {
-		_, err := Connector().NewSink(config)
+		_, err := Connector().Sink.New(config)
 		wantError(t, err, want)
 	}
 }
@@ -83,7 +83,7 @@ func TestFeeds(t *testing.T) {
 		{"${URL}", "a", "${OTHER}", "a", false},
 	} {
 		sink, source := plainConfig(c.topic, "url", c.sinkURL), plainConfig(c.filters, "url", c.sourceURL)
-		if Connector().Feeds(sink.Options, source.Options) != c.want {
+		if Connector().Sink.Feeds(sink.Options, source.Options) != c.want {
 			t.Errorf("%+v", c)
 		}
 	}

@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
-
-	"github.com/blinklist/blinklist/connectors"
 )
 
 const (
@@ -127,7 +125,7 @@ func (p *publisher) publish(ctx context.Context, message packets.Publish, payloa
 			writing = nil
 		case ack := <-p.acks:
 			if ack.code == packets.DisconnectPacketTooLarge {
-				return fmt.Errorf("%w: %w", connectors.ErrUnfit, reason(ack.code))
+				return fmt.Errorf("%w: %w", errUnfit, reason(ack.code))
 			}
 			if ack.code >= firstFailure {
 				return fmt.Errorf("it refused a message: %w", reason(ack.code))
@@ -159,7 +157,7 @@ func (p *publisher) encode(batch *bytes.Buffer, message packets.Publish) error {
 	size, limits := batch.Len()-before, p.conn.connack.Properties
 	switch {
 	case limits.MaximumPacketSize != nil && int64(size) > int64(*limits.MaximumPacketSize):
-		return fmt.Errorf("%w: a packet of %d bytes is over its limit of %d; raise that", connectors.ErrUnfit, size, *limits.MaximumPacketSize)
+		return fmt.Errorf("%w: a packet of %d bytes is over its limit of %d; raise that", errUnfit, size, *limits.MaximumPacketSize)
 	case limits.MaximumQOS != nil && message.QoS > *limits.MaximumQOS:
 		return errors.New(reason(packets.DisconnectQoSNotSupported).advice())
 	case limits.RetainAvailable != nil && *limits.RetainAvailable == 0 && message.Retain:

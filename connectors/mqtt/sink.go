@@ -2,6 +2,7 @@ package mqtt
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 
@@ -38,7 +39,35 @@ func newSink(config connectors.Config) (connectors.Sink, error) {
 	return &sink{client: c, template: template, turn: make(chan struct{}, 1)}, nil
 }
 
-func (s *sink) Write(ctx context.Context, payloads [][]byte) error {
+func guarantee(config connectors.Config) (string, error) {
+	if config.Options["qos"] == "0" {
+		return "at most once, as its qos is 0", nil
+	}
+	return "at least once, and a repeat has the same _id", nil
+}
+
+// errUnfit says that one of some payloads will never be taken.
+var errUnfit = errors.New("the message is too large")
+
+func (s *sink) Write(ctx context.Context, rows []connectors.Row) (refused []connectors.Refusal, err error) {
+	payloads := make([][]byte, len(rows))
+	for i, row := range rows {
+		payloads[i] = row.Payload
+	}
+	if err = s.publish(ctx, payloads); !errors.Is(err, errUnfit) {
+		return nil, err
+	}
+	for i := range payloads { // one by one, to find it
+		if err := s.publish(ctx, payloads[i:i+1]); errors.Is(err, errUnfit) {
+			refused = append(refused, connectors.Refusal{Row: i, Reason: err.Error()})
+		} else if err != nil {
+			return refused, err
+		}
+	}
+	return refused, nil
+}
+
+func (s *sink) publish(ctx context.Context, payloads [][]byte) error {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()

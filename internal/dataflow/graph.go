@@ -151,9 +151,15 @@ func (g *Graph) Flush(t keyed.Time) {
 	g.time = g.holdOpen(t)
 	for _, op := range g.stateful {
 		op.flush()
+		if e, is := op.(*enrich); is && g.Waits { // nothing after it is final while rows wait in it
+			g.time.Mark = min(g.time.Mark, e.earliestWaiting())
+		}
 	}
 	g.closed = g.time.Closed
 }
+
+// Closed returns how far the flushes so far have closed time.
+func (g *Graph) Closed() int64 { return g.closed }
 
 // End is the last Flush, of an input that has ended. If it is also the first, no row is ever retracted.
 func (g *Graph) End() {

@@ -68,6 +68,15 @@ func (g *Graph) holdOpen(t keyed.Time) keyed.Time {
 // Time returns that of the last Flush, as far as the rows that wait for lookups let it come.
 func (g *Graph) Time() keyed.Time { return g.time }
 
+// Answered returns Time with a watermark that is before all rows that wait for lookups.
+func (g *Graph) Answered() keyed.Time {
+	t := g.time
+	for _, e := range g.enrichers {
+		t.Mark = min(t.Mark, e.earliestWaiting())
+	}
+	return t
+}
+
 // Waiting yields the keys that rows wait for in a lookup, in no order. It follows a Flush, and changes nothing.
 func (g *Graph) Waiting(lookup uint64) iter.Seq[string] {
 	return func(yield func(string) bool) {

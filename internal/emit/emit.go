@@ -9,22 +9,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/watermark"
 	"github.com/blinklist/blinklist/statecodec"
-)
-
-// Change marks rows that correct earlier ones.
-type Change string
-
-// A correction takes back the rows that no longer hold, and then gives those that now do.
-const (
-	First     Change = ""
-	Retracted Change = "retracted"
-	Revised   Change = "revised"
 )
 
 const (
@@ -38,7 +29,7 @@ const (
 // Output is where a Stream's rows and problems go.
 type Output struct {
 	// Rows may keep nothing of the batch.
-	Rows   func(*column.Batch, Change)
+	Rows   func(*column.Batch, connectors.Change)
 	Reject func(kind rejects.Kind, origin int, reason string)
 }
 
@@ -135,7 +126,7 @@ func (s *Stream) Push(rows *column.Batch) {
 		s.partial.Flush(flushBytes, s.merge)
 		s.correct(before, s.finish(0))
 	default:
-		s.partial.Flush(flushBytes, func(_ int64, b *column.Batch) { s.out.Rows(b, First) })
+		s.partial.Flush(flushBytes, func(_ int64, b *column.Batch) { s.out.Rows(b, connectors.Added) })
 	}
 }
 
@@ -187,7 +178,7 @@ func (s *Stream) emitDue(mark int64) {
 			s.nextEnd = min(s.nextEnd, end)
 		default:
 			s.windows[end], s.lastEmitted = true, max(s.lastEmitted, end)
-			s.out.Rows(s.finish(end), First)
+			s.out.Rows(s.finish(end), connectors.Added)
 		}
 	}
 }
@@ -270,10 +261,10 @@ func windowStates(panes map[int64]*operator.State, w *plan.Window, end int64) (s
 
 func (s *Stream) correct(before, after *column.Batch) {
 	if gone := s.without(before, after); gone.Len > 0 {
-		s.out.Rows(gone, Retracted)
+		s.out.Rows(gone, connectors.Retracted)
 	}
 	if come := s.without(after, before); come.Len > 0 {
-		s.out.Rows(come, Revised)
+		s.out.Rows(come, connectors.Revised)
 	}
 }
 

@@ -8,18 +8,13 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/wiring"
 )
 
-var (
-	idField = column.Field{Name: "_id", Type: column.Type{Kind: column.String}}
-	// ChangeField is the column that marks a correction.
-	ChangeField = column.Field{Name: "_change", Type: column.Type{Kind: column.String}}
-)
-
-// Marked returns b with one more column, for ChangeField.
-func Marked(b *column.Batch, change Change) *column.Batch {
-	marks := column.NewVector(ChangeField.Type)
+// Marked returns b with one more column, for plan.ChangeField.
+func Marked(b *column.Batch, change connectors.Change) *column.Batch {
+	marks := column.NewVector(plan.ChangeField.Type)
 	for range b.Len {
 		marks.AppendString(string(change))
 	}
@@ -38,12 +33,12 @@ type Encoder struct {
 }
 
 // NewEncoder returns an encoder whose ids differ from those of any other origin.
-func NewEncoder(sink wiring.Endpoint, env wiring.Environment, origin string) (*Encoder, error) {
+func NewEncoder(sink wiring.Sink, env wiring.Environment, origin string) (*Encoder, error) {
 	options, err := sink.FormatOptions(env)
 	if err != nil {
 		return nil, err
 	}
-	e, fields := &Encoder{origin: origin}, append(slices.Clip(sink.Table.Payload), idField, ChangeField)
+	e, fields := &Encoder{origin: origin}, append(slices.Clip(sink.Table.Payload), plan.IDField, plan.ChangeField)
 	for extra, encoder := range []*connectors.Encoder{&e.content, &e.first, &e.change} {
 		if *encoder, err = sink.Format.NewEncoder(fields[:len(sink.Table.Payload)+extra], options); err != nil {
 			return nil, err
@@ -53,15 +48,15 @@ func NewEncoder(sink wiring.Endpoint, env wiring.Environment, origin string) (*E
 }
 
 // Payloads returns one payload for each row.
-func (e *Encoder) Payloads(b *column.Batch, change Change) [][]byte {
-	ids := column.NewVector(idField.Type)
+func (e *Encoder) Payloads(b *column.Batch, change connectors.Change) [][]byte {
+	ids := column.NewVector(plan.IDField.Type)
 	content := []byte(e.origin + "\x00" + string(change))
 	for row, prefix := 0, len(content); row < b.Len; row++ {
 		content = e.content.Append(content[:prefix], b, row)
 		ids.AppendString(fmt.Sprintf("%016x", xxhash.Sum64(content)))
 	}
 	b, encoder := with(b, ids), e.first
-	if change != First {
+	if change != connectors.Added {
 		b, encoder = Marked(b, change), e.change
 	}
 	payloads := make([][]byte, b.Len)

@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -38,7 +39,7 @@ func (f *Finite) Push(rows *column.Batch) {
 func (f *Finite) flush() {
 	f.partial.Flush(flushBytes, func(pane int64, b *column.Batch) {
 		if !f.query.Aggregates {
-			f.out.Rows(b, First)
+			f.out.Rows(b, connectors.Added)
 			return
 		}
 		if f.panes[pane] == nil {
@@ -56,13 +57,13 @@ func (f *Finite) End() {
 	w, done := f.query.Window, int64(math.MinInt64)
 	if w == nil {
 		if f.query.Aggregates {
-			f.out.Rows(operator.Finish(f.query, 0, slices.Collect(maps.Values(f.panes)), f.out.report), First)
+			f.out.Rows(operator.Finish(f.query, 0, slices.Collect(maps.Values(f.panes)), f.out.report), connectors.Added)
 		}
 		return
 	}
 	for _, pane := range slices.Sorted(maps.Keys(f.panes)) {
 		for end := max(w.FirstEnd(pane), done+w.Slide); end <= w.LastEnd(pane); end += w.Slide {
-			f.out.Rows(operator.Finish(f.query, end, windowStates(f.panes, w, end), f.out.report), First)
+			f.out.Rows(operator.Finish(f.query, end, windowStates(f.panes, w, end), f.out.report), connectors.Added)
 			done = end
 		}
 	}

@@ -21,16 +21,15 @@ type Graph struct {
 	graph    *dataflow.Graph
 	inputs   []Input
 	// marks has each feed's watermark.
-	marks []int64
-	// changes gathers the output of a flush, so that corrections can be told from first results.
-	changes *column.Batch
+	marks   []int64
+	changes *Changelog
 }
 
 // NewGraph returns a query that holds at most about maxBytes of state. newInput gives each feed an empty input.
 func NewGraph(query *plan.Query, settings plan.Settings, newInput func(*plan.Query) Input, maxBytes int, out Output) *Graph {
-	g := &Graph{query: query, out: out, maxBytes: maxBytes, changes: column.NewBatch(query.Graph.Root.Columns)}
+	g := &Graph{query: query, out: out, maxBytes: maxBytes, changes: NewChangelog(query, func(_, _ int64) bool { return true }, out.Rows)}
 	g.graph = dataflow.New(query.Graph, dataflow.Config{
-		Waits: true, StateTTL: settings.StateTTL, Output: g.take,
+		Waits: true, StateTTL: settings.StateTTL, Output: g.changes.Apply,
 		Reject: func(kind rejects.Kind, reason string) { out.Reject(kind, -1, query.Name+": "+reason) },
 	})
 	for _, feed := range query.Graph.Feeds {
@@ -94,7 +93,7 @@ func (in FeedInlet) Advance(at Progress) {
 		t.Closed = t.Mark - minLateness
 	}
 	in.graph.Flush(t)
-	in.deliver()
+	in.changes.Flush(t)
 }
 
 // NextEnd is that of an Inlet.
@@ -104,7 +103,7 @@ func (in FeedInlet) NextEnd() (int64, bool) {
 }
 
 // Size returns the bytes of state held.
-func (g *Graph) Size() int { return g.graph.Size() }
+func (g *Graph) Size() int { return g.graph.Size() + g.changes.Size() }
 
 // End gives all that is left, once every table has ended.
 func (g *Graph) End() {
@@ -112,50 +111,7 @@ func (g *Graph) End() {
 		g.drain(feed)
 	}
 	g.graph.End()
-	g.deliver()
-}
-
-// take passes rows on at once, unless they follow a retraction.
-func (g *Graph) take(b *column.Batch) {
-	if len(b.Retracts) > 0 || g.changes.Len > 0 {
-		g.changes.AppendAll(b)
-	} else {
-		g.out.Rows(&column.Batch{Columns: b.Columns[:len(g.query.Columns)], Len: b.Len}, First)
-	}
-}
-
-// deliver gives the net changes. A row is Revised if one of the same time has been Retracted.
-func (g *Graph) deliver() {
-	b := g.changes
-	if b.Len == 0 {
-		return
-	}
-	net, corrected := map[string]int{}, map[int64]bool{}
-	packed := func(row int) string { return string(column.Pack(nil, b.Columns, row)) }
-	for row := range b.Len {
-		if net[packed(row)]++; b.Retracted(row) {
-			net[packed(row)] -= 2
-		}
-	}
-	for _, change := range []Change{Retracted, Revised, First} {
-		rows := column.NewBatch(g.query.Columns)
-		for row := range b.Len {
-			_, end := plan.Span(g.query.Graph.Anchors, b.Columns, row)
-			switch key := packed(row); {
-			case change == Retracted && net[key] < 0:
-				net[key], corrected[end] = net[key]+1, true
-			case net[key] > 0 && (change == First || change == Revised && corrected[end]):
-				net[key]--
-			default:
-				continue
-			}
-			rows.AppendFrom(&column.Batch{Columns: b.Columns}, row)
-		}
-		if rows.Len > 0 {
-			g.out.Rows(rows, change)
-		}
-	}
-	b.Reset()
+	g.changes.Flush(g.graph.Time())
 }
 
 // Save follows an Advance, and adds the state to a snapshot under keys that start with key.

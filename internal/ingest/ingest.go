@@ -76,7 +76,7 @@ func NewReader(source wiring.Endpoint, env wiring.Environment, gateway Gateway, 
 	table := source.Table
 	r := &Reader{
 		Spread: parallel.EachIfSlow, table: table, format: source.Format, options: options, fields: table.PayloadRead(), gateway: gateway,
-		standalone: source.Connector.NewSource != nil, scan: operator.NewScan(table), reject: reject,
+		standalone: source.IsLive(), scan: operator.NewScan(table), reject: reject,
 	}
 	for _, metadata := range table.Metadata {
 		if metadata.Key == "topic" {

@@ -14,6 +14,9 @@ import (
 // Compile plans a job, and finds the connectors of all its tables.
 func Compile(offered connectors.Set, file, text string) (*wiring.Job, []fetch.Table, error) {
 	job, err := wiring.Compile(offered, file, text)
+	if err == nil {
+		err = job.FindCloudSinks(offered)
+	}
 	if err != nil {
 		return nil, nil, err
 	}

@@ -2,6 +2,7 @@ package local
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,7 +35,7 @@ func (r *run) inlet(ctx context.Context, feed *plan.Query, reader *ingest.Reader
 		if g.to, err = r.open(ctx, query, g.live && query.Changes() != plan.Appends); err != nil {
 			return emit.FeedInlet{}, err
 		}
-		if !g.live {
+		if !g.live && query.Kind != plan.Deliver {
 			g.to = r.buffered(g.to, query.Columns)
 		}
 		out := r.output(g.to, func(kind rejects.Kind, _ int, reason string) {
@@ -50,7 +51,7 @@ func (r *run) inlet(ctx context.Context, feed *plan.Query, reader *ingest.Reader
 }
 
 func (r *run) isLive(feed *plan.Query) bool {
-	return slices.ContainsFunc(r.job.Sources, func(s wiring.Endpoint) bool { return s.Table == feed.Source && s.Connector.NewSource != nil })
+	return slices.ContainsFunc(r.job.Sources, func(s wiring.Endpoint) bool { return s.Table == feed.Source && s.IsLive() })
 }
 
 // endGraphs follows the last file. A graph that reads only files gives its result, and the others wait for them no longer.
@@ -77,8 +78,9 @@ func (r *run) endGraphs(ctx context.Context) error {
 	return nil
 }
 
-func (r *run) closeGraphs() {
+func (r *run) closeGraphs() (err error) {
 	for _, g := range r.graphs {
-		_ = g.to.close() // every row has been written by then
+		err = errors.Join(err, g.to.close())
 	}
+	return err
 }

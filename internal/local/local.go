@@ -43,6 +43,8 @@ type run struct {
 	rejects rejects.List
 	// graphs are the running queries with a graph, which several tables may feed.
 	graphs map[*plan.Query]*graphRun
+	// gathering are the sinks that hold rows back.
+	gathering []*sinkWriter
 	// fail ends the run with a cause.
 	fail context.CancelCauseFunc
 }
@@ -75,7 +77,7 @@ func Run(ctx context.Context, job *wiring.Job, lookups []fetch.Table, format, cu
 	for _, source := range job.Sources {
 		switch {
 		case len(r.queriesOf(source)) == 0:
-		case source.Connector.NewSource != nil:
+		case source.IsLive():
 			live = append(live, source)
 		default:
 			if err := r.readFiles(running, source); ctx.Err() != nil {
@@ -91,16 +93,16 @@ func Run(ctx context.Context, job *wiring.Job, lookups []fetch.Table, format, cu
 	if len(live) == 0 {
 		return context.Cause(running)
 	}
-	if err := r.stream(running, live); ctx.Err() == nil {
-		return err
+	if err = r.stream(running, live); ctx.Err() != nil {
+		err = nil
 	}
-	return nil
+	return cmp.Or(err, r.closeGraphs())
 }
 
 // queriesOf returns the simple queries and feeds of a table, but for those that nothing would show.
 func (r *run) queriesOf(source wiring.Endpoint) []*plan.Query {
 	return slices.DeleteFunc(slices.Clone(r.job.Queries), func(q *plan.Query) bool {
-		return q.Source != source.Table || q.Kind != plan.Insert && !slices.Contains(r.printed, cmp.Or(q.Owner, q))
+		return q.Source != source.Table || cmp.Or(q.Owner, q).Sink == nil && !slices.Contains(r.printed, cmp.Or(q.Owner, q))
 	})
 }
 
@@ -111,34 +113,20 @@ func connectorConfig(endpoint wiring.Endpoint) (connectors.Config, error) {
 
 // destination takes one query's rows.
 type destination struct {
-	write func(*column.Batch, emit.Change) error
+	write func(*column.Batch, connectors.Change) error
 	close func() error
 }
 
 // open returns where a query's rows go. corrections says whether it may get any.
 func (r *run) open(ctx context.Context, query *plan.Query, corrections bool) (destination, error) {
-	if query.Kind != plan.Insert {
-		return r.openPrinter(query, corrections)
+	if query.Sink != nil {
+		return r.openSink(ctx, r.job.Sinks[query])
 	}
-	endpoint := r.job.Sinks[query.Sink]
-	config, err := connectorConfig(endpoint)
-	if err != nil {
-		return destination{}, err
-	}
-	encoder, err := emit.NewEncoder(endpoint, os.LookupEnv, thisProcess.Name+"/"+r.job.Name+"."+query.Name)
-	if err != nil {
-		return destination{}, err
-	}
-	sink, err := endpoint.Connector.NewSink(config)
-	if err != nil {
-		return destination{}, err
-	}
-	write := func(b *column.Batch, change emit.Change) error { return sink.Write(ctx, encoder.Payloads(b, change)) }
-	return destination{write, sink.Close}, nil
+	return r.openPrinter(query, corrections)
 }
 
 func (r *run) output(to destination, reject func(rejects.Kind, int, string)) emit.Output {
-	return emit.Output{Reject: reject, Rows: func(b *column.Batch, change emit.Change) {
+	return emit.Output{Reject: reject, Rows: func(b *column.Batch, change connectors.Change) {
 		if b.Len == 0 {
 			return
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/emit"
 	"github.com/blinklist/blinklist/internal/operator"
@@ -27,7 +28,7 @@ func (r *run) openPrinter(query *plan.Query, corrections bool) (destination, err
 	if err != nil {
 		return destination{}, err
 	}
-	marked, err := output.NewWriter(r.out, r.format, append(slices.Clip(fields), emit.ChangeField))
+	marked, err := output.NewWriter(r.out, r.format, append(slices.Clip(fields), plan.ChangeField))
 	if err != nil {
 		return destination{}, err
 	}
@@ -36,7 +37,7 @@ func (r *run) openPrinter(query *plan.Query, corrections bool) (destination, err
 	if alwaysMarked {
 		last = marked
 	}
-	write := func(b *column.Batch, change emit.Change) error {
+	write := func(b *column.Batch, change connectors.Change) error {
 		if named {
 			names := column.NewVector(viewField.Type)
 			for range b.Len {
@@ -44,7 +45,7 @@ func (r *run) openPrinter(query *plan.Query, corrections bool) (destination, err
 			}
 			b = &column.Batch{Columns: slices.Concat([]*column.Vector{names}, b.Columns), Len: b.Len}
 		}
-		if alwaysMarked || change != emit.First {
+		if alwaysMarked || change != connectors.Added {
 			return marked.Write(emit.Marked(b, change))
 		}
 		return plain.Write(b)
@@ -55,7 +56,7 @@ func (r *run) openPrinter(query *plan.Query, corrections bool) (destination, err
 // openTail gathers a query's rows for the steps that need all of them, such as ORDER BY.
 func (r *run) openTail(query *plan.Query) destination {
 	gathered := column.NewBatch(query.Columns)
-	write := func(b *column.Batch, _ emit.Change) error {
+	write := func(b *column.Batch, _ connectors.Change) error {
 		gathered.AppendAll(b)
 		if gathered.Size() > maxStateBytes {
 			return fmt.Errorf("the rows to sort or aggregate again are over %d MiB; add a filter, or select fewer columns", maxStateBytes>>20)
@@ -81,11 +82,11 @@ func (r *run) buffered(to destination, fields []column.Field) destination {
 	}
 	flush := func() error {
 		defer held.Reset()
-		return to.write(held, emit.First)
+		return to.write(held, connectors.Added)
 	}
-	write := func(b *column.Batch, _ emit.Change) error {
+	write := func(b *column.Batch, _ connectors.Change) error {
 		if held.Len == 0 && b.Size() >= mostBytes {
-			return to.write(b, emit.First)
+			return to.write(b, connectors.Added)
 		}
 		if held.AppendAll(b); held.Size() < mostBytes {
 			return nil

@@ -35,7 +35,6 @@ type liveTable struct {
 }
 
 func (r *run) stream(ctx context.Context, sources []wiring.Endpoint) error {
-	defer r.closeGraphs()
 	var tables []*liveTable
 	for _, source := range sources {
 		t, err := r.openLive(source)
@@ -92,6 +91,9 @@ func (r *run) stream(ctx context.Context, sources []wiring.Endpoint) error {
 			for _, t := range tables {
 				t.passTime(r.job.Settings.IdleTimeout)
 			}
+			for _, sink := range r.gathering {
+				sink.flushIfDue()
+			}
 		case <-ctx.Done():
 		}
 	}
@@ -104,7 +106,7 @@ func (r *run) openLive(source wiring.Endpoint) (*liveTable, error) {
 		return nil, err
 	}
 	t := &liveTable{table: source.Table, carry: r.carrierOf(source), time: watermark.New()}
-	if t.source, err = source.Connector.NewSource(config); err != nil {
+	if t.source, err = source.Connector.Source.New(config); err != nil {
 		return nil, err
 	}
 	t.reader, err = ingest.NewReader(source, os.LookupEnv, thisProcess, func(_ int, reject rejects.Reject) {

@@ -157,7 +157,7 @@ func (s *scope) unknownColumn(name string) error {
 	case s.relations[s.relation.from].hides(name):
 		hint = "* leaves that column out: name it in the inner query, as in SELECT *, " + name
 	case isReserved(name):
-		hint = "only a query of a windowed materialized view has it, by `blinklist query`"
+		hint = "only a query of a windowed materialized view has it, by `blinklist query`; a sink gets _complete by declaring that column, with no value in the INSERT"
 	case s.relation.table != nil && s.relation.window == nil && len(s.relation.stages) == 0 && isWindowField(name):
 		hint = "it comes from a window: write FROM TABLE(TUMBLE(TABLE name, DESCRIPTOR(time_column), size))"
 	}

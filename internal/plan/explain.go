@@ -29,7 +29,7 @@ func (q *Query) Explain() (gateway, cloud []string) {
 		return gateway, append(cloud, "keep the view "+q.Name)
 	case q.Kind == Print:
 		return gateway, append(append(cloud, q.Tail.explain()...), "print the result")
-	case cloud != nil:
+	case cloud != nil || q.Kind == Deliver:
 		return gateway, append(cloud, "write to "+q.Sink.Name)
 	default:
 		return append(gateway, "write to "+q.Sink.Name), nil

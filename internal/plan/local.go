@@ -4,7 +4,8 @@ import "slices"
 
 // findLocal gives gateways the operators that need a key's rows in order, where the table says that
 // the key never leaves its gateway. With those goes all that is above them and stays within such keys.
-func (g *Graph) findLocal() {
+// Gateways ship early results, so a query that waits for final ones gives them only operators that have none.
+func (g *Graph) findLocal(waits bool) {
 	reads := map[int]int{}
 	g.Root.walk(func(n *Node) bool {
 		if read, is := n.Operation.(*Read); is {
@@ -13,7 +14,7 @@ func (g *Graph) findLocal() {
 		return true
 	})
 	g.Root.walk(func(n *Node) bool {
-		read, ordered := n.withinGateway()
+		read, ordered := n.withinGateway(waits)
 		if read == nil || !ordered || reads[read.Feed] > 1 {
 			return true
 		}
@@ -40,19 +41,19 @@ func (n *Node) walk(visit func(*Node) bool) {
 
 // withinGateway returns the one Read beneath a node whose every result is made of one gateway's rows,
 // and is final in time; or nil. Ordered says that a Sequence is among those operators.
-func (n *Node) withinGateway() (read *Read, ordered bool) {
+func (n *Node) withinGateway(waits bool) (read *Read, ordered bool) {
 	switch op := n.Operation.(type) {
 	case *Read:
 		return op, false
 	case *Transform:
-		return n.Inputs[0].withinGateway()
+		return n.Inputs[0].withinGateway(waits)
 	case *Aggregate:
-		if n.Changes != Updates && slices.Contains(n.scopes, "gateway") {
-			return n.Inputs[0].withinGateway()
+		if !waits && n.Changes != Updates && slices.Contains(n.scopes, "gateway") {
+			return n.Inputs[0].withinGateway(waits)
 		}
 	case *Sequence:
-		if op.Timed && slices.Contains(n.scopes[:op.Keys], "gateway") {
-			read, _ = n.Inputs[0].withinGateway()
+		if op.Timed && (op.AtOnce || !waits) && slices.Contains(n.scopes[:op.Keys], "gateway") {
+			read, _ = n.Inputs[0].withinGateway(waits)
 		}
 	}
 	return read, true

@@ -27,7 +27,7 @@ type lowering struct {
 }
 
 func (c *compiler) planGraph(q *Query, r *relation) (err error) {
-	l := &lowering{compiler: c, graph: &Graph{Scope: []string{"gateway"}}, waits: q.Kind != View}
+	l := &lowering{compiler: c, graph: &Graph{Scope: []string{"gateway"}}, waits: q.Waits()}
 	g, outputs := l.graph, expressions(r.columns)
 	for _, a := range datedOnly(r.anchors) {
 		g.Anchors, outputs = append(g.Anchors, Anchor{len(outputs), a.before, a.after}), append(outputs, a.Expr)
@@ -35,16 +35,18 @@ func (c *compiler) planGraph(q *Query, r *relation) (err error) {
 	if g.Root, err = l.relation(r, outputs, g.Anchors != nil); err != nil {
 		return err
 	}
-	if q.Kind == View {
-		g.findLocal()
+	feedKind := q.Kind
+	if q.Kind == View || q.Kind == Deliver {
+		g.findLocal(l.waits)
+		feedKind = View
 	}
-	if q.Kind == View && g.Anchors == nil && g.Root.Changes != Appends && l.unbounded == nil && g.Root.accumulates() {
-		l.unbounded = append(l.unbounded, "its rows can change and belong to no window, so the view keeps them all, whatever its view.ttl")
+	if !l.waits && g.Anchors == nil && g.Root.Changes != Appends && l.unbounded == nil && g.Root.accumulates() {
+		l.unbounded = append(l.unbounded, "its rows can change and belong to no window, so the cloud keeps them all, whatever the view.ttl")
 	}
-	q.Graph, q.Unbounded, q.Fingerprint = g, slices.Compact(l.unbounded), digest(fmt.Append(nil, g.Root.fingerprint(), q.Columns, g.Anchors, g.Scope, g.localMeaning()))
+	q.Graph, q.Unbounded, q.Fingerprint = g, slices.Compact(l.unbounded), digest(fmt.Append(nil, g.Root.fingerprint(), q.Columns, g.Anchors, g.Scope, g.localMeaning()+q.sinkMeaning()))
 	allTimed := !slices.ContainsFunc(g.Feeds, func(feed *Query) bool { return feed.Window == nil })
 	for i, feed := range g.Feeds {
-		feed.Name, feed.Kind, feed.Owner, feed.source, feed.at = fmt.Sprintf("%s/%d", q.Name, i+1), q.Kind, q, q.source, q.at
+		feed.Name, feed.Kind, feed.Owner, feed.source, feed.at = fmt.Sprintf("%s/%d", q.Name, i+1), feedKind, q, q.source, q.at
 		// A graph's state comes from all of its feeds, so they are kept or replaced together.
 		feed.Fingerprint, q.ReadsArrival = q.Fingerprint, q.ReadsArrival || feed.ReadsArrival
 		if slices.ContainsFunc(c.job.Queries, func(other *Query) bool { return other.Name == feed.Name }) {

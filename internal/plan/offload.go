@@ -15,6 +15,9 @@ var viewOptionValues = map[string][]string{
 	"backfill": {"true", "false"},
 }
 
+// ViewOptions returns the names of a materialized view's options, which a sink in the cloud has too.
+func ViewOptions() []string { return slices.Sorted(maps.Keys(viewOptionValues)) }
+
 // viewOptions applies a materialized view's WITH clause.
 func (c *compiler) viewOptions(q *Query, options []sql.Set) error {
 	values, places := map[string]string{}, map[string]sql.Position{}
@@ -23,7 +26,7 @@ func (c *compiler) viewOptions(q *Query, options []sql.Set) error {
 		switch allowed := viewOptionValues[key]; {
 		case allowed == nil:
 			return c.source.Error(option.Key.At, fmt.Sprintf("there is no option %.60q for a view", key),
-				sql.Choices(key, "options", slices.Sorted(maps.Keys(viewOptionValues))))
+				sql.Choices(key, "options", ViewOptions()))
 		case values[key] != "":
 			return c.source.Error(option.Key.At, fmt.Sprintf("the option %q is given twice", key), "remove one of them")
 		case !slices.Contains(allowed, value):

@@ -39,9 +39,10 @@ type Kind int
 
 // The kinds of query.
 const (
-	View   Kind = iota // CREATE MATERIALIZED VIEW
-	Insert             // INSERT INTO
-	Print              // the final bare SELECT
+	View    Kind = iota // CREATE MATERIALIZED VIEW
+	Insert              // INSERT INTO a sink on each gateway
+	Print               // the final bare SELECT
+	Deliver             // INSERT INTO a sink in the cloud. It has a Graph, whose feeds are of the kind View.
 )
 
 // Query is one continuous query. It is over one table, its Source, unless it has a Graph.
@@ -51,9 +52,12 @@ type Query struct {
 	Name    string
 	Kind    Kind
 	Source  *Table
-	Sink    *Table         // with Insert; Columns are then its Payload
 	Columns []column.Field // the result
 	Shipped []column.Field // what crosses the link at the partials cut
+	// Sink is an INSERT's. Key is its PRIMARY KEY, in Columns, and Completes says that it has _complete too.
+	Sink      *Table
+	Key       []int
+	Completes bool
 	// Graph makes the result from feeds, which are among the job's queries and have this one as Owner.
 	Graph *Graph
 	Owner *Query

@@ -17,7 +17,7 @@ func isReserved(name string) bool { return name == "_complete" || name == "_miss
 func (c *compiler) addQuery(q *Query, r *relation) error {
 	q.source = c.source
 	for _, v := range r.columns {
-		if q.Kind != Insert && isReserved(v.name) {
+		if q.Sink == nil && isReserved(v.name) {
 			return c.source.Error(v.syntax.Start(), "the column name "+v.name+" is reserved", "windowed views have such a column already: rename this one with AS")
 		}
 	}
@@ -33,7 +33,7 @@ func (c *compiler) addQuery(q *Query, r *relation) error {
 	if err != nil {
 		return err
 	}
-	if q.Columns = fields(r.columns); c.isSimple(q, r) {
+	if q.Columns = fields(r.columns); q.Kind != Deliver && c.isSimple(q, r) {
 		err = c.planSimple(q, r)
 	} else {
 		err = c.planGraph(q, r)

@@ -88,6 +88,9 @@ func (c *compiler) table(definition *sql.CreateTable) (*Table, error) {
 		}
 		t.Options[option.Key.Text], t.optionsAt[option.Key.Text] = option.Value.Text, option.Key.At
 	}
+	if err := t.checkPlace(); err != nil {
+		return nil, err
+	}
 	if len(definition.Columns) == 0 || len(definition.Columns) > MaxColumns {
 		return nil, c.source.Error(t.at, fmt.Sprintf("a table has 1 to %d columns", MaxColumns), "declare the columns that the queries use")
 	}

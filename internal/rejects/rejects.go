@@ -30,10 +30,11 @@ const (
 	Clock     Kind = "clock"     // arrival times from a clock that could not be checked
 	Damage    Kind = "damage"    // stored data that could not be read
 	Segment   Kind = "segment"   // what a gateway sent and the cloud could not use
+	Sink      Kind = "sink"      // a row that a sink in the cloud never took
 )
 
 // Kinds lists every kind.
-var Kinds = []Kind{Payload, Oversized, Value, Late, Alert, Gap, Shed, Clock, Damage, Segment}
+var Kinds = []Kind{Payload, Oversized, Value, Late, Alert, Gap, Shed, Clock, Damage, Segment, Sink}
 
 // The list's bounds.
 const (

@@ -119,7 +119,16 @@ func (s *natsStream) Append(ctx context.Context, subject string, data []byte, af
 func (s *natsStream) Last(ctx context.Context, subject string) (Record, error) {
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
-	message, err := s.stream.GetLastMsgForSubject(ctx, s.prefix+subject)
+	return recordOrNone(s.stream.GetLastMsgForSubject(ctx, s.prefix+subject))
+}
+
+func (s *natsStream) Next(ctx context.Context, subject string, after uint64) (Record, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	return recordOrNone(s.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(s.prefix+subject)))
+}
+
+func recordOrNone(message *jetstream.RawStreamMsg, err error) (Record, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return Record{}, nil
 	} else if err != nil {

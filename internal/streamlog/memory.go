@@ -78,19 +78,25 @@ func (s *memoryStream) Last(_ context.Context, subject string) (Record, error) {
 	return s.last[subject], nil
 }
 
-// from returns the first record at or after a sequence, or the zero Record.
-func (s *memoryStream) from(sequence uint64) Record {
+func (s *memoryStream) Next(_ context.Context, subject string, after uint64) (Record, error) {
+	return s.from(after+1, subject), nil
+}
+
+// from returns the first record at or after a sequence, or the zero Record. An empty subject stands for any.
+func (s *memoryStream) from(sequence uint64, subject string) Record {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	i, _ := slices.BinarySearchFunc(s.records, sequence, func(r memoryRecord, n uint64) int { return cmp.Compare(r.Sequence, n) })
-	if i == len(s.records) {
-		return Record{}
+	for _, r := range s.records[i:] {
+		if subject == "" || r.subject == subject {
+			return r.Record
+		}
 	}
-	return s.records[i].Record
+	return Record{}
 }
 
 func (s *memoryStream) Get(_ context.Context, sequence uint64) (Record, error) {
-	if record := s.from(sequence); record.Sequence == sequence {
+	if record := s.from(sequence, ""); record.Sequence == sequence {
 		return record, nil
 	}
 	return Record{}, fmt.Errorf("record %d is not in the stream", sequence)
@@ -99,7 +105,7 @@ func (s *memoryStream) Get(_ context.Context, sequence uint64) (Record, error) {
 func (s *memoryStream) Follow(ctx context.Context, after uint64, each func(Record) error) error {
 	for ctx.Err() == nil {
 		var next Record
-		if err := s.appended.Until(ctx, func() bool { next = s.from(after + 1); return next.Sequence > 0 }); err != nil {
+		if err := s.appended.Until(ctx, func() bool { next = s.from(after+1, ""); return next.Sequence > 0 }); err != nil {
 			return err
 		}
 		if err := each(next); err != nil {

@@ -33,6 +33,8 @@ type Stream interface {
 	Append(ctx context.Context, subject string, data []byte, after uint64) (sequence uint64, err error)
 	// Last returns a subject's last record, or the zero Record.
 	Last(ctx context.Context, subject string) (Record, error)
+	// Next returns a subject's first record after a sequence, or the zero Record.
+	Next(ctx context.Context, subject string, after uint64) (Record, error)
 	// Get returns one record.
 	Get(ctx context.Context, sequence uint64) (Record, error)
 	// Follow passes on each record after a sequence, in order, and waits for more, until ctx ends

@@ -59,6 +59,21 @@ func TestCompareAndSetIsForEachSubject(t *testing.T) {
 	})
 }
 
+func TestNextFindsASubjectsRecords(t *testing.T) {
+	eachLog(t, func(t *testing.T, s Stream) {
+		add(t, s, "a", "b", "a", "b", "a")
+		must(t, s.Trim(t.Context(), "a", 2))
+		for _, c := range []struct {
+			subject     string
+			after, want uint64
+		}{{"a", 0, 3}, {"a", 3, 5}, {"a", 5, 0}, {"b", 0, 2}, {"b", 4, 0}, {"b", 9, 0}, {"c", 0, 0}} {
+			if next, err := s.Next(t.Context(), c.subject, c.after); err != nil || next.Sequence != c.want {
+				t.Fatalf("%+v: got %d, %v", c, next.Sequence, err)
+			}
+		}
+	})
+}
+
 func TestFollowSkipsWhatIsTrimmedAndWaitsForMore(t *testing.T) {
 	eachLog(t, func(t *testing.T, s Stream) {
 		add(t, s, "a", "b", "a", "b", "a")

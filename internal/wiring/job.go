@@ -11,7 +11,8 @@ import (
 type Job struct {
 	*plan.Job
 	Sources []Endpoint // in the order of first use
-	Sinks   map[*plan.Table]Endpoint
+	// Sinks has those on gateways and, after FindCloudSinks, the others.
+	Sinks map[*plan.Query]Sink
 }
 
 // Compile plans a job, and checks its tables against the connectors on offer.
@@ -20,7 +21,7 @@ func Compile(set connectors.Set, file, text string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
-	job := &Job{Job: planned, Sinks: map[*plan.Table]Endpoint{}}
+	job := &Job{Job: planned, Sinks: map[*plan.Query]Sink{}}
 	if len(job.Queries) == 0 {
 		return nil, fmt.Errorf("%s: the job has no query\nhint: add a CREATE MATERIALIZED VIEW, an INSERT INTO or a final SELECT", file)
 	}
@@ -28,46 +29,43 @@ func Compile(set connectors.Set, file, text string) (*Job, error) {
 	for _, q := range job.Queries {
 		if q.Graph == nil && !read[q.Source] {
 			read[q.Source] = true
-			source, err := Find(set, q.Source, Source)
+			source, err := FindSource(set, q.Source)
 			if err != nil {
 				return nil, err
 			}
 			job.Sources = append(job.Sources, source)
 		}
 	}
-	for _, q := range job.Queries {
-		if q.Kind == plan.Insert && q.Owner == nil {
-			if job.Sinks[q.Sink], err = job.findSink(set, q); err != nil {
-				return nil, err
+	return job, job.findSinks(set, plan.Insert)
+}
+
+// FindCloudSinks checks the sinks that gateways have no connectors for.
+func (j *Job) FindCloudSinks(set connectors.Set) error { return j.findSinks(set, plan.Deliver) }
+
+func (j *Job) findSinks(set connectors.Set, kind plan.Kind) (err error) {
+	for _, q := range j.Queries {
+		if q.Kind != kind || q.Owner != nil {
+			continue
+		}
+		if j.Sinks[q], err = FindSink(set, q); err != nil {
+			return err
+		}
+		sink := j.Sinks[q].Connector
+		for _, source := range j.Sources {
+			if source.Connector.Name == sink.Name && sink.Sink.Feeds != nil && sink.Sink.Feeds(q.Sink.Options, source.Table.Options) {
+				return q.Sink.OptionError("topic",
+					fmt.Sprintf("what is written to %s would come back as rows of %s", q.Sink.Name, source.Table.Name),
+					fmt.Sprintf("write to a topic that %s doesn't subscribe to", source.Table.Name))
 			}
 		}
 	}
-	return job, nil
-}
-
-func (j *Job) findSink(set connectors.Set, q *plan.Query) (Endpoint, error) {
-	if q.Changes() == plan.Updates {
-		return Endpoint{}, q.Error("this result changes with every row, and its sink can only append",
-			"aggregate, rank and join by window, or join within an interval; or keep the result with CREATE MATERIALIZED VIEW")
-	}
-	sink, err := Find(set, q.Sink, Sink)
-	if err != nil || sink.Connector.Feeds == nil {
-		return sink, err
-	}
-	for _, source := range j.Sources {
-		if source.Connector.Name == sink.Connector.Name && sink.Connector.Feeds(q.Sink.Options, source.Table.Options) {
-			return sink, q.Sink.OptionError("topic",
-				fmt.Sprintf("what is written to %s would come back as rows of %s", q.Sink.Name, source.Table.Name),
-				fmt.Sprintf("write to a topic that %s doesn't subscribe to", source.Table.Name))
-		}
-	}
-	return sink, nil
+	return nil
 }
 
 // CheckFleet says why the job can't run on gateways, if it can't.
 func (j *Job) CheckFleet() error {
 	for _, source := range j.Sources {
-		if source.Connector.NewSource == nil {
+		if !source.IsLive() {
 			return source.Table.OptionError("connector", fmt.Sprintf("gateways have no %s source", source.Connector.Name),
 				"run this job with `blinklist run`, or read from mqtt")
 		}
@@ -90,7 +88,8 @@ func (j *Job) CheckAlerts() error {
 		}
 		if q.NeedsCloud != "" {
 			return q.Error("this alert would need the cloud: "+q.NeedsCloud,
-				"a gateway raises alerts alone, from its own rows: read a plain view instead, or group that view by the gateway")
+				"a gateway raises alerts alone, from its own rows: read a plain view instead, or group that view by the gateway; "+
+					"or have the cloud write it, with 'runs-on' = 'cloud' in the sink's options")
 		}
 	}
 	return nil

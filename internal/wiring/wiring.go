@@ -16,85 +16,85 @@ import (
 // Environment looks up the value of a ${NAME}, as os.LookupEnv does.
 type Environment func(name string) (string, bool)
 
-// Role says which way a table is used.
-type Role int
-
-// The roles.
-const (
-	Source Role = iota
-	Sink
-)
-
 // Endpoint is a table with its connector and format.
 type Endpoint struct {
 	Table     *plan.Table
 	Connector connectors.Connector
-	Format    connectors.Format
-	role      Role
+	// Format has only its name, if that, for a sink that takes its rows' values.
+	Format connectors.Format
+	// connectorOptions are those of the side that is used.
+	connectorOptions []connectors.Option
 }
+
+// IsLive reports whether a source's messages never end.
+func (e Endpoint) IsLive() bool { return e.Connector.Source.New != nil }
 
 var variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
-// Find checks all that can be known of a table without the environment of the machine that runs it.
-func Find(set connectors.Set, table *plan.Table, role Role) (Endpoint, error) {
-	e := Endpoint{Table: table, role: role}
-	var err error
-	if e.Connector, err = choose(table, "connector", set.Connectors, func(c connectors.Connector) string { return c.Name }); err != nil {
+// noVariables is the Environment of a check, which must hold for every machine.
+func noVariables(string) (string, bool) { return "", false }
+
+// FindSource checks all that can be known of a source without the environment of the machine that runs it.
+func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
+	e.Table = table
+	if e.Connector, err = chooseConnector(set, table); err != nil {
 		return e, err
 	}
-	if role == Source && e.Connector.Lookup != nil && e.Connector.SourceOptions == nil && e.Connector.NewSource == nil {
-		return e, table.OptionError("connector", fmt.Sprintf("a %s table can only be looked up in", e.Connector.Name),
-			"name it, or a view that only filters and computes it, on the right side of a JOIN or LEFT JOIN")
+	if e.Connector.Source == nil && e.Connector.Lookup != nil {
+		return e, table.OptionError("connector", fmt.Sprintf("a %s table can't be a source", e.Connector.Name),
+			"to look rows up in it, name it, or a view that only filters and computes it, on the right side of a JOIN or LEFT JOIN")
+	} else if e.Connector.Source == nil {
+		return e, table.OptionError("connector", fmt.Sprintf("the %s connector can only be written to", e.Connector.Name), "use the table in an INSERT INTO")
 	}
 	if e.Format, err = choose(table, "format", set.Formats, func(f connectors.Format) string { return f.Name }); err != nil {
 		return e, err
 	}
-	if role == Sink && e.Connector.NewSink == nil {
-		return e, table.OptionError("connector", fmt.Sprintf("the %s connector can't be written to", e.Connector.Name),
-			"insert into an mqtt table, or keep the result with CREATE MATERIALIZED VIEW")
+	e.connectorOptions = e.Connector.Source.Options
+	if err := e.checkOptions("format", plan.GatewayKeyOption); err != nil {
+		return e, err
 	}
-	if role == Sink && e.Format.NewEncoder == nil {
-		return e, table.OptionError("format", fmt.Sprintf("the %s format can't be written", e.Format.Name), "use 'format' = 'json'")
+	if options, unset := e.FormatOptions(noVariables); unset == nil {
+		_, err = e.Format.NewDecoder(table.Payload, options)
 	}
-	known := []string{"connector", "format", plan.GatewayKeyOption}
+	return e, e.unfit(err)
+}
+
+// unfit returns the error, if there is a cause, for columns that the format can't have.
+func (e Endpoint) unfit(cause error) error {
+	if cause == nil {
+		return nil
+	}
+	return e.Table.OptionError("format", fmt.Sprintf("table %s doesn't fit the %s format", e.Table.Name, e.Format.Name), cause.Error())
+}
+
+// checkOptions takes the names of the options that are neither the connector's nor the format's.
+func (e Endpoint) checkOptions(others ...string) error {
+	table, known := e.Table, append([]string{"connector", plan.RunsOnOption}, others...)
 	for _, option := range e.options() {
 		known = append(known, option.Name)
 	}
 	for _, key := range slices.Sorted(maps.Keys(table.Options)) {
 		if !slices.Contains(known, key) {
-			return e, table.OptionError(key, fmt.Sprintf("unknown option '%s'", key), hint(key, known))
+			return table.OptionError(key, fmt.Sprintf("unknown option '%s'", key), hint(key, known))
 		}
 	}
 	for _, option := range e.options() {
 		value, present := table.Options[option.Name]
 		if !present && option.Required {
-			return e, table.OptionError("", fmt.Sprintf("table %s lacks the option '%s'", table.Name, option.Name),
+			return table.OptionError("", fmt.Sprintf("table %s lacks the option '%s'", table.Name, option.Name),
 				fmt.Sprintf("add '%s' = '...' to its WITH clause", option.Name))
 		}
 		if present && !variable.MatchString(value) {
 			if err := e.check(option, value); err != nil {
-				return e, err
+				return err
 			}
 		}
 	}
-	return e, e.checkColumns()
+	return nil
 }
 
-// checkColumns tries the format on the table's columns, unless its options depend on the machine.
-func (e Endpoint) checkColumns() error {
-	options, unset := e.FormatOptions(func(string) (string, bool) { return "", false })
-	var err error
-	switch {
-	case unset != nil:
-	case e.role == Sink:
-		_, err = e.Format.NewEncoder(e.Table.Payload, options)
-	default:
-		_, err = e.Format.NewDecoder(e.Table.Payload, options)
-	}
-	if err != nil {
-		return e.Table.OptionError("format", fmt.Sprintf("table %s doesn't fit the %s format", e.Table.Name, e.Format.Name), err.Error())
-	}
-	return nil
+func chooseConnector(set connectors.Set, table *plan.Table) (connectors.Connector, error) {
+	return choose(table, "connector", set.Connectors, func(c connectors.Connector) string { return c.Name })
 }
 
 func choose[T any](table *plan.Table, key string, offered []T, name func(T) string) (chosen T, err error) {
@@ -122,10 +122,19 @@ func hint(word string, known []string) string {
 }
 
 func (e Endpoint) options() []connectors.Option {
-	if e.role == Sink {
-		return slices.Concat(e.Connector.SinkOptions, e.Format.Options)
+	return e.withMembers(slices.Concat(e.connectorOptions, e.Format.Options))
+}
+
+// withMembers adds the table's options that belong to a family, whose name ends in ".".
+func (e Endpoint) withMembers(options []connectors.Option) []connectors.Option {
+	for _, family := range options {
+		for _, key := range slices.Sorted(maps.Keys(e.Table.Options)) {
+			if strings.HasSuffix(family.Name, ".") && strings.HasPrefix(key, family.Name) {
+				options = append(slices.Clip(options), connectors.Option{Name: key, Check: family.Check})
+			}
+		}
 	}
-	return slices.Concat(e.Connector.SourceOptions, e.Format.Options)
+	return options
 }
 
 func (e Endpoint) check(option connectors.Option, value string) error {
@@ -146,7 +155,7 @@ func (e Endpoint) ConnectorOptions(env Environment) (connectors.Options, error) 
 // FormatOptions returns only the format's options, so that stored messages can be decoded even
 // where a variable that the connector needs is unset.
 func (e Endpoint) FormatOptions(env Environment) (connectors.Options, error) {
-	return e.fill(e.Format.Options, env)
+	return e.fill(e.withMembers(e.Format.Options), env)
 }
 
 // FormatVariables returns the values of the variables that the format's options use.

@@ -73,6 +73,7 @@ type fleet struct {
 	cloud       *cloud.Cloud
 	stopCloud   func(crash bool)
 	directory   directory
+	destination destination
 }
 
 // long keeps a test out of the short run, which is for the race detector: that takes eight times as long.
@@ -161,6 +162,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	machine.Wall = func() time.Time { return f.now().Add(time.Duration(f.cloudSkew.Load())) }
 	unplug := f.network.PlugCloud(machine)
 	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store}
+	config.Connectors.Connectors = append(config.Connectors.Connectors, f.destination.connector())
 	if f.stateMemory > 0 {
 		config.Dir, config.StateMemoryBytes = cmp.Or(f.spillDir, f.t.TempDir()), f.stateMemory
 	}

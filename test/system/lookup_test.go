@@ -40,7 +40,7 @@ CREATE VIEW shown AS SELECT id, COALESCE(name, '?') AS name, least FROM items WH
 	down.Store(true)
 	run("FULL", "auto", left).fails("table items can't be read", "502")
 	run("NONE", "auto", left).fails("table items can't be read", "502")
-	run("NONE", "auto", "SELECT * FROM items").fails("can only be looked up in")
+	run("NONE", "auto", "SELECT * FROM items").fails("can't be a source")
 }
 
 func TestRunReloadsAWholeTable(t *testing.T) {

@@ -19,6 +19,7 @@ import (
 	"github.com/blinklist/blinklist/connectors/mqtt"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/outgoing"
 )
 
 // costlyJob weighs each reading by its age in each of 60 overlapping windows, so no pane is shared.
@@ -47,7 +48,7 @@ func (g *gateway) awaitCut(offloaded bool) {
 // publishSteadily sends readings at a rate until stop, which returns how many.
 func publishSteadily(t testing.TB, broker *mqtttest.Server, rate int) (stop func() int) {
 	const burst = 50
-	sink, err := mqtt.Connector().NewSink(connectors.Config{Options: connectors.Options{"url": broker.URL, "topic": "meters"}, Dial: new(net.Dialer).DialContext})
+	sink, err := mqtt.Connector().Sink.New(connectors.Config{Options: connectors.Options{"url": broker.URL, "topic": "meters"}, Dial: new(net.Dialer).DialContext})
 	must(t, err)
 	done, sent := make(chan struct{}), make(chan int, 1)
 	go func() {
@@ -63,7 +64,7 @@ func publishSteadily(t testing.TB, broker *mqtttest.Server, rate int) (stop func
 			for i := range payloads {
 				payloads[i] = fmt.Appendf(nil, `{"device":"d%d","ts":%d,"v":%d}`, i%4, time.Now().UnixMilli(), random.IntN(1000))
 			}
-			if sink.Write(t.Context(), payloads) != nil {
+			if _, err := sink.Write(t.Context(), outgoing.Bare(uint64(time.Now().UnixNano()), payloads)); err != nil {
 				return
 			}
 		}

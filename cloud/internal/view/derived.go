@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/dataflow"
 	"github.com/blinklist/blinklist/internal/keyed"
@@ -21,13 +22,15 @@ import (
 // quiet gateway sends one that often.
 const askAhead = int64(5 * time.Minute / time.Microsecond)
 
-// Derived is a materialized view with a plan.Graph. Each of its feeds is a View that follows the
+// Derived is a materialized view or an INSERT with a plan.Graph. Each of its feeds is a View that follows the
 // gateways' progress as any other, and hands its rows on instead of keeping them.
 type Derived struct {
 	ID       offload.QueryID
 	Job      string
 	Query    *plan.Query
 	Settings plan.Settings
+	// Deliver takes an INSERT's results, which can't be scanned. It must be set before the first rows or Restore.
+	Deliver func(*column.Batch, connectors.Change)
 
 	feeds  []*View
 	reject func(rejects.Kind, string)
@@ -35,11 +38,30 @@ type Derived struct {
 	runs    map[string]*run
 	changed map[string]bool
 	now     int64
+	ticked  bool // since the last Flush
 }
+
+// outcome is where a graph's results go.
+type outcome interface {
+	keyed.Saved
+	apply(*column.Batch)
+	// flush follows the graph's.
+	flush()
+}
+
+// viewOutcome keeps them.
+type viewOutcome struct {
+	*dataflow.Result
+	view *Derived
+	run  *run
+}
+
+func (o viewOutcome) apply(b *column.Batch) { o.Apply(b, o.view.now) }
+func (o viewOutcome) flush()                { o.Flush(o.run.graph.Time(), o.view.Settings.ViewTTL) }
 
 type run struct {
 	graph  *dataflow.Graph
-	result *dataflow.Result
+	result outcome
 	// newest is the latest time at which a row becomes complete, of those since the cloud's start.
 	newest int64
 }
@@ -61,9 +83,14 @@ func NewDerived(id offload.QueryID, job *plan.Job, query *plan.Query, feeds []*V
 
 func (d *Derived) run(scope string) *run {
 	if d.runs[scope] == nil {
-		r := &run{result: dataflow.NewResult(d.Query.Graph), newest: watermark.None}
-		r.graph = dataflow.New(d.Query.Graph, dataflow.Config{Split: true, Reject: d.reject, Output: func(b *column.Batch) {
-			r.result.Apply(b, d.now)
+		r := &run{newest: watermark.None}
+		if d.Query.Kind == plan.Deliver {
+			r.result = d.newSinkOutcome(scope)
+		} else {
+			r.result = viewOutcome{dataflow.NewResult(d.Query.Graph), d, r}
+		}
+		r.graph = dataflow.New(d.Query.Graph, dataflow.Config{Waits: d.Query.Waits(), Split: true, Reject: d.reject, Output: func(b *column.Batch) {
+			r.result.apply(b)
 			for row := range b.Len {
 				if _, end := plan.Span(d.Query.Graph.Anchors, b.Columns, row); end <= d.now+askAhead {
 					r.newest = max(r.newest, end)
@@ -86,6 +113,7 @@ func (d *Derived) push(feed *View, s *scope, pane int64, rows *column.Batch, now
 
 // Tick has the next Flush apply the passing of time.
 func (d *Derived) Tick() {
+	d.ticked = true
 	for name := range d.runs {
 		d.changed[name] = true
 	}
@@ -108,9 +136,11 @@ func (d *Derived) Flush(now int64) (ask bool) {
 			}
 			t.Mark, t.Closed = min(t.Mark, s.Frontier), min(t.Closed, s.ClosedThrough)
 		}
-		r.graph.StateTTL = d.Settings.StateTTL
+		if r.graph.StateTTL = d.Settings.StateTTL; r.graph.Waits {
+			t.Mark, t.Closed = unlessBackfilling(t.Mark, scopes), max(t.Closed, r.graph.Closed())
+		}
 		r.graph.Flush(t)
-		r.result.Flush(r.graph.Time(), d.Settings.ViewTTL)
+		r.result.flush()
 		wanted := r.newest
 		if due := r.graph.NextDue(); due <= now+askAhead {
 			wanted = max(wanted, due)
@@ -120,6 +150,7 @@ func (d *Derived) Flush(now int64) (ask bool) {
 		}
 	}
 	clear(d.changed)
+	d.ticked = false
 	return ask
 }
 
@@ -162,21 +193,16 @@ func (d *Derived) Relation() plan.Relation { return relationOf(d.Query) }
 // Scan yields the view's rows as they stand, until yield returns false. It changes nothing.
 func (d *Derived) Scan(_ operator.Report, yield func(*column.Batch) bool) {
 	for _, name := range slices.Sorted(maps.Keys(d.runs)) {
-		scopes, last := d.timedScopes(name), [2]int64{math.MaxInt64, math.MinInt64}
+		last := [2]int64{math.MaxInt64, math.MinInt64}
 		var missing []string
-		more := d.runs[name].result.Scan(func(b *column.Batch) bool {
+		more := d.runs[name].result.(viewOutcome).Scan(func(b *column.Batch) bool {
 			rows := &column.Batch{Columns: b.Columns[:len(d.Query.Columns)], Len: b.Len}
 			if !d.Query.Dated() {
 				return yield(rows)
 			}
 			return yield(withCompleteness(rows, func(row int) []string {
 				if start, end := plan.Span(d.Query.Graph.Anchors, b.Columns, row); last != [2]int64{start, end} {
-					last, missing = [2]int64{start, end}, d.runs[name].awaited(end)
-					for _, s := range scopes {
-						missing = append(missing, s.missing(start, end)...)
-					}
-					slices.Sort(missing)
-					missing = slices.Compact(missing)
+					last, missing = [2]int64{start, end}, d.missing(name, start, end)
 				}
 				return missing
 			}))
@@ -187,10 +213,20 @@ func (d *Derived) Scan(_ operator.Report, yield func(*column.Batch) bool) {
 	}
 }
 
+// missing returns the sorted names of the gateways and lookups whose rows a stretch of time may lack.
+func (d *Derived) missing(scope string, start, end int64) []string {
+	missing := d.runs[scope].awaited(end)
+	for _, s := range d.timedScopes(scope) {
+		missing = append(missing, s.missing(start, end)...)
+	}
+	slices.Sort(missing)
+	return slices.Compact(missing)
+}
+
 // A derived view's keys:
 //
 //	view/ID/graph/SCOPE/...    see dataflow.Graph.Save
-//	view/ID/result/SCOPE/KEY   a shelf of rows
+//	view/ID/result/SCOPE/KEY   a shelf of rows, or those of one of a sink's keys
 
 // Save puts what has changed since the last Save, or everything. It may run beside Scan.
 func (d *Derived) Save(put keyed.Put, everything bool) {

@@ -21,7 +21,7 @@ import (
 func TestRowsThatComeAtOnceFillManyPanes(t *testing.T) {
 	const text = `CREATE TABLE t (note STRING) WITH ('connector' = 'mqtt', 'format' = 'json');
 CREATE MATERIALIZED VIEW notes AS SELECT note FROM t`
-	set := connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt"}}, Formats: []connectors.Format{json.Format()}}
+	set := connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt", Source: &connectors.SourceSpec{}}}, Formats: []connectors.Format{json.Format()}}
 	job, err := chain.Compile(set, offload.Job{ID: 1, Name: "job", Text: text, Queries: map[string]offload.QueryID{"notes": 1}})
 	if err != nil {
 		t.Fatal(err)

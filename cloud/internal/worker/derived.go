@@ -11,12 +11,13 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// planDerived makes those of a job's views with a graph that don't exist yet. Their feeds do.
+// planDerived makes those of a job's views with a graph, and of its INSERTs, that don't exist yet. Their feeds do.
 func (s *State) planDerived(job offload.Job, planned *plan.Job) {
 	for _, query := range planned.Queries {
-		if id := job.Queries[query.Name]; s.Derived[id] != nil {
+		id := job.Queries[query.Name]
+		if s.Derived[id] != nil {
 			s.Derived[id].Settings = planned.Settings
-		} else if query.Kind == plan.View && query.Graph != nil {
+		} else if query.Kind == plan.Deliver || query.Kind == plan.View && query.Graph != nil {
 			var feeds []*view.View
 			for _, feed := range query.Graph.Feeds {
 				feeds = append(feeds, s.Views[job.Queries[feed.Name]])
@@ -24,6 +25,9 @@ func (s *State) planDerived(job offload.Job, planned *plan.Job) {
 			s.Derived[id] = view.NewDerived(id, planned, query, feeds, func(kind rejects.Kind, reason string) {
 				s.Rejects.Add(rejects.Reject{Time: time.UnixMicro(s.At), Kind: kind, Source: job.Name + "." + query.Name, Reason: reason})
 			})
+		}
+		if query.Kind == plan.Deliver {
+			s.Derived[id].Deliver = s.planSink(job, query)
 		}
 	}
 }

@@ -60,7 +60,7 @@ func newFixture(t testing.TB) *fixture {
 	sent := offload.Job{ID: 1, Name: "job", Text: fixtureJob, Queries: map[string]offload.QueryID{
 		"own": ownView, "sums": sumsView, "spread": 3, "sets": 4, "sketches": 5, "plain": 6,
 	}}
-	job, err := chain.Compile(connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt"}}, Formats: []connectors.Format{json.Format()}}, sent)
+	job, err := chain.Compile(connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt", Source: &connectors.SourceSpec{}}}, Formats: []connectors.Format{json.Format()}}, sent)
 	must(t, err)
 	x := &fixture{job: job, catalog: catalog.NewState()}
 	x.catalog.Apply(catalog.Event{Applied: &sent})
@@ -82,7 +82,7 @@ func (x *fixture) emptyState() *State {
 
 // newWorker returns one that waits for a backfill and for some history from the faulty gateway.
 func (x *fixture) newWorker(t testing.TB) *Worker {
-	w := New(nil, nil, catalog.New(nil, &x.framer), connectors.Set{}, Memory{}, &x.framer, nil)
+	w := New(nil, nil, nil, catalog.New(nil, &x.framer), connectors.Set{}, Memory{}, &x.framer, nil)
 	w.state, w.committedAt = x.emptyState(), time.Now()
 	w.state.join(w.state.Views[sumsView], faulty, fixtureTime)
 	w.state.Views[sumsView].AwaitBackfills()

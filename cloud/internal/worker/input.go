@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"cmp"
+	"encoding/json"
 	"fmt"
 
 	"github.com/blinklist/blinklist/offload"
@@ -15,6 +17,12 @@ func Subject(gateway uint64, lane offload.Lane) string { return fmt.Sprintf("g%0
 
 var inputFormat = statecodec.Format{Kind: 'I', Version: 1, MaxBytes: offload.MaxSegmentBytes + 4<<10, Plain: true}
 
+// A tag says what ends an input, if anything does.
+const (
+	lookedTag = iota + 1
+	reportTag
+)
+
 // Input is one record of the intake stream. It holds all that the worker may know of the time and
 // the catalog, so a replay arrives at the same state.
 type Input struct {
@@ -28,6 +36,8 @@ type Input struct {
 	Refused string
 	// Looked is nil unless the input is from a lookup table.
 	Looked *Looked
+	// Report is nil unless it is from a sink.
+	Report *Report
 }
 
 // Encode returns the input as a frame.
@@ -37,8 +47,14 @@ func (in Input) Encode(framer *statecodec.Framer) []byte {
 	w.Uint(in.Catalog)
 	w.Fixed(in.Gateway)
 	in.Envelope.Write(&w)
-	if w.Text(in.Refused); in.Looked != nil {
+	switch w.Text(in.Refused); {
+	case in.Looked != nil:
+		w.Uint(lookedTag)
 		in.Looked.write(&w)
+	case in.Report != nil:
+		report, _ := json.Marshal(in.Report) // strings, integers and zero times only
+		w.Uint(reportTag)
+		w.Bytes(report)
 	}
 	return framer.Append(nil, inputFormat, w.Data)
 }
@@ -51,8 +67,16 @@ func DecodeInput(framer *statecodec.Framer, frame []byte) (Input, error) {
 	}
 	r := statecodec.NewReader(data)
 	in := Input{At: r.Int(), Catalog: r.Uint(), Gateway: r.Fixed(), Envelope: offload.ReadEnvelope(r), Refused: r.Text()}
-	if r.Left() > 0 {
-		in.Looked = readLooked(r)
+	if r.Left() == 0 {
+		return in, r.Err()
 	}
-	return in, r.Err()
+	switch r.Uint() {
+	case lookedTag:
+		in.Looked = readLooked(r)
+	case reportTag:
+		err = statecodec.Snapshot{"report": r.Bytes()}.Get("report", &in.Report)
+	default:
+		r.Fail("an input is of an unknown kind")
+	}
+	return in, cmp.Or(r.Err(), err)
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/connectors"
@@ -26,6 +27,8 @@ type State struct {
 	// Views take what gateways send. Some are the feeds of a Derived view.
 	Views   map[offload.QueryID]*view.View
 	Derived map[offload.QueryID]*view.Derived
+	// Sinks has a queue for each INSERT among the Derived, and for those that are gone until it has drained.
+	Sinks map[offload.QueryID]*outflow.Queue
 	// Senders holds the gateways that have delivered a segment.
 	Senders map[uint64]Sender
 	Rejects rejects.List
@@ -44,6 +47,8 @@ type State struct {
 	cache              *spill.Cache
 	budget, unmeasured int64
 
+	// drained are the sinks that the next commit deletes.
+	drained        []offload.QueryID
 	changedSenders map[uint64]bool
 	savedRejects   statecodec.Digest
 	// rebase says that keys are stored which no view would delete.
@@ -102,9 +107,9 @@ func (s *State) applyEvent(e catalog.Event) error {
 			v.Remove(e.RemovedGateway, e.At)
 		}
 	case e.RemovedJob != "":
-		s.dropViews(e.RemovedJob, nil)
+		s.dropViews(e.RemovedJob, nil, e.At)
 	case e.Applied != nil:
-		s.dropViews(e.Applied.Name, e.Applied.Queries)
+		s.dropViews(e.Applied.Name, e.Applied.Queries, e.At)
 		created, err := s.planViews(*e.Applied)
 		// A new view waits for every gateway that ran its job, even one that is offline now.
 		for _, v := range created {
@@ -132,7 +137,7 @@ func (s *State) origin(id uint64) ingest.Gateway {
 	return ingest.Gateway{Name: gateway.Name, Labels: gateway.Labels}
 }
 
-func (s *State) dropViews(job string, keep map[string]offload.QueryID) {
+func (s *State) dropViews(job string, keep map[string]offload.QueryID, now int64) {
 	for id, v := range s.Views {
 		if v.Job == job && keep[v.Query.Name] != id {
 			delete(s.Views, id)
@@ -143,6 +148,7 @@ func (s *State) dropViews(job string, keep map[string]offload.QueryID) {
 	for id, v := range s.Derived {
 		if v.Job == job && keep[v.Query.Name] != id {
 			delete(s.Derived, id)
+			s.retireSink(id, now, v.Settings.Retention)
 			s.cache.Drop(view.Prefix(id))
 		}
 	}

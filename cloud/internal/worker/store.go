@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/chain"
@@ -39,6 +40,7 @@ func (s *State) save(put keyed.Put, everything bool) error {
 	}
 	s.saveRequests(small, everything)
 	s.saveTables(small, everything)
+	s.saveSinks(small)
 	for key, value := range small {
 		put(key, value)
 	}
@@ -84,6 +86,7 @@ func (w *Worker) loadState(ctx context.Context) (*State, error) {
 func (w *Worker) newState() *State {
 	return &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
+		Sinks:   map[offload.QueryID]*outflow.Queue{},
 		catalog: catalog.NewState(), log: w.log, changedSenders: map[uint64]bool{},
 		formats: w.formats, planned: map[uint64]*chain.Job{}, cache: spill.New(w.memory.Path), budget: w.memory.Bytes,
 		lookups: lookups{tables: map[uint64]*Table{}, unsaved: map[uint64]bool{}, plans: map[string][]*plan.Job{}},
@@ -116,7 +119,7 @@ func (s *State) restored(small statecodec.Snapshot) error {
 	for _, v := range s.Views {
 		v.Restored()
 	}
-	if err := s.loadTables(small); err != nil {
+	if err := errors.Join(s.loadSinks(small), s.loadTables(small)); err != nil {
 		return err
 	}
 	for _, v := range s.Views {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/keyed"
 	"github.com/blinklist/blinklist/internal/rejects"
@@ -35,6 +36,7 @@ type Worker struct {
 	Asking wake.Signal
 
 	intake  streamlog.Stream
+	output  *outflow.Stream
 	catalog *catalog.Catalog
 	formats connectors.Set
 	memory  Memory
@@ -46,6 +48,7 @@ type Worker struct {
 	stored atomic.Uint64
 
 	committedAt time.Time
+	commitTook  time.Duration
 	// inputs and bytes have come since then.
 	inputs, bytes int64
 
@@ -57,8 +60,8 @@ type Worker struct {
 }
 
 // New returns a worker with no state, until Run has loaded it.
-func New(intake, states streamlog.Stream, fleet *catalog.Catalog, formats connectors.Set, memory Memory, framer *statecodec.Framer, log *slog.Logger) *Worker {
-	w := &Worker{intake: intake, catalog: fleet, formats: formats, memory: memory, commits: commits{stream: states, framer: framer}, framer: framer, log: log}
+func New(intake, states streamlog.Stream, output *outflow.Stream, fleet *catalog.Catalog, formats connectors.Set, memory Memory, framer *statecodec.Framer, log *slog.Logger) *Worker {
+	w := &Worker{intake: intake, output: output, catalog: fleet, formats: formats, memory: memory, commits: commits{stream: states, framer: framer}, framer: framer, log: log}
 	w.state = w.newState()
 	return w
 }
@@ -81,13 +84,44 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 		return err
 	}
 	w.resumeIfCaughtUp()
-	err = w.intake.Follow(ctx, w.state.Input, func(record streamlog.Record) error { return w.take(ctx, record) })
+	err = w.follow(ctx)
 	if ctx.Err() != nil && w.inputs > 0 {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
 		return w.commit(last)
 	}
 	return err
+}
+
+// follow takes inputs, and between them commits for the sinks' sake.
+func (w *Worker) follow(ctx context.Context) error {
+	reading, stop := context.WithCancelCause(ctx)
+	records, after := make(chan streamlog.Record), w.state.Input
+	var reader sync.WaitGroup
+	defer reader.Wait()
+	reader.Go(func() {
+		stop(w.intake.Follow(reading, after, func(record streamlog.Record) error {
+			select {
+			case records <- record:
+			case <-reading.Done():
+			}
+			return reading.Err()
+		}))
+	})
+	for reading.Err() == nil {
+		var err error
+		select {
+		case record := <-records:
+			err = w.take(ctx, record)
+		case <-w.publishDue():
+			err = w.commit(ctx)
+		case <-reading.Done():
+		}
+		if err != nil {
+			stop(err)
+		}
+	}
+	return context.Cause(reading)
 }
 
 func (w *Worker) load(ctx context.Context) error {
@@ -154,7 +188,8 @@ func (w *Worker) take(ctx context.Context, record streamlog.Record) error {
 	w.resumeIfCaughtUp()
 	w.inputs, w.bytes = w.inputs+1, w.bytes+int64(len(record.Data))
 	// A changed pane is written whole, so the bytes between commits grow with it.
-	if w.inputs >= commitInputs || w.bytes >= max(commitInputBytes, w.commits.lastBytes()) || time.Since(w.committedAt) >= commitInterval {
+	if w.inputs >= commitInputs || w.bytes >= max(commitInputBytes, w.commits.lastBytes()) ||
+		time.Since(w.committedAt) >= commitInterval || w.state.unpublished() >= publishBytes {
 		return w.commit(ctx)
 	}
 	return nil
@@ -190,6 +225,8 @@ func (w *Worker) apply(sequence uint64, in Input, segment *offload.Segment, part
 		if s.takeLooked(in.Looked); in.Looked.Keys == nil {
 			w.Asking.Raise()
 		}
+	case in.Report != nil:
+		s.takeReport(in.Report)
 	case in.Refused != "":
 		s.reject(in.Gateway, rejects.Segment, "", nil, in.Refused)
 	default:
@@ -216,13 +253,15 @@ func (w *Worker) commit(ctx context.Context) error {
 	for _, v := range s.Views {
 		base = base || v.NeedsWholeSave()
 	}
+	w.sealSinks()
 	w.committedAt, w.inputs, w.bytes = time.Now(), 0, 0
+	defer func() { w.commitTook = time.Since(w.committedAt) }()
 	err := w.commits.save(ctx, base, func(put keyed.Put) error { return s.save(put, base) })
 	if errors.Is(err, streamlog.ErrConflict) {
 		return fmt.Errorf("another cloud node commits to this JetStream: %w", err)
 	}
 	if s.rebase = err != nil; err == nil {
-		err = w.trim(ctx)
+		err = errors.Join(w.publish(ctx), w.trim(ctx))
 	}
 	if err != nil && ctx.Err() == nil {
 		w.log.Error("the views' state could not be committed; nothing is lost, but the store grows", "error", err)

@@ -57,7 +57,7 @@ func endpointOf(set connectors.Set, declared *plan.Table) (wiring.Endpoint, erro
 	maps.DeleteFunc(table.Options, func(key, _ string) bool { return strings.HasPrefix(key, plan.LookupPrefix) })
 	i := slices.IndexFunc(set.Connectors, func(c connectors.Connector) bool { return c.Name == table.Options["connector"] })
 	if i < 0 {
-		return wiring.Find(set, table, wiring.Source) // it names the known ones
+		return wiring.FindSource(set, table) // it names the known ones
 	}
 	connector := set.Connectors[i]
 	if connector.Lookup == nil {
@@ -70,16 +70,8 @@ func endpointOf(set connectors.Set, declared *plan.Table) (wiring.Endpoint, erro
 		}
 		table.Options["format"] = format
 	}
-	options := connector.Lookup.Options
-	connector.SourceOptions = append([]connectors.Option{}, options...)
-	for _, family := range options {
-		for key := range table.Options {
-			if strings.HasSuffix(family.Name, ".") && strings.HasPrefix(key, family.Name) {
-				connector.SourceOptions = append(connector.SourceOptions, connectors.Option{Name: key, Check: family.Check})
-			}
-		}
-	}
-	return wiring.Find(connectors.Set{Connectors: []connectors.Connector{connector}, Formats: set.Formats}, table, wiring.Source)
+	connector.Source = &connectors.SourceSpec{Options: connector.Lookup.Options}
+	return wiring.FindSource(connectors.Set{Connectors: []connectors.Connector{connector}, Formats: set.Formats}, table)
 }
 
 func (t Table) newFetcher(m Machine) (connectors.Fetcher, error) {

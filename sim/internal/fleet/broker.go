@@ -33,12 +33,14 @@ func (b *broker) redirect(set connectors.Set) connectors.Set {
 		if real.Name != "mqtt" {
 			continue
 		}
-		set.Connectors[i].NewSource = func(config connectors.Config) (connectors.Source, error) {
+		source, sink := *real.Source, *real.Sink
+		set.Connectors[i].Source, set.Connectors[i].Sink = &source, &sink
+		source.New = func(config connectors.Config) (connectors.Source, error) {
 			config = local(config)
 			config.Options["client-id"] = b.clientOf(config.Identity)
-			return real.NewSource(config)
+			return real.Source.New(config)
 		}
-		set.Connectors[i].NewSink = func(config connectors.Config) (connectors.Sink, error) { return real.NewSink(local(config)) }
+		sink.New = func(config connectors.Config) (connectors.Sink, error) { return real.Sink.New(local(config)) }
 	}
 	return set
 }

@@ -65,7 +65,7 @@ func runEngine(job *wiring.Job, plans []*plan.Query, messages []message, merging
 		}
 		queries[i] = emit.NewFinite(input, q, emit.Output{
 			Reject: func(rejects.Kind, int, string) {},
-			Rows: func(b *column.Batch, _ emit.Change) {
+			Rows: func(b *column.Batch, _ connectors.Change) {
 				for row := range b.Len {
 					lines[i] = append(lines[i], column.AppendJSONObject(nil, q.Columns, b.Columns, row))
 				}

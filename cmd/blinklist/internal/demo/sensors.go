@@ -12,6 +12,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/mqtt"
 	"github.com/blinklist/blinklist/internal/host"
+	"github.com/blinklist/blinklist/internal/outgoing"
 )
 
 const (
@@ -35,7 +36,7 @@ func (f *fleet) startSensors(ctx context.Context) *sensors {
 
 // publish sends random walks until stop.
 func (s *sensors) publish(ctx context.Context, url, site string, random *rand.Rand) error {
-	sink, err := mqtt.Connector().NewSink(connectors.Config{Options: connectors.Options{"url": url, "topic": "plant/" + site}, Dial: host.Real().Dial})
+	sink, err := mqtt.Connector().Sink.New(connectors.Config{Options: connectors.Options{"url": url, "topic": "plant/" + site}, Dial: host.Real().Dial})
 	if err != nil {
 		return err
 	}
@@ -49,7 +50,7 @@ func (s *sensors) publish(ctx context.Context, url, site string, random *rand.Ra
 			drift[i] += random.NormFloat64() / 5
 			payloads[i] = fmt.Appendf(nil, `{"sensor":"%s-%d","ts":%d,"celsius":%.1f}`, site, i, time.Now().UnixMilli(), 21+drift[i])
 		}
-		if err := sink.Write(ctx, payloads); err != nil {
+		if _, err := sink.Write(ctx, outgoing.Bare(uint64(time.Now().UnixNano()), payloads)); err != nil {
 			return err
 		}
 		s.published.Add(sensorsPerSite)

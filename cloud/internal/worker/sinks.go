@@ -1,0 +1,137 @@
+package worker
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/blinklist/blinklist/cloud/internal/outflow"
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/statecodec"
+)
+
+const (
+	sinkPrefix = "sink/"
+	// A sink's rows leave only after a commit. One comes for them this long after the last or, so that
+	// commits take at most a fifth of the time, after four times its duration; or else at so many bytes.
+	publishInterval = time.Second
+	publishBytes    = 8 << 20
+)
+
+// Report is what a sink's courier tells the worker. It is stored as JSON.
+type Report struct {
+	Rejects []rejects.Reject `json:"rejects,omitempty"`
+	// Drained is a query that is gone, and whose rows have now been delivered or given up.
+	Drained offload.QueryID `json:"drained,omitempty"`
+}
+
+// planSink gives an INSERT its queue, and returns what takes its results.
+func (s *State) planSink(job offload.Job, query *plan.Query) func(*column.Batch, connectors.Change) {
+	id := job.Queries[query.Name]
+	if s.Sinks[id] == nil {
+		s.Sinks[id] = &outflow.Queue{Route: outflow.Route{ID: id, Job: job.Name, Name: query.Name}}
+	}
+	q := s.Sinks[id]
+	q.Version, q.Query = job.Version(), query
+	q.Oversized = func(row []byte, reason string) {
+		s.reject(0, rejects.Oversized, job.Name+"."+query.Name, row, reason)
+	}
+	return func(b *column.Batch, change connectors.Change) { q.Add(b, change, s.At) }
+}
+
+// retireSink keeps the queue of a query that is gone, until its courier has reported.
+func (s *State) retireSink(id offload.QueryID, now int64, retention time.Duration) {
+	if q := s.Sinks[id]; q != nil {
+		q.Seal(s.At)
+		q.Deadline = now + retention.Microseconds()
+	}
+}
+
+func (s *State) takeReport(r *Report) {
+	for _, reject := range r.Rejects {
+		reject.Time = time.UnixMicro(s.At)
+		s.Rejects.Add(reject)
+	}
+	if s.Sinks[r.Drained] != nil {
+		delete(s.Sinks, r.Drained)
+		s.drained = append(s.drained, r.Drained)
+	}
+}
+
+func (s *State) unpublished() (bytes int) {
+	for _, q := range s.Sinks {
+		bytes += q.Unpublished()
+	}
+	return bytes
+}
+
+func sinkKey(id offload.QueryID) string { return fmt.Sprintf("%s%x", sinkPrefix, uint64(id)) }
+
+func (s *State) saveSinks(into statecodec.Snapshot) {
+	for id, q := range s.Sinks {
+		into[sinkKey(id)] = q.Save()
+	}
+	for _, id := range s.drained {
+		into[sinkKey(id)] = nil
+	}
+}
+
+func (s *State) loadSinks(from statecodec.Snapshot) error {
+	for key, value := range from {
+		if !strings.HasPrefix(key, sinkPrefix) {
+			continue
+		}
+		loaded := &outflow.Queue{}
+		if err := loaded.Load(value); err != nil {
+			return err
+		}
+		if q := s.Sinks[loaded.ID]; q != nil {
+			loaded.Query, loaded.Oversized = q.Query, q.Oversized
+			*q = *loaded
+			continue
+		}
+		planned, err := plan.Compile(loaded.Job+".sql", s.catalog.Versions[loaded.Version].Text)
+		if err != nil {
+			return unplannable("the stored job "+loaded.Job, err)
+		}
+		i := slices.IndexFunc(planned.Queries, func(q *plan.Query) bool { return q.Name == loaded.Name })
+		if i < 0 {
+			return fmt.Errorf("%w: the catalog lacks the query of the sink %s", statecodec.ErrCorrupt, loaded.Name)
+		}
+		loaded.Query, s.Sinks[loaded.ID] = planned.Queries[i], loaded
+	}
+	return nil
+}
+
+func (w *Worker) sealSinks() {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	for _, q := range w.state.Sinks {
+		q.Seal(w.state.At)
+	}
+}
+
+// publish follows a commit. What it can't do waits for the next.
+func (w *Worker) publish(ctx context.Context) (err error) {
+	s := w.state
+	for _, q := range s.Sinks {
+		err = errors.Join(err, w.output.Publish(ctx, q))
+	}
+	s.drained = slices.DeleteFunc(s.drained, func(id offload.QueryID) bool { return w.output.Forget(ctx, id) == nil })
+	return err
+}
+
+// publishDue returns when to commit for the sake of the sinks, or nil if they have nothing waiting.
+func (w *Worker) publishDue() <-chan time.Time {
+	if w.state.unpublished() == 0 && len(w.state.drained) == 0 {
+		return nil
+	}
+	return time.After(max(publishInterval, 4*w.commitTook) - time.Since(w.committedAt))
+}

@@ -1,0 +1,163 @@
+package cloud
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/blinklist/blinklist/cloud/internal/outflow"
+	"github.com/blinklist/blinklist/cloud/internal/worker"
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/outgoing"
+	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/internal/streamlog"
+	"github.com/blinklist/blinklist/internal/wake"
+	"github.com/blinklist/blinklist/internal/wiring"
+	"github.com/blinklist/blinklist/offload"
+)
+
+// rejectsPerInput fit in one, whatever their bytes.
+const rejectsPerInput = 64
+
+// assignment changes whenever a sink's courier must be replaced.
+type assignment struct {
+	version  uint64
+	deadline int64
+}
+
+// serveSinks keeps one courier for each of the worker's queues.
+func (c *Cloud) serveSinks(ctx context.Context) error {
+	running, stops := map[offload.QueryID]assignment{}, map[offload.QueryID]func(){}
+	defer func() {
+		for _, stop := range stops {
+			stop()
+		}
+	}()
+	for {
+		wanted, couriers := map[offload.QueryID]assignment{}, map[offload.QueryID]*outflow.Courier{}
+		err := c.worker.Until(ctx, func(s *worker.State) bool {
+			if maps.EqualFunc(s.Sinks, running, func(q *outflow.Queue, a assignment) bool { return a == assignment{q.Version, q.Deadline} }) {
+				return false
+			}
+			for id, q := range s.Sinks {
+				wanted[id], couriers[id] = assignment{q.Version, q.Deadline}, &outflow.Courier{Route: q.Route, Query: q.Query}
+			}
+			return true
+		})
+		if err != nil {
+			return err
+		}
+		for id, stop := range stops {
+			if wanted[id] != running[id] {
+				stop()
+				delete(stops, id)
+			}
+		}
+		for id, courier := range couriers {
+			if stops[id] == nil {
+				stops[id] = c.startCourier(ctx, courier)
+			}
+		}
+		running = wanted
+	}
+}
+
+// startCourier returns what stops it and waits for that.
+func (c *Cloud) startCourier(ctx context.Context, courier *outflow.Courier) func() {
+	ctx, cancel := context.WithCancel(ctx)
+	ended, status := make(chan struct{}), c.sinks.add(courier.Route, c.log)
+	courier.Stream, courier.Now, courier.Tell, courier.Reject = c.output, c.now, status.tell, c.reportRejects
+	go func() {
+		defer close(ended)
+		for {
+			err := c.deliver(ctx, courier, status)
+			if err == nil || ctx.Err() != nil {
+				return
+			}
+			status.report(err)
+			wake.After(ctx, retryInterval)
+		}
+	}()
+	return func() {
+		cancel()
+		<-ended
+		c.sinks.remove(courier.ID)
+	}
+}
+
+// deliver returns nil once the worker has been told that a query which is gone has no rows left.
+func (c *Cloud) deliver(ctx context.Context, courier *outflow.Courier, status *sinkStatus) error {
+	progress, _, err := c.output.Progress(ctx, courier.Route)
+	if err != nil {
+		return err
+	}
+	status.resume(progress)
+	trying, cancel := ctx, context.CancelFunc(func() {})
+	if courier.Deadline != 0 {
+		// Whatever the retention, the last rows get the time that a working destination needs.
+		trying, cancel = context.WithTimeout(ctx, max(outgoing.WriteTimeout, time.Duration(courier.Deadline-c.now())*time.Microsecond))
+	}
+	defer cancel()
+	if err := c.equip(courier); err != nil { // it can't work until the job or the process changes
+		status.report(err)
+		<-trying.Done()
+	} else {
+		err = courier.Run(trying)
+		_ = courier.Sink.Close() // it holds nothing back
+		if err != nil && trying.Err() == nil {
+			return err
+		}
+	}
+	if progress, _, err = c.output.Progress(ctx, courier.Route); err != nil || ctx.Err() != nil {
+		return errors.Join(err, ctx.Err())
+	}
+	return c.report(ctx, worker.Report{Rejects: courier.Abandoned(progress), Drained: courier.ID})
+}
+
+// equip gives a courier its sink, which has yet to connect.
+func (c *Cloud) equip(courier *outflow.Courier) error {
+	sink, err := wiring.FindSink(c.config.Connectors, courier.Query)
+	if err == nil {
+		courier.Encoder, err = outgoing.NewEncoder(sink, c.host.LookupEnv, uint64(courier.ID))
+	}
+	if err == nil {
+		courier.Sink, err = sink.New(connectors.Config{
+			Identity: fmt.Sprintf("%s-%016x", courier.Job, uint64(courier.ID)), Dial: c.host.Dial, Log: c.log.With("sink", courier.Job+"."+courier.Name),
+		}, c.host.LookupEnv)
+	}
+	return err
+}
+
+// trySinks says why one of a job's sinks can't be made in this process, if one can't.
+func (c *Cloud) trySinks(job *wiring.Job) error {
+	if err := job.FindCloudSinks(c.config.Connectors); err != nil {
+		return err
+	}
+	for _, query := range job.Queries {
+		if courier := (&outflow.Courier{Query: query}); query.Kind == plan.Deliver {
+			if err := c.equip(courier); err != nil {
+				return err
+			}
+			_ = courier.Sink.Close() // it never connected
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) reportRejects(ctx context.Context, all []rejects.Reject) error {
+	for some := range slices.Chunk(all, rejectsPerInput) {
+		if err := c.report(ctx, worker.Report{Rejects: some}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *Cloud) report(ctx context.Context, report worker.Report) error {
+	_, err := c.append(ctx, worker.TickSubject, worker.Input{Report: &report}, streamlog.Anywhere)
+	return err
+}
