@@ -8,6 +8,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/flow"
 )
 
@@ -25,7 +26,7 @@ var readingsFile = flow.Table{
 func device(r *reading) *string { return &r.Device }
 
 func run(job *flow.Job) {
-	if err := job.Run(context.Background(), flow.Connectors(), "csv", os.Stdout); err != nil {
+	if err := job.Run(context.Background(), standard.Connectors(), "csv", os.Stdout); err != nil {
 		log.Fatal(err)
 	}
 }

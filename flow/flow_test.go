@@ -12,6 +12,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/flow"
 	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -22,7 +23,7 @@ func rows(t *testing.T, job *flow.Job, query string, stream interface{ Name() st
 	t.Helper()
 	job.Statement(strings.ReplaceAll(query, "$", stream.Name()))
 	var out strings.Builder
-	if err := job.Run(t.Context(), flow.Connectors(), "csv", &out); err != nil {
+	if err := job.Run(t.Context(), standard.Connectors(), "csv", &out); err != nil {
 		t.Fatal(err)
 	}
 	return strings.NewReplacer("\n", "; ", "2026-03-01T", "", ":00.000Z", "", ":00.000000Z", "").Replace(strings.TrimSpace(out.String()))

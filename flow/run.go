@@ -6,20 +6,8 @@ import (
 	"os"
 
 	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/connectors/csv"
-	"github.com/blinklist/blinklist/connectors/filesystem"
-	"github.com/blinklist/blinklist/connectors/json"
-	"github.com/blinklist/blinklist/connectors/mqtt"
 	"github.com/blinklist/blinklist/internal/local"
 )
-
-// Connectors returns MQTT and files, with JSON and CSV, for [Job.Run] and the Config of a cloud or gateway.
-func Connectors() connectors.Set {
-	return connectors.Set{
-		Connectors: []connectors.Connector{mqtt.Connector(), filesystem.Connector()},
-		Formats:    []connectors.Format{json.Format(), csv.Format()},
-	}
-}
 
 // Run runs the whole job in this process, as `blinklist run` does: over files to their ends, and over
 // other sources until ctx ends. It writes the final SELECT, or else the views, as "table", "csv" or

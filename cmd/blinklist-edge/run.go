@@ -9,10 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/blinklist/blinklist/cmd/internal/cli"
-	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/connectors/csv"
-	"github.com/blinklist/blinklist/connectors/json"
-	"github.com/blinklist/blinklist/connectors/mqtt"
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/monitor"
 )
@@ -24,10 +21,7 @@ const (
 )
 
 func runCommand() *cobra.Command {
-	config := edge.Config{Connectors: connectors.Set{
-		Connectors: []connectors.Connector{mqtt.Connector()},
-		Formats:    []connectors.Format{json.Format(), csv.Format()},
-	}}
+	config := edge.Config{Connectors: standard.Connectors()}
 	command := &cobra.Command{Use: "run --data DIR --cloud ADDR[,ADDR] [--join TOKEN]", Short: "Run the gateway", Args: cli.Args(0)}
 	flags := command.Flags()
 	flags.StringVar(&config.Dir, "data", "", "folder for the gateway's identity, journal and backlog")

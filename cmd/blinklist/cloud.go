@@ -10,6 +10,7 @@ import (
 
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/cmd/internal/cli"
+	"github.com/blinklist/blinklist/connectors/all"
 	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/internal/spelling"
 )
@@ -17,7 +18,7 @@ import (
 const defaultHTTP = "127.0.0.1:7401"
 
 func cloudCommand() *cobra.Command {
-	config := cloud.Config{Connectors: allConnectors()}
+	config := cloud.Config{Connectors: all.Connectors()}
 	command := &cobra.Command{Use: "cloud --data DIR", Short: "Serve gateways on UDP and TCP, and the API on HTTP", Args: cli.Args(0)}
 	flags := command.Flags()
 	flags.StringVar(&config.Dir, "data", "", "folder for the certificate authority, the fleet and the views")

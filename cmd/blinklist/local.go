@@ -8,6 +8,7 @@ import (
 
 	"github.com/blinklist/blinklist/cmd/blinklist/internal/demo"
 	"github.com/blinklist/blinklist/cmd/internal/cli"
+	"github.com/blinklist/blinklist/connectors/all"
 	"github.com/blinklist/blinklist/internal/local"
 )
 
@@ -15,7 +16,7 @@ func demoCommand() *cobra.Command {
 	return &cobra.Command{
 		Use: "demo", Short: "Run a small fleet with made-up sensors, cut a link, and watch the results heal", Args: cli.Args(0),
 		RunE: func(command *cobra.Command, _ []string) error {
-			return demo.Run(command.Context(), allConnectors(), os.Stdout)
+			return demo.Run(command.Context(), all.Connectors(), os.Stdout)
 		},
 	}
 }
@@ -32,7 +33,7 @@ func runCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		job, lookups, err := local.Compile(allConnectors(), args[0], text)
+		job, lookups, err := local.Compile(all.Connectors(), args[0], text)
 		if err != nil {
 			return err
 		}
@@ -47,7 +48,7 @@ func checkCommand() *cobra.Command {
 		RunE: func(_ *cobra.Command, args []string) error {
 			text, err := readJob(args[0])
 			if err == nil {
-				text, err = local.Check(allConnectors(), args[0], text)
+				text, err = local.Check(all.Connectors(), args[0], text)
 			}
 			if err == nil {
 				_, err = fmt.Print(text)

@@ -9,26 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/blinklist/blinklist/cmd/internal/cli"
-	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/connectors/csv"
-	"github.com/blinklist/blinklist/connectors/filesystem"
-	"github.com/blinklist/blinklist/connectors/json"
-	"github.com/blinklist/blinklist/connectors/mqtt"
-	"github.com/blinklist/blinklist/connectors/postgres"
-	"github.com/blinklist/blinklist/connectors/rest"
 )
 
 func main() {
 	root := &cobra.Command{Use: "blinklist", Short: "One streaming SQL job, across gateways and the cloud"}
 	root.AddCommand(demoCommand(), runCommand(), checkCommand(), cloudCommand(), gatewayCommand(), jobCommand(), settingsCommand(), historyCommand(), queryCommand(), simCommand())
 	cli.Main(root)
-}
-
-func allConnectors() connectors.Set {
-	return connectors.Set{
-		Connectors: []connectors.Connector{mqtt.Connector(), filesystem.Connector(), postgres.Connector(), rest.Connector()},
-		Formats:    []connectors.Format{json.Format(), csv.Format()},
-	}
 }
 
 // readJob reads enough of a file for the planner to refuse it if it is too large.

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/blinklist/blinklist/cmd/internal/cli"
+	"github.com/blinklist/blinklist/connectors/all"
 	"github.com/blinklist/blinklist/sim"
 )
 
@@ -53,7 +54,7 @@ func simCommand() *cobra.Command {
 		config.Worker = []string{self, "sim", "worker"}
 		return sim.Run(command.Context(), config)
 	}
-	worker := &cobra.Command{Use: "worker", Hidden: true, Run: func(*cobra.Command, []string) { sim.Work(allConnectors()) }}
+	worker := &cobra.Command{Use: "worker", Hidden: true, Run: func(*cobra.Command, []string) { sim.Work(all.Connectors()) }}
 	command.AddCommand(simLinkCommand(), worker)
 	return command
 }

@@ -10,6 +10,7 @@ import (
 	"os"
 	"time"
 
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/flow"
 )
 
@@ -64,7 +65,7 @@ func run(path string) error {
 	job.Statement(`SELECT location, CAST(ts AS DATE) AS day, ROUND(AVG(ABS(p.vehicles - c.vehicles)), 1) AS mean_error
 FROM predictions AS p JOIN counts AS c USING (location, ts)
 GROUP BY 1, 2 ORDER BY 1, 2`)
-	return job.Run(context.Background(), flow.Connectors(), "table", os.Stdout)
+	return job.Run(context.Background(), standard.Connectors(), "table", os.Stdout)
 }
 
 func main() {

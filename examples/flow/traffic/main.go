@@ -22,6 +22,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud"
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/flow"
 )
@@ -37,7 +38,7 @@ func main() {
 func run(ctx context.Context, args ...string) error {
 	switch {
 	case len(args) == 2 && args[0] == "run":
-		return fileJob(args[1]).Run(ctx, flow.Connectors(), "table", os.Stdout)
+		return fileJob(args[1]).Run(ctx, standard.Connectors(), "table", os.Stdout)
 	case len(args) == 1 && args[0] == "sql":
 		text, err := fleetJob().SQL()
 		fmt.Print(text)
@@ -56,7 +57,7 @@ func runCloud(ctx context.Context, dir string, job *flow.Job) error {
 	if err != nil {
 		return err
 	}
-	node, err := cloud.Open(ctx, cloud.Config{Dir: dir, Listen: ":7400", Token: os.Getenv("BLINKLIST_TOKEN"), Connectors: flow.Connectors()})
+	node, err := cloud.Open(ctx, cloud.Config{Dir: dir, Listen: ":7400", Token: os.Getenv("BLINKLIST_TOKEN"), Connectors: standard.Connectors()})
 	if err != nil {
 		return err
 	}
@@ -69,7 +70,7 @@ func runCloud(ctx context.Context, dir string, job *flow.Job) error {
 
 // runGateway needs no job: the cloud sends its text, and the functions that it calls are in this program.
 func runGateway(ctx context.Context, dir, address, token string) error {
-	gateway, err := edge.Open(edge.Config{Dir: dir, Cloud: []string{address}, JoinToken: token, Connectors: flow.Connectors()})
+	gateway, err := edge.Open(edge.Config{Dir: dir, Cloud: []string{address}, JoinToken: token, Connectors: standard.Connectors()})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/flow"
 )
 
@@ -36,7 +37,7 @@ func run(path string) error {
 	flow.KeyBy(words, func(c *count) *string { return &c.Word }).Reduce(add).View("counts", nil)
 
 	job.Statement("SELECT * FROM counts ORDER BY n DESC, word LIMIT 5")
-	return job.Run(context.Background(), flow.Connectors(), "table", os.Stdout)
+	return job.Run(context.Background(), standard.Connectors(), "table", os.Stdout)
 }
 
 func main() {

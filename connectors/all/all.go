@@ -1,0 +1,19 @@
+// Package all has every connector and format, as `blinklist` offers them. Gateways don't link it.
+package all
+
+import (
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/postgres"
+	"github.com/blinklist/blinklist/connectors/rest"
+	"github.com/blinklist/blinklist/connectors/standard"
+)
+
+// Connectors returns the standard ones, and those that only the cloud runs.
+func Connectors() connectors.Set {
+	set := standard.Connectors()
+	set.Connectors = append(set.Connectors,
+		postgres.Connector(),
+		rest.Connector(),
+	)
+	return set
+}

@@ -1,0 +1,24 @@
+// Package standard has the connectors and formats that `blinklist-edge` offers.
+package standard
+
+import (
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/csv"
+	"github.com/blinklist/blinklist/connectors/filesystem"
+	"github.com/blinklist/blinklist/connectors/json"
+	"github.com/blinklist/blinklist/connectors/mqtt"
+)
+
+// Connectors returns those that are small enough for a gateway.
+func Connectors() connectors.Set {
+	return connectors.Set{
+		Connectors: []connectors.Connector{
+			mqtt.Connector(),
+			filesystem.Connector(),
+		},
+		Formats: []connectors.Format{
+			json.Format(),
+			csv.Format(),
+		},
+	}
+}
