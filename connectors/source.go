@@ -9,6 +9,10 @@ const MaxPayloadBytes = 256 << 10
 type SourceSpec struct {
 	// Options lists what a table may set, besides 'connector' and its format.
 	Options []Option
+	// Format, if set, is that of every message, and a table names none.
+	Format string
+	// OnGateway and InCloud say where it can run. In the cloud it must report its position as a State.
+	OnGateway, InCloud bool
 	// New does no I/O. It is nil for files that end.
 	New func(Config) (Source, error)
 }
@@ -43,7 +47,9 @@ type Event struct {
 	Kind EventKind
 	// Resumed, with Connected, says that the sender still had this source's session.
 	Resumed bool
-	// State, with Connecting or Subscribed, is for Config.State at the next start. It is stored when the handler returns.
+	// State is for Config.State at the next start. With Connecting or Subscribed, it is stored when the
+	// handler returns. With Received, it is stored together with the messages or not at all, so a source
+	// that goes on from there has each of them counted once.
 	State []byte
 	// Unsure, with Subscribed, says that the resumed session may be a new one, whose start was not seen.
 	Unsure bool

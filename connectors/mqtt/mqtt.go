@@ -16,8 +16,8 @@ func Connector() connectors.Connector {
 	return connectors.Connector{
 		Name: "mqtt",
 		Source: &connectors.SourceSpec{
-			Options: append(brokerOptions(), connectors.Option{Name: "topic", Required: true, Check: checkWith(parseFilters)}),
-			New:     newSource,
+			Options:   append(brokerOptions(), connectors.Option{Name: "topic", Required: true, Check: checkWith(parseFilters)}),
+			OnGateway: true, New: newSource,
 		},
 		Sink: &connectors.SinkSpec{
 			Options: append(brokerOptions(),

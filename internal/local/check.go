@@ -53,7 +53,11 @@ func explain(job *wiring.Job) string {
 		}
 		switch query.Kind {
 		case plan.Insert:
-			fmt.Fprintf(&text, "\ninsert into %s: at least once, with no cloud\n", query.Name)
+			fmt.Fprintf(&text, "\ninsert into %s, from each gateway and with no cloud: %s\n", query.Name, job.Sinks[query].Guarantee)
+		case plan.Deliver:
+			fmt.Fprintf(&text, "\ninsert into %s, from the cloud: %s\n", query.Name, job.Sinks[query].Guarantee)
+			steps("rows", query.ExplainSink()...)
+			steps("options", query.ExplainOptions()...)
 		case plan.View:
 			fmt.Fprintf(&text, "\nview %s: each reading counts once\n", query.Name)
 			steps("options", query.ExplainOptions()...)
@@ -73,14 +77,16 @@ func explain(job *wiring.Job) string {
 		if len(query.Unbounded) > 0 {
 			steps("", "bound it with a window or an interval, or let unused keys expire: SET 'table.exec.state.ttl' = '30 d'")
 		}
-		tables := []*plan.Table{query.Sink}
+		var tables []*plan.Table
+		if query.Kind == plan.Insert {
+			tables = append(tables, query.Sink)
+		} else if query.Kind == plan.Deliver && wiring.Variables(query.Sink) != nil {
+			steps("needs", "in the cloud, and on no gateway: ${"+strings.Join(wiring.Variables(query.Sink), "}, ${")+"}")
+		}
 		for _, part := range query.Parts() {
 			tables = append(tables, part.Source)
 		}
 		for _, table := range tables {
-			if table == nil {
-				continue
-			}
 			for _, name := range wiring.Variables(table) {
 				if _, set := os.LookupEnv(name); !variables[name] && set {
 					needs = append(needs, "${"+name+"}")

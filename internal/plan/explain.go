@@ -72,6 +72,22 @@ func (n *Node) explain(feeds []*Query) (steps []string) {
 	return append(steps, n.steps...)
 }
 
+// ExplainSink returns what the cloud writes for an INSERT, for people to read.
+func (q *Query) ExplainSink() []string {
+	var key []column.Field
+	for _, i := range q.Key {
+		key = append(key, q.Columns[i])
+	}
+	switch {
+	case key != nil:
+		return []string{"upserts and deletes by " + nameList(key) + ", early results included"}
+	case q.Changes() == Appends:
+		return []string{"appends, as they come"}
+	default:
+		return []string{"appends, each once it is final; late data corrects them by rows that have a _change"}
+	}
+}
+
 // ExplainOptions returns what a view's options mean, for people to read.
 func (q *Query) ExplainOptions() []string {
 	lines := []string{"offload: auto, so each gateway picks the cut", "priority: no", "backfill: no"}
