@@ -1,4 +1,4 @@
-// Package csv reads CSV payloads. docs/payloads.md describes its rules and options.
+// Package csv reads CSV payloads. docs/files.md describes its rules and options.
 package csv
 
 import (
