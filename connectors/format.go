@@ -29,6 +29,13 @@ type BatchDecoder interface {
 	DecodeAlike(messages []Message, into []*column.Vector) int
 }
 
+// EnvelopeDecoder is a Decoder whose rows also depend on how a payload came.
+type EnvelopeDecoder interface {
+	// SetEnvelope comes before each Decode of a message, with its arrival in microseconds since 1970.
+	// The topic is valid until that Decode returns. A lookup table's records have no envelope.
+	SetEnvelope(topic []byte, arrival int64)
+}
+
 // Forgetter is a Decoder that learns from payloads, as from a file's header. Messages from a source
 // each stand alone, so that they mean the same wherever, and from whichever one on, they are read.
 type Forgetter interface {

@@ -146,6 +146,9 @@ func (r *Reader) decode(p *piece, badValue func(reason string)) (rows int, refus
 			decoder.Forget()
 		}
 	}
+	if decoder, asks := p.decoder.(connectors.EnvelopeDecoder); asks {
+		decoder.SetEnvelope(message.Topic, r.arrival)
+	}
 	rows, err := p.decoder.Decode(message.Payload, p.stored.Columns[:len(r.fields)], badValue)
 	if err != nil {
 		return 0, &rejects.Reject{Kind: rejects.Payload, Reason: err.Error()}

@@ -95,6 +95,9 @@ func (r *Reader) Read(topic string, payload []byte, arrival time.Time) (rows []R
 		return nil, true
 	}
 	r.forget()
+	if decoder, asks := r.decoder.(connectors.EnvelopeDecoder); asks {
+		decoder.SetEnvelope([]byte(topic), arrival.UnixMicro())
+	}
 	return r.decode(topic, payload, arrival)
 }
 
