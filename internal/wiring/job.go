@@ -65,7 +65,7 @@ func (j *Job) findSinks(set connectors.Set, kind plan.Kind) (err error) {
 // CheckFleet says why the job can't run on gateways, if it can't.
 func (j *Job) CheckFleet() error {
 	for _, source := range j.Sources {
-		if !source.IsLive() {
+		if !source.IsLive() || !source.Connector.Source.OnGateway {
 			return source.Table.OptionError("connector", fmt.Sprintf("gateways have no %s source", source.Connector.Name),
 				"run this job with `blinklist run`, or read from mqtt")
 		}

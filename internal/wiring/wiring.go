@@ -46,7 +46,7 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 	} else if e.Connector.Source == nil {
 		return e, table.OptionError("connector", fmt.Sprintf("the %s connector can only be written to", e.Connector.Name), "use the table in an INSERT INTO")
 	}
-	if e.Format, err = choose(table, "format", set.Formats, func(f connectors.Format) string { return f.Name }); err != nil {
+	if e.Format, err = e.sourceFormat(set); err != nil {
 		return e, err
 	}
 	e.connectorOptions = e.Connector.Source.Options
@@ -57,6 +57,24 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 		_, err = e.Format.NewDecoder(table.Payload, options)
 	}
 	return e, e.unfit(err)
+}
+
+func (e Endpoint) sourceFormat(set connectors.Set) (format connectors.Format, err error) {
+	fixed := e.Connector.Source.Format
+	if fixed == "" {
+		return choose(e.Table, "format", set.Formats, func(f connectors.Format) string { return f.Name })
+	}
+	if _, named := e.Table.Options["format"]; named {
+		return format, e.Table.OptionError("format", fmt.Sprintf("a %s table has no format to choose", e.Connector.Name), "remove the option")
+	}
+	i := slices.IndexFunc(set.Formats, func(f connectors.Format) bool { return f.Name == fixed })
+	if i < 0 {
+		return format, e.Table.OptionError("connector", fmt.Sprintf("the %s connector needs the %s format", e.Connector.Name, fixed),
+			"add that format to those that this program offers")
+	}
+	format = set.Formats[i]
+	format.Options = nil
+	return format, nil
 }
 
 // unfit returns the error, if there is a cause, for columns that the format can't have.
