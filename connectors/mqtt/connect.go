@@ -62,7 +62,7 @@ func (c *client) connectAs(ctx context.Context, v version, persistent bool, anno
 func (c *client) open(ctx context.Context) (transport, socket net.Conn, err error) {
 	var config *tls.Config
 	if c.secure {
-		if config, err = c.tls.load(c.host); err != nil {
+		if config, err = c.tls.Load(c.host); err != nil {
 			return nil, nil, err
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/certs"
 )
 
 // version is the protocol level of a CONNECT packet.
@@ -39,22 +40,18 @@ type client struct {
 	endpoint
 	id      string
 	version version
-	tls     tlsOptions
+	tls     certs.Files
 	dial    func(ctx context.Context, network, address string) (net.Conn, error)
 }
 
 func brokerOptions() []connectors.Option {
-	return []connectors.Option{
+	return append([]connectors.Option{
 		{Name: "url", Required: true, Check: checkWith(parseURL)},
 		{Name: "username", Check: checkText},
 		{Name: "password", Check: checkLength},
 		{Name: "client-id", Check: checkText},
 		{Name: "protocol-version", Check: checkWith(parseVersion)},
-		{Name: "tls.ca-file"},
-		{Name: "tls.cert-file"},
-		{Name: "tls.key-file"},
-		{Name: "tls.server-name"},
-	}
+	}, certs.Options()...)
 }
 
 func checkWith[T any](parse func(string) (T, error)) func(string) error {
@@ -82,12 +79,11 @@ func newClient(config connectors.Config, role role) (*client, error) {
 			return nil, fmt.Errorf("option '%s': %w", option.Name, err)
 		}
 	}
-	c := &client{id: clientID(config, role), dial: config.Dial, tls: tlsOptions{
-		caFile:     options["tls.ca-file"],
-		certFile:   options["tls.cert-file"],
-		keyFile:    options["tls.key-file"],
-		serverName: options["tls.server-name"],
-	}}
+	c := &client{id: clientID(config, role), dial: config.Dial}
+	var err error
+	if c.tls, err = certs.Of(options); err != nil {
+		return nil, err
+	}
 	// Both were checked above.
 	c.endpoint, _ = parseURL(options["url"])
 	c.version, _ = parseVersion(options["protocol-version"])
@@ -96,10 +92,8 @@ func newClient(config connectors.Config, role role) (*client, error) {
 	switch {
 	case c.password != "" && c.username == "":
 		return nil, errors.New("a password needs a user name: set 'username'")
-	case !c.secure && c.tls != tlsOptions{}:
+	case !c.secure && c.tls != certs.Files{}:
 		return nil, errors.New("the 'tls.' options need a TLS connection: start 'url' with mqtts://")
-	case (c.tls.certFile == "") != (c.tls.keyFile == ""):
-		return nil, errors.New("a client certificate needs both 'tls.cert-file' and 'tls.key-file'")
 	}
 	return c, nil
 }

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/certs"
 	"github.com/blinklist/blinklist/internal/mqtttest"
 )
 
@@ -56,10 +57,10 @@ func TestClockIn1970StillChecksChainAndName(t *testing.T) {
 	roots.AddCert(authority.certificate)
 	for _, months := range []int{-1, 1} { // An authority may be reissued after what it signed.
 		chain := []*x509.Certificate{issue(t, "broker", start.AddDate(0, months, 0), authority).certificate}
-		must(t, verifyChain(chain, roots, "broker", boot))
-		wantError(t, verifyChain(chain, roots, "other", boot), "'tls.server-name'")
-		wantError(t, verifyChain(chain, x509.NewCertPool(), "broker", boot), "'tls.ca-file'")
-		wantError(t, verifyChain(chain, roots, "broker", start.AddDate(2, 0, 0)), "renew")
+		must(t, certs.VerifyChain(chain, roots, "broker", boot))
+		wantError(t, certs.VerifyChain(chain, roots, "other", boot), "'tls.server-name'")
+		wantError(t, certs.VerifyChain(chain, x509.NewCertPool(), "broker", boot), "'tls.ca-file'")
+		wantError(t, certs.VerifyChain(chain, roots, "broker", start.AddDate(2, 0, 0)), "renew")
 	}
 }
 

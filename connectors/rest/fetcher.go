@@ -5,27 +5,22 @@ import (
 	"cmp"
 	"context"
 	"crypto/tls"
-	"crypto/x509"
-	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"net/url"
-	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/certs"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/connectors/internal/web"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
-const (
-	maxAnswerBytes = 32 << 20
-	idleTimeout    = time.Minute
-)
+const maxAnswerBytes = 32 << 20
 
 type fetcher struct {
 	config  connectors.Config
@@ -46,7 +41,7 @@ func newFetcher(config connectors.Config, request connectors.Request) (connector
 	f := &fetcher{config: config, keys: request.Keys, method: strings.ToUpper(cmp.Or(options[methodOption], http.MethodGet))}
 	f.maxKeys, _ = strconv.Atoi(cmp.Or(options[batchOption], "1"))
 	if codes, set := options[missingOption]; set {
-		f.missing, _ = parseCodes(codes)
+		f.missing, _ = web.ParseCodes(codes)
 	} else if f.maxKeys == 1 {
 		f.missing = []int{http.StatusNotFound}
 	}
@@ -73,16 +68,18 @@ func (f *fetcher) MaxKeys() int { return f.maxKeys }
 func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(connectors.Record) error) error {
 	request, err := f.newRequest(ctx, keys)
 	if request == nil {
-		return withoutURL(err)
+		return web.WithoutURL(err)
 	}
 	if f.client == nil {
-		if f.client, err = newClient(f.config); err != nil {
+		roots, err := certs.Roots(rootsOption, f.config.Options[rootsOption])
+		if err != nil {
 			return err
 		}
+		f.client = web.NewClient(f.config, &tls.Config{RootCAs: roots})
 	}
 	response, err := f.client.Do(request)
 	if err != nil {
-		return withoutURL(err)
+		return web.WithoutURL(err)
 	}
 	defer func() { _ = response.Body.Close() }()
 	body, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes+1))
@@ -103,14 +100,6 @@ func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(conne
 		return nil
 	}
 	return each(connectors.Record{Payload: body})
-}
-
-// withoutURL keeps a secret in the URL out of an error.
-func withoutURL(err error) error {
-	if failure, ok := errors.AsType[*url.Error](err); ok {
-		return failure.Err
-	}
-	return err
 }
 
 // newRequest returns nil, and no error, for a key that no URL can name.
@@ -144,11 +133,7 @@ func (f *fetcher) newRequest(ctx context.Context, keys *column.Batch) (*http.Req
 	if request.URL.RawQuery += query.Encode(); f.method == http.MethodPost {
 		request.Header.Set("Content-Type", "application/json")
 	}
-	for option, value := range f.config.Options {
-		if name, is := strings.CutPrefix(option, headerPrefix); is {
-			request.Header.Set(name, value)
-		}
-	}
+	web.SetHeaders(request, f.config.Options, headerPrefix)
 	return request, nil
 }
 
@@ -166,22 +151,6 @@ func (f *fetcher) body(keys *column.Batch) []byte {
 		body = append(column.AppendJSONObject(body, f.keys, keys.Columns, row), ',')
 	}
 	return append(body[:len(body)-1], ']')
-}
-
-func newClient(config connectors.Config) (*http.Client, error) {
-	transport := &http.Transport{DialContext: config.Dial, Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleTimeout}
-	if path := config.Options[rootsOption]; path != "" {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return nil, fmt.Errorf("option '%s': %w", rootsOption, err)
-		}
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		if !transport.TLSClientConfig.RootCAs.AppendCertsFromPEM(text) {
-			return nil, fmt.Errorf("option '%s': %s holds no certificate in PEM format", rootsOption, path)
-		}
-	}
-	// A redirect would take the headers, and the secrets in them, to wherever it leads.
-	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}, nil
 }
 
 func (f *fetcher) Close() {

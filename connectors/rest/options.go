@@ -9,10 +9,9 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
-
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/connectors/internal/web"
 )
 
 const (
@@ -49,15 +48,10 @@ func knownOptions() []connectors.Option {
 			return nil
 		}},
 		{Name: missingOption, Check: func(value string) error {
-			_, err := parseCodes(value)
+			_, err := web.ParseCodes(value)
 			return err
 		}},
-		{Name: headerPrefix, Check: func(value string) error {
-			if !httpguts.ValidHeaderFieldValue(value) {
-				return errors.New("a header's value can't have line breaks or control characters")
-			}
-			return nil
-		}},
+		web.Headers(headerPrefix),
 		{Name: rootsOption},
 		{Name: "asyncPolling", Check: scalar.Only("true", "several requests are always in flight")},
 	}
@@ -69,15 +63,4 @@ func checkURL(value string) error {
 		return errors.New("expected a URL such as https://host/sites or https://host/sites/{column}")
 	}
 	return nil
-}
-
-func parseCodes(value string) (codes []int, err error) {
-	for text := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == ' ' }) {
-		code, err := strconv.Atoi(text)
-		if err != nil || code < 300 || code > 599 {
-			return nil, errors.New("expected status codes from 300 to 599, such as '404, 410'")
-		}
-		codes = append(codes, code)
-	}
-	return codes, nil
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/blinklist/blinklist/connectors/filesystem"
 	"github.com/blinklist/blinklist/connectors/json"
 	"github.com/blinklist/blinklist/connectors/mqtt"
+	"github.com/blinklist/blinklist/connectors/webhook"
 )
 
 // Connectors returns those that are small enough for a gateway.
@@ -15,6 +16,7 @@ func Connectors() connectors.Set {
 		Connectors: []connectors.Connector{
 			mqtt.Connector(),
 			filesystem.Connector(),
+			webhook.Connector(),
 		},
 		Formats: []connectors.Format{
 			json.Format(),

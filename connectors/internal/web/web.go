@@ -1,0 +1,65 @@
+// Package web has what the connectors that are HTTP clients share.
+package web
+
+import (
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/blinklist/blinklist/connectors"
+)
+
+const idleTimeout = time.Minute
+
+// NewClient returns a client that follows no redirect, which would take its headers' secrets to wherever it leads.
+func NewClient(config connectors.Config, security *tls.Config) *http.Client {
+	return &http.Client{
+		Transport:     &http.Transport{DialContext: config.Dial, Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleTimeout, TLSClientConfig: security},
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+}
+
+// WithoutURL keeps a secret in the URL out of an error.
+func WithoutURL(err error) error {
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		return failure.Err
+	}
+	return err
+}
+
+// Headers returns the family of options that are sent as headers.
+func Headers(prefix string) connectors.Option {
+	return connectors.Option{Name: prefix, Check: func(value string) error {
+		if !httpguts.ValidHeaderFieldValue(value) {
+			return errors.New("a header's value can't have line breaks or control characters")
+		}
+		return nil
+	}}
+}
+
+// SetHeaders adds those of the options to a request.
+func SetHeaders(request *http.Request, options connectors.Options, prefix string) {
+	for option, value := range options {
+		if name, is := strings.CutPrefix(option, prefix); is {
+			request.Header.Set(name, value)
+		}
+	}
+}
+
+// ParseCodes reads a list of status codes.
+func ParseCodes(value string) (codes []int, err error) {
+	for text := range strings.FieldsFuncSeq(value, func(r rune) bool { return r == ',' || r == ' ' }) {
+		code, err := strconv.Atoi(text)
+		if err != nil || code < 300 || code > 599 {
+			return nil, errors.New("expected status codes from 300 to 599, such as '404, 410'")
+		}
+		codes = append(codes, code)
+	}
+	return codes, nil
+}
