@@ -7,6 +7,8 @@ type Format struct {
 	Name string
 	// Options lists the format's keys in full, such as "csv.field-delimiter".
 	Options []Option
+	// Keyed says that its decoder honours column.Declared. Other formats are never given that.
+	Keyed bool
 	// NewDecoder makes a decoder for a table's payload columns. A field of the type NULL is one that
 	// the job doesn't read: its values are passed over, and its vector gets NULLs.
 	NewDecoder func(fields []column.Field, options Options) (Decoder, error)

@@ -129,8 +129,7 @@ func (m messageTimes) mayTouch(within history.Range, source *historySource, boot
 }
 
 func timeMayFollowArrival(t *plan.Table) bool {
-	return t.EventTime >= 0 && t.Values[t.EventTime].Reads(len(t.Payload)) &&
-		slices.ContainsFunc(t.Metadata, func(m plan.Metadata) bool { return m.Key == "timestamp" })
+	return t.EventTime >= 0 && t.FollowsArrival(t.Values[t.EventTime])
 }
 
 // definition changes with the event time, and with any column that can decide whether a message gives a row.

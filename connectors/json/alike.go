@@ -11,7 +11,7 @@ import (
 // DecodeAlike implements connectors.BatchDecoder. It takes objects with the keys of the last one,
 // and goes through all of them for one key at a time, in loops that each do one thing.
 func (d *decoder) DecodeAlike(messages []connectors.Message, into []*column.Vector) int {
-	if d.root.members == 0 {
+	if d.root.members == 0 || len(d.parts) > 0 {
 		return 0
 	}
 	before, c := length(into), cursors{messages, append(d.places[:0], make([]int, len(messages))...)}
@@ -28,9 +28,9 @@ func (d *decoder) DecodeAlike(messages []connectors.Message, into []*column.Vect
 		}
 	}
 	c.passEnd()
-	for _, v := range into {
+	for i, v := range into {
 		for v.Truncate(min(v.Len(), before+len(c.at))); v.Len() < before+len(c.at); {
-			v.AppendNull()
+			v.AppendAbsent(d.root.children[i].declared)
 		}
 	}
 	return len(c.at)
@@ -42,6 +42,7 @@ func (d *decoder) values(c *cursors, n *node, v *column.Vector) {
 		switch {
 		case v == nil:
 			i = c.passPlain(i)
+		case n.asJSON:
 		case v.Type.Kind == column.String:
 			i = c.takeStrings(i, v)
 		default:

@@ -13,6 +13,8 @@ import (
 type node struct {
 	name     string
 	path     string // such as scan.gate or tags[], for messages
+	declared *column.Declared
+	asJSON   bool
 	children []node
 	byName   map[string]int
 	// layout has the keys of the objects so far, by their place. A device sends the same each time.
@@ -31,7 +33,7 @@ type member struct {
 const maxMembers, maxSpellingBytes = 256, 64
 
 func newNode(name, path string, t column.Type) node {
-	n := node{name: name, path: path, byName: make(map[string]int, len(t.Fields))}
+	n := node{name: name, path: path, declared: t.Declared, asJSON: t.Reading().JSON, byName: make(map[string]int, len(t.Fields))}
 	for i, f := range t.Fields {
 		childPath := f.Name
 		if t.Kind == column.Array {
@@ -40,7 +42,7 @@ func newNode(name, path string, t column.Type) node {
 			childPath = path + "." + f.Name
 		}
 		n.children = append(n.children, newNode(f.Name, childPath, f.Type))
-		if f.Type.Kind != column.Null {
+		if f.Type.Kind != column.Null && f.Type.Reading().Part == column.OwnKey {
 			n.byName[f.Name] = i
 		}
 	}
@@ -55,6 +57,11 @@ type decoder struct {
 	places   []int
 	sawBad   bool
 	badValue func(reason string) // nil until the payload is known to be valid
+
+	// parts are the columns that take the whole object, or its keys other than declaredKeys.
+	parts        []int
+	declaredKeys map[string]bool
+	text         []byte
 }
 
 func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
@@ -62,7 +69,15 @@ func newDecoder(fields []column.Field, options connectors.Options) (connectors.D
 		return nil, err
 	}
 	root := newNode("", "", column.Type{Kind: column.Row, Fields: fields})
-	return &decoder{root: root, rules: scalar.TimeRules(name, options)}, nil
+	d := &decoder{root: root, rules: scalar.TimeRules(name, options), declaredKeys: map[string]bool{}}
+	for i, f := range fields {
+		if f.Type.Reading().Part == column.OwnKey {
+			d.declaredKeys[f.Name] = true
+		} else if f.Type.Kind != column.Null {
+			d.parts = append(d.parts, i)
+		}
+	}
+	return d, nil
 }
 
 // Decode reads a payload with bad values twice: they may be reported only if all of it is valid,
@@ -96,7 +111,7 @@ func (d *decoder) payload(payload []byte, into []*column.Vector, badValue func(s
 	}
 	switch first := d.peek(); {
 	case first == '{':
-		d.object(&d.root, into)
+		d.row(into)
 		rows = 1
 	case first == '[':
 		for more := d.enter(']'); more; more = d.next(']') {
@@ -104,7 +119,7 @@ func (d *decoder) payload(payload []byte, into []*column.Vector, badValue func(s
 				d.expected("an object for each row")
 				break
 			}
-			d.object(&d.root, into)
+			d.row(into)
 			rows++
 		}
 	case d.at == len(payload):
@@ -133,9 +148,9 @@ func (d *decoder) object(n *node, vectors []*column.Vector) {
 		place, start = place+1, d.at
 	}
 	n.members = min(place, len(n.layout))
-	for _, v := range vectors {
+	for i, v := range vectors {
 		if v.Len() == row {
-			v.AppendNull()
+			v.AppendAbsent(n.children[i].declared)
 		}
 	}
 }
@@ -173,6 +188,8 @@ func (d *decoder) unescaped(text []byte, escaped bool) []byte {
 // value appends exactly one value to v.
 func (d *decoder) value(n *node, v *column.Vector) {
 	switch first := d.peek(); {
+	case n.asJSON:
+		d.verbatim(n, v)
 	case first == '"':
 		d.scalar(n, v, d.unescaped(d.quoted()))
 	case first == '{' && v.Type.Kind == column.Row:
@@ -189,14 +206,19 @@ func (d *decoder) value(n *node, v *column.Vector) {
 		d.scratch = appendCompact(d.scratch[:0], d.data[start:d.at])
 		d.scalar(n, v, d.scratch) // only a STRING takes it
 	default:
-		switch kind, text := d.token(); kind {
-		case plain:
-			d.scalar(n, v, text)
-		case notFinite:
-			d.reject(n, v, scalar.NotFinite(text))
-		case null, invalid:
-			v.AppendNull()
-		}
+		d.word(n, v)
+	}
+}
+
+// word appends a value without quotes or brackets.
+func (d *decoder) word(n *node, v *column.Vector) {
+	switch kind, text := d.token(); kind {
+	case plain:
+		d.scalar(n, v, text)
+	case notFinite:
+		d.reject(n, v, column.NotFinite(text))
+	case null, invalid:
+		v.AppendNull()
 	}
 }
 
@@ -208,6 +230,10 @@ func (d *decoder) scalar(n *node, v *column.Vector, text []byte) {
 
 func (d *decoder) reject(n *node, v *column.Vector, cause error) {
 	v.AppendNull()
+	d.report(n, cause)
+}
+
+func (d *decoder) report(n *node, cause error) {
 	d.sawBad = true
 	if d.badValue != nil {
 		d.badValue(fmt.Sprintf("column %s: %v", n.path, cause))

@@ -17,7 +17,7 @@ const (
 
 // Format returns the 'json' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder, NewEncoder: newEncoder}
+	return connectors.Format{Name: name, Options: knownOptions(), Keyed: true, NewDecoder: newDecoder, NewEncoder: newEncoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -34,7 +34,7 @@ func knownOptions() []connectors.Option {
 		},
 		connectors.Option{
 			Name:  "json.fail-on-missing-field",
-			Check: scalar.Only("false", "a missing field is always NULL, which WHERE ... IS NOT NULL can filter"),
+			Check: scalar.Only("false", "a missing field is NULL or its DEFAULT, which WHERE ... IS NOT NULL can filter"),
 		},
 	)
 }

@@ -43,6 +43,8 @@ type Type struct {
 	Scale     int
 	// Fields are a ROW's fields, or an ARRAY's one unnamed element.
 	Fields []Field
+	// Declared is only for decoders, and is mostly nil. Equal and String ignore it.
+	Declared *Declared `json:"-"`
 }
 
 // Field is a named column, or a field of a ROW.

@@ -47,6 +47,7 @@ type Reader struct {
 	format     connectors.Format
 	options    connectors.Options
 	fields     []column.Field // the payload's, as decoders are told of them
+	needed     []bool         // of the stored columns
 	gateway    Gateway
 	standalone bool // messages come from a source, not from a file
 	pieces     []*piece
@@ -76,10 +77,10 @@ func NewReader(source wiring.Endpoint, env wiring.Environment, gateway Gateway, 
 	table := source.Table
 	r := &Reader{
 		Spread: parallel.EachIfSlow, table: table, format: source.Format, options: options, fields: table.PayloadRead(), gateway: gateway,
-		standalone: source.IsLive(), scan: operator.NewScan(table), reject: reject,
+		needed: table.StoredRead(), standalone: source.IsLive(), scan: operator.NewScan(table), reject: reject,
 	}
 	for _, metadata := range table.Metadata {
-		if metadata.Key == "topic" {
+		if strings.HasPrefix(metadata.Key, "topic") {
 			r.topicColumns++
 		}
 	}
@@ -123,7 +124,13 @@ func (r *Reader) Read(messages []connectors.Message, arrival int64, each func(*c
 func (r *Reader) complete(stored *column.Batch) *column.Batch {
 	stored.Len = len(stored.Origins)
 	for i, metadata := range r.table.Metadata {
-		r.fill(stored.Columns[len(r.fields)+i], metadata, stored.Origins)
+		if v := stored.Columns[len(r.fields)+i]; r.needed[len(r.fields)+i] {
+			r.fill(v, metadata, stored.Origins)
+		} else {
+			for range stored.Len {
+				v.AppendNull()
+			}
+		}
 	}
 	rows := r.scan.Rows(stored, r.Report)
 	r.hadRows = r.hadRows || rows.Len > 0
@@ -146,6 +153,10 @@ func (r *Reader) EmptyColumns() (names []string) {
 }
 
 func (r *Reader) fill(v *column.Vector, metadata plan.Metadata, origins []int32) {
+	if level, is := metadata.TopicLevel(); is {
+		r.fillLevel(v, level, origins)
+		return
+	}
 	switch metadata.Key {
 	case "topic":
 		for _, origin := range origins {

@@ -86,7 +86,7 @@ func (s *scope) isProcessingTime(syntax *sql.Expr) bool {
 	for _, t := range s.job.Tables {
 		for i, f := range t.Columns {
 			value := t.Values[i]
-			if f.Name == e.Name() && f.Type.Equal(e.Type) && value.Reads(len(t.Payload)) && !value.ReadsBetween(0, len(t.Payload)) {
+			if f.Name == e.Name() && f.Type.Equal(e.Type) && t.FollowsArrival(value) && !value.ReadsBetween(0, len(t.Payload)) {
 				return true
 			}
 		}

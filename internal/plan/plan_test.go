@@ -116,6 +116,7 @@ func TestFingerprint(t *testing.T) {
 		"AVG(level) AS":       "avg( /* of all */ `level` )\r\n",
 		"station STRING,":     "unused INT, station STRING,",
 		"gate INT":            "gate BIGINT",
+		"wd STRING":           "wd STRING DEFAULT NULL",
 		"air/+":               "air/+;roof/#",
 		"${MQTT_URL}":         "tcp://elsewhere",
 		"INTERVAL '1' HOUR":   "INTERVAL '60' MINUTE",
@@ -131,6 +132,7 @@ func TestFingerprint(t *testing.T) {
 		"'json'": "'csv'", "'15' MINUTE": "'30' MINUTE", "HOUR))": "HOUR, INTERVAL '1' MINUTE))",
 		"BY station": "BY wd, station", "station STRING": "station STRING METADATA FROM 'topic'",
 		"ts TIMESTAMP(3)": "ts TIMESTAMP(3) METADATA FROM 'timestamp'",
+		" DOUBLE":         " DOUBLE DEFAULT 0", " STRING": " JSON", "'format'": "'json.time-zone' = '+08:00', 'format'",
 	} {
 		if fingerprint(old, changed) == base {
 			t.Errorf("%q doesn't change the fingerprint", changed)

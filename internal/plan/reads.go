@@ -32,18 +32,15 @@ func (q *Query) findReads() {
 	}
 	for i := range used {
 		t.Read[i] = t.Read[i] || used[i]
-	}
-	stored := t.storedFor(used)
-	for i, m := range t.Metadata {
-		q.ReadsArrival = q.ReadsArrival || m.Key == "timestamp" && stored[len(t.Payload)+i]
+		q.ReadsArrival = q.ReadsArrival || used[i] && t.FollowsArrival(t.Values[i])
 	}
 }
 
-// storedFor marks the stored columns that some of Columns are made from.
-func (t *Table) storedFor(columns []bool) []bool {
+// StoredRead marks those of Payload, and then of Metadata, that the job needs.
+func (t *Table) StoredRead() []bool {
 	stored := make([]bool, len(t.Payload)+len(t.Metadata))
 	for i, e := range t.Values {
-		if columns[i] {
+		if t.Read[i] {
 			e.MarkColumns(stored)
 		}
 	}
@@ -52,10 +49,10 @@ func (t *Table) storedFor(columns []bool) []bool {
 
 // PayloadRead returns Payload, with the type NULL for each column that the job doesn't need.
 func (t *Table) PayloadRead() []column.Field {
-	fields, needed := slices.Clone(t.Payload), t.storedFor(t.Read)
+	fields, needed := slices.Clone(t.Payload), t.StoredRead()
 	for i := range fields {
 		if !needed[i] {
-			fields[i].Type = column.Type{Kind: column.Null}
+			fields[i].Type = fields[i].Type.Unread()
 		}
 	}
 	return fields

@@ -82,6 +82,9 @@ func (c *compiler) sinkRow(q *Query, s *sql.Insert) (row []value, err error) {
 	sink := q.Sink
 	for _, f := range sink.Payload {
 		switch {
+		case f.Type.Declares():
+			return nil, c.source.Error(s.Table.At, "the column "+f.Name+" of "+sink.Name+" has a DEFAULT or the type JSON, which are only for reading",
+				"declare JSON as STRING, and select a default with COALESCE")
 		case f.Name == CompleteField.Name && q.Kind == Deliver && f.Type.Kind == column.Boolean:
 			q.Completes = true
 		case f.Name == CompleteField.Name:

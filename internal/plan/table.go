@@ -44,7 +44,7 @@ type Table struct {
 
 // Metadata is a column that comes with a message but not from its payload.
 type Metadata struct {
-	Key  string // "topic", "timestamp" (of arrival), "gateway" or "label.<name>"
+	Key  string // "topic", "topic.<level>", "timestamp" (of arrival), "gateway" or "label.<name>"
 	Type column.Type
 }
 
@@ -134,9 +134,11 @@ func (c *compiler) storedColumns(t *Table, definitions []sql.ColumnDefinition) (
 			return nil, c.source.Error(d.Name.At, "there are two columns named "+name, "rename or remove one of them")
 		}
 		if seen[name] = true; d.Computed == nil && d.Metadata == nil {
-			stored.columns = append(stored.columns, value{name: name, Expr: expr.Column(len(t.Payload), name, d.Type, "payload "+name)})
 			t.Payload = append(t.Payload, column.Field{Name: name, Type: d.Type})
 		}
+	}
+	for i, f := range t.Payload {
+		stored.columns = append(stored.columns, value{name: f.Name, Expr: expr.Column(i, f.Name, f.Type.Plain(), t.payloadMeaning(f))})
 	}
 	for _, d := range definitions {
 		if d.Metadata == nil {
@@ -159,12 +161,16 @@ func (c *compiler) storedColumns(t *Table, definitions []sql.ColumnDefinition) (
 // metadata returns a column's key, and the type that holds its values in full.
 func (c *compiler) metadata(d sql.ColumnDefinition) (key string, held column.Type, err error) {
 	key, held = d.Metadata.Text, column.Type{Kind: column.String}
-	switch {
+	switch _, isLevel := (Metadata{Key: key}).TopicLevel(); {
+	case isLevel:
+		if len(d.Type.Fields) == 0 {
+			held = d.Type
+		}
 	case key == "timestamp" || key == "arrival_time":
 		key, held = "timestamp", column.Type{Kind: column.Timestamp, Precision: 6}
 	case key != "topic" && key != "gateway" && (!strings.HasPrefix(key, "label.") || key == "label."):
 		return "", held, c.source.Error(d.Metadata.At, fmt.Sprintf("there is no metadata key %.60q", key),
-			sql.Choices(key, "keys", []string{"topic", "timestamp", "gateway", "label.<name>"}))
+			sql.Choices(key, "keys", []string{"topic", "topic.<number>", "timestamp", "gateway", "label.<name>", "payload", "payload.undeclared"}))
 	}
 	if d.Type.Kind != held.Kind {
 		return "", held, c.source.Error(d.Name.At, fmt.Sprintf("the metadata %.60q is not of type %s", key, d.Type),

@@ -35,6 +35,8 @@ type parser struct {
 	namedWindows []namedWindow
 	// inMatch says that values are those of MEASURES or DEFINE.
 	inMatch bool
+	// inColumn says that a type is that of a table's column.
+	inColumn bool
 }
 
 // Parse returns the statements of a job.

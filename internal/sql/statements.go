@@ -210,18 +210,13 @@ func (p *parser) columnDefinition(table *CreateTable) ColumnDefinition {
 	} else if p.accept("AS") {
 		definition.Computed = p.expression()
 	} else {
-		definition.Type = p.dataType()
+		definition.Type = p.columnType()
 		if p.accept("METADATA") {
-			key := definition.Name
-			if p.accept("FROM") {
-				key = p.text("a key", "write METADATA FROM 'topic'")
-			}
-			definition.Metadata = &key
-			p.accept("VIRTUAL")
+			p.metadata(&definition)
 		}
 	}
 	p.primaryKey(table, &definition.Name)
-	p.refuse("DEFAULT", "add a computed column with COALESCE", "DEFAULT")
+	p.refuse("a DEFAULT in this place", "write it directly after the type of a physical column", "DEFAULT")
 	p.comment()
 	return definition
 }

@@ -16,18 +16,18 @@ var typeKinds = map[string]column.Kind{
 	"DECIMAL": column.Decimal, "DEC": column.Decimal, "NUMERIC": column.Decimal,
 	"STRING": column.String, "VARCHAR": column.String, "CHAR": column.String,
 	"DATE": column.Date, "TIME": column.Time, "TIMESTAMP": column.Timestamp, "TIMESTAMP_LTZ": column.Timestamp,
-	"ARRAY": column.Array, "ROW": column.Row,
+	"ARRAY": column.Array, "ROW": column.Row, "JSON": column.String,
 }
 
 // otherTypes are Flink's types that the engine lacks, each with a way around it.
 var otherTypes = map[string]string{
-	"MAP":       "declare the keys that you need as a ROW<name TYPE, ...>",
+	"MAP":       "declare the keys that you need as a ROW<name TYPE, ...>, or the column as JSON",
 	"MULTISET":  "use an ARRAY",
 	"BYTES":     "use a STRING",
 	"BINARY":    "use a STRING",
 	"VARBINARY": "use a STRING",
 	"RAW":       "use a STRING",
-	"VARIANT":   "use a STRING or a ROW",
+	"VARIANT":   "use JSON or a ROW",
 	"INTERVAL":  "use a BIGINT that counts seconds",
 }
 
@@ -42,8 +42,14 @@ func (p *parser) dataType() column.Type {
 		p.expected("a type", suggestOr(word, slices.Sorted(maps.Keys(typeKinds)),
 			"the usual types are STRING, INT, BIGINT, DOUBLE, DECIMAL(p, s), BOOLEAN, TIMESTAMP(3), ARRAY<...> and ROW<...>"))
 	}
+	if !p.inColumn {
+		p.refuse("the type JSON outside CREATE TABLE", "use a STRING, which the JSON functions read", "JSON")
+	}
 	p.take()
-	t := p.typeParameters(kind)
+	t := column.Type{Kind: kind, Declared: &column.Declared{JSON: true}}
+	if word != "JSON" {
+		t = p.typeParameters(kind)
+	}
 	for levels := 0; ; levels++ {
 		_ = p.accept("NOT", "NULL") || p.accept("NULL")
 		if !p.accept("ARRAY") {
@@ -117,7 +123,7 @@ func (p *parser) rowFields() (fields []column.Field) {
 			p.fail(name.At, "there are two fields named "+name.Text, "remove one of them")
 		}
 		seen[name.Text] = true
-		fields = append(fields, column.Field{Name: name.Text, Type: p.dataType()})
+		fields = append(fields, column.Field{Name: name.Text, Type: p.withDefault(p.dataType())})
 		if p.peek().kind == stringToken { // the field's description
 			p.take()
 		}

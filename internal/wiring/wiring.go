@@ -53,6 +53,11 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 	if err := e.checkOptions("format", plan.GatewayKeyOption); err != nil {
 		return e, err
 	}
+	for _, f := range table.Payload {
+		if f.Type.Declares() && !e.Format.Keyed {
+			return e, e.unfit(fmt.Errorf("column %s has a DEFAULT or the type JSON, which this format lacks: use a STRING, or COALESCE in a computed column", f.Name))
+		}
+	}
 	if options, unset := e.FormatOptions(noVariables); unset == nil {
 		_, err = e.Format.NewDecoder(table.Payload, options)
 	}

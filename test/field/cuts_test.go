@@ -120,13 +120,14 @@ func TestWindowsCompleteAlikeAtEveryCut(t *testing.T) {
 }
 
 func TestRawBacklogIsReadByTheJobThatItCameUnder(t *testing.T) {
-	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+	job := strings.Replace(countAndSum, "'json'", "'csv'", 1)
+	simulate(t, job, func(t *testing.T, f *fleet) {
 		g := f.joinAt("north", "raw")
 		g.link(0, 0)
-		g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: []byte(`{"ts":"2026-03-01 10:00:00","v":1}`)})
+		g.broker.Publish(mqtttest.Message{Topic: "in/d", Payload: []byte("device,ts,v\nd,2026-03-01 10:00:00,1")})
 		g.awaitAcks()
 		f.pass(time.Minute)
-		f.apply(strings.Replace(countAndSum, "'json'", "'json', 'json.time-zone' = 'Asia/Tokyo'", 1))
+		f.apply(strings.Replace(job, "'csv'", "'csv', 'csv.field-delimiter' = ';'", 1))
 		g.link(1, 1)
 		f.settle("SELECT window_start, n FROM minutes", "2026-03-01T10:00:00.000Z,1")
 	})

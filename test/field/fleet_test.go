@@ -18,8 +18,8 @@ import (
 
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/connectors/json"
 	"github.com/blinklist/blinklist/connectors/mqtt"
+	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/gauge"
@@ -56,7 +56,7 @@ WHERE v >= 0 GROUP BY window_start, window_end;
 // dawn is the true time at which each test starts.
 var dawn = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 
-var offered = connectors.Set{Connectors: []connectors.Connector{mqtt.Connector()}, Formats: []connectors.Format{json.Format()}}
+var offered = connectors.Set{Connectors: []connectors.Connector{mqtt.Connector()}, Formats: standard.Connectors().Formats}
 
 type fleet struct {
 	t       *testing.T

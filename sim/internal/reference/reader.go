@@ -5,6 +5,7 @@ import (
 	"math/big"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -80,7 +81,7 @@ func (t *Table) NewReader(o Origin) (*Reader, error) {
 	fields := slices.Clone(t.payload)
 	for i := range fields {
 		if !slices.ContainsFunc(t.kept, func(c *stored) bool { return c.metadata == "" && c.field == i }) {
-			fields[i].Type = column.Type{Kind: column.Null}
+			fields[i].Type = fields[i].Type.Unread()
 		}
 	}
 	if r.decoder, err = t.format.NewDecoder(fields, options); err != nil {
@@ -154,6 +155,8 @@ func (r *Reader) metadata(c *stored, topic string, arrival time.Time) any {
 		return floorTo(arrival.UnixMicro(), tick(c.Type))
 	case c.metadata == "topic" && utf8.ValidString(topic):
 		return r.share(topic)
+	case strings.HasPrefix(c.metadata, "topic."):
+		return r.level(c, topic)
 	case c.metadata == "gateway":
 		return r.share(r.origin.Gateway)
 	case strings.HasPrefix(c.metadata, "label.") && labelled:
@@ -161,6 +164,23 @@ func (r *Reader) metadata(c *stored, topic string, arrival time.Time) any {
 	default:
 		return nil
 	}
+}
+
+func (r *Reader) level(c *stored, topic string) any {
+	levels := strings.Split(topic, "/")
+	n, _ := strconv.Atoi(strings.TrimPrefix(c.metadata, "topic.")) // the engine has accepted it
+	if n < 0 {
+		n += len(levels)
+	}
+	if topic == "" || n < 0 || n >= len(levels) {
+		return nil
+	}
+	v := column.NewVector(c.Type)
+	if v.AppendReading([]byte(levels[n]), column.TimeRules{}) != nil {
+		r.BadValues++
+		return nil
+	}
+	return r.valueAt(v, 0)
 }
 
 func (r *Reader) share(text string) any {

@@ -2,6 +2,7 @@ package reference
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -44,6 +45,12 @@ type stored struct {
 }
 
 func (s *stored) isArrival() bool { return s.metadata == "timestamp" || s.metadata == "arrival_time" }
+
+// followsArrival also holds for a payload's time that may be relative, or left out.
+func (s *stored) followsArrival() bool {
+	format := s.table.Options["format"]
+	return s.isArrival() || s.metadata == "" && (strings.HasPrefix(format, "senml") && s.Name == "t" || format == "influx" && s.Name == "_time")
+}
 
 // newTable returns a table's rows.
 func (c catalog) newTable(definition *sql.CreateTable, formats []connectors.Format) relation {
@@ -96,11 +103,11 @@ func (t *Table) declare(d sql.ColumnDefinition) *term {
 	c := &stored{Field: column.Field{Name: d.Name.Text, Type: d.Type}, table: t, field: len(t.payload)}
 	if d.Metadata == nil {
 		t.payload = append(t.payload, c.Field)
-	} else if c.metadata = d.Metadata.Text; c.metadata == "topic" {
+	} else if c.metadata = d.Metadata.Text; strings.HasPrefix(c.metadata, "topic") {
 		t.topics++
 	}
 	return &term{
-		op: "column " + c.Name, typ: c.Type, stored: c, traits: traits{readsRow: true, readsArrival: c.isArrival()},
+		op: "column " + c.Name, typ: c.Type.Plain(), stored: c, traits: traits{readsRow: true, readsArrival: c.followsArrival()},
 		eval: func(in *input) any { return in.values[c.slot] },
 	}
 }
