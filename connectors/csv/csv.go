@@ -5,6 +5,7 @@ import (
 	"bytes"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
@@ -13,8 +14,10 @@ import (
 )
 
 const (
-	name       = "csv"
-	nullOption = "csv.null-literal"
+	name           = "csv"
+	nullOption     = "csv.null-literal"
+	trailingOption = "csv.allow-trailing-comma"
+	summaryOption  = "csv.summary-rows"
 )
 
 // Format returns the 'csv' format. Its decoder takes one or more whole records at a time, and
@@ -26,6 +29,11 @@ func Format() connectors.Format {
 func knownOptions() []connectors.Option {
 	return slices.Concat(dialect.Options(), scalar.Options(name), []connectors.Option{
 		{Name: nullOption},
+		{Name: trailingOption, Check: dialect.OneOf("true", "false")},
+		{Name: summaryOption, Check: dialect.OneOf("reject", "skip", "keep")},
+		{Name: decimalOption, Check: dialect.OneOf(".", ",")},
+		{Name: thousandsOption, Check: dialect.OneOf(",", ".", " ", "'")},
+		{Name: dateOrderOption, Check: dialect.OneOf("ymd", "dmy", "mdy")},
 		{
 			Name:  "csv.ignore-parse-errors",
 			Check: scalar.Only("true", "a bad record never stops a job, but is counted and kept as a reject"),
@@ -34,14 +42,13 @@ func knownOptions() []connectors.Option {
 }
 
 type decoder struct {
-	positional  layout // as with no header
-	records     records
-	fields      []column.Field
-	rules       column.TimeRules
-	nullLiteral string
-	layout      layout
-	// started says that a header or a row has been accepted.
-	started bool
+	values
+	positional layout // as with no header
+	layout     layout
+	records    dialect.Records
+	fields     []column.Field
+	trailing   bool
+	summaries  string
 }
 
 func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
@@ -53,10 +60,12 @@ func newDecoder(fields []column.Field, options connectors.Options) (connectors.D
 		return nil, err
 	}
 	d := &decoder{
-		records: records{Dialect: syntax}, fields: fields, rules: scalar.TimeRules(name, options),
-		nullLiteral: options[nullOption], layout: layout{width: len(fields)},
+		fields: fields, layout: layout{syntax: syntax, width: len(fields), named: len(fields)},
+		trailing: strings.EqualFold(options[trailingOption], "true"), summaries: strings.ToLower(options[summaryOption]),
 	}
-	d.rules.Spreadsheet = true
+	if d.values, err = newValues(options); err != nil {
+		return nil, err
+	}
 	for i, f := range fields {
 		if f.Type.Kind == column.Array || f.Type.Kind == column.Row {
 			return nil, fmt.Errorf("column %s is %s, which CSV can't hold: declare it as STRING, or use 'json'", f.Name, f.Type)
@@ -68,81 +77,86 @@ func newDecoder(fields []column.Field, options connectors.Options) (connectors.D
 }
 
 // Forget implements connectors.Forgetter.
-func (d *decoder) Forget() { d.layout, d.started = d.positional, false }
+func (d *decoder) Forget() { d.layout = d.positional }
 
 // Decode checks every record before it appends any, so that an error leaves no rows, reports no
 // bad values and doesn't change the order of the columns.
 func (d *decoder) Decode(payload []byte, into []*column.Vector, badValue func(reason string)) (int, error) {
-	payload = bytes.TrimPrefix(payload, []byte("\ufeff"))
-	if _, err := d.eachRow(payload, func(layout) {}); err != nil {
-		return 0, err
+	payload = d.layout.syntax.UTF8(bytes.TrimPrefix(payload, []byte("\ufeff")))
+	if bytes.IndexByte(payload, '\n') >= 0 || bytes.IndexByte(payload, '\r') >= 0 { // a single record is checked as it is read
+		if _, err := d.eachRow(payload, func(layout) {}); err != nil {
+			return 0, err
+		}
 	}
 	rows := 0
 	last, err := d.eachRow(payload, func(l layout) {
 		for i, v := range into {
 			if d.fields[i].Type.Kind == column.Null {
 				v.AppendNull()
-			} else if err := d.appendCell(v, d.records.cell(l.cells[i])); err != nil {
+			} else if err := d.appendCell(v, d.records.Cell(l.cells[i]), l.syntax.Delimiter); err != nil {
 				v.AppendNull()
 				badValue(fmt.Sprintf("column %s: %v", d.fields[i].Name, err))
 			}
 		}
 		rows++
 	})
-	d.layout = last
+	if err == nil {
+		d.layout = last
+	}
 	return rows, err
 }
 
 // eachRow calls row while d.records is at a record of data, and returns the layout at the end.
 func (d *decoder) eachRow(payload []byte, row func(layout)) (layout, error) {
 	current, r := d.layout, &d.records
-	r.reset(payload)
-	for r.next() {
-		if r.blank() {
+	r.Dialect = current.syntax
+	if !current.started {
+		payload, _ = r.TakeSepLine(payload)
+	}
+	for r.Reset(payload); ; {
+		if !current.started {
+			r.LearnDelimiter(d.fields)
+		}
+		if current.syntax = r.Dialect; !r.Next() {
+			return current, r.Err
+		}
+		if r.Filled() == 0 {
 			continue
 		}
-		header, err := findHeader(r, d.fields, !d.started)
-		switch {
-		case err != nil:
-			return current, r.located(err)
-		case header.fromHeader:
-			current = header
-		case r.width() != current.width && len(d.fields) > 0:
-			return current, r.located(current.wrongWidth(r))
-		default:
+		isRow, err := d.classify(&current)
+		if err != nil {
+			return current, r.Located(err)
+		}
+		if current.started = true; isRow {
 			row(current)
 		}
-		d.started = true
 	}
-	return current, r.err
 }
 
-func (d *decoder) appendCell(v *column.Vector, text []byte) error {
-	if len(text) == 0 || string(text) == d.nullLiteral {
-		v.AppendNull()
-		return nil
-	}
-	if v.Type.Kind != column.String && meansMissing(text) {
-		v.AppendNull()
-		return nil
-	}
-	err := scalar.Append(v, text, d.rules)
-	if err != nil && v.Type.IsNumber() && bytes.IndexByte(text, ',') >= 0 {
-		return fmt.Errorf("%w; decimal commas and thousands separators are not read", err)
-	}
-	return err
-}
-
-var missingMarkers = [][]byte{
-	{}, []byte("NA"), []byte("N/A"), []byte("#N/A"), []byte("NaN"), []byte("null"), []byte("None"), []byte(`\N`),
-}
-
-func meansMissing(text []byte) bool {
-	text = bytes.TrimSpace(text)
-	for _, marker := range missingMarkers {
-		if len(marker) == len(text) && bytes.EqualFold(marker, text) {
-			return true
+// classify tells a row from the other records, and takes the layout of a header.
+func (d *decoder) classify(current *layout) (isRow bool, err error) {
+	r := &d.records
+	switch {
+	case len(d.fields) == 0:
+		return true, nil
+	case r.Names(d.fields):
+		return false, current.takeHeader(r, d.fields)
+	case !current.started:
+		if err := checkFirstRow(r, d.fields); err != nil {
+			return false, err
 		}
 	}
-	return false
+	fits := current.fits(r, d.trailing)
+	// Only a file's records follow on from an earlier payload. Devices send no totals or notes.
+	if d.layout.started && d.summaries != "keep" {
+		if kind := summaryKind(r, fits); kind != "" && d.summaries == "skip" {
+			return false, nil
+		} else if kind != "" && fits {
+			return false, fmt.Errorf("this looks like %s, and is left out: set '%s' = 'skip' if it is, or 'keep' if it is data", kind, summaryOption)
+		}
+	}
+	if !fits {
+		return false, current.wrongWidth(r)
+	}
+	return true, nil
 }

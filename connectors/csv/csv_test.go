@@ -63,6 +63,13 @@ func TestDecode(t *testing.T) {
 		{"semicolons", nil, lines{"a;1", `"a";1`}, lines{"set 'csv.field-delimiter' = ';'", "set 'csv.field-delimiter' = ';'"}},
 		{"tabs", connectors.Options{"csv.field-delimiter": `\t`}, lines{"a,b\t1", "a,1"}, lines{"(a,b, 1.0)", "if commas separate"}},
 		{"decimal comma", connectors.Options{"csv.field-delimiter": ";"}, lines{"a;1,5"}, lines{"decimal commas", "(a, NULL)"}},
+		{"two readings", nil, lines{"a;1,5", "a;b,5"}, lines{"may be decimal commas", "(a;b, 5.0)"}},
+		{"thousands point", connectors.Options{"csv.field-delimiter": ";"}, lines{"a;1.200\nb;0.125"}, lines{"may part thousands", "(a, NULL)", "(b, 0.125)"}},
+		{
+			"declared separators", connectors.Options{"csv.decimal-separator": ",", "csv.thousands-separator": "."},
+			lines{"station;pm25\na;-1.200\nb;1.5\nc;1,5E3"}, lines{`"1.5" is not a number such as 21,5`, "(a, -1200.0)", "(b, NULL)", "(c, 1500.0)"},
+		},
+		{"a device's total", nil, lines{"station,pm25\na,1\ntotal,2"}, lines{"(a, 1.0)", "(total, 2.0)"}},
 		{"unquoted decimal comma", nil, lines{"a,1,5"}, lines{"3 fields where the table has 2 columns"}},
 		{"bad value", nil, lines{"a,N"}, lines{`bad: column pm25: "N"`, "(a, NULL)"}},
 		{"broken quotes", nil, lines{`"a,1`, `"a"b",1`}, lines{"never closed", "must be doubled"}},
@@ -81,6 +88,15 @@ func TestTimes(t *testing.T) {
 	options := connectors.Options{"csv.time-zone": "+08:00", "csv.timestamp-unit": "ms"}
 	got := transcript(t, fields, options, []string{"2024-01-02 08:00", "2000", "01/02/2024"})
 	want := []string{"(2024-01-02 00:00:00)", "(1970-01-01 00:00:02)", `bad: column ts: "01/02/2024"`, "(NULL)"}
+	if !slices.EqualFunc(got, want, strings.HasPrefix) {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestTimesWithTheYearLast(t *testing.T) {
+	fields := []column.Field{{Name: "ts", Type: column.Type{Kind: column.Timestamp}}}
+	got := transcript(t, fields, connectors.Options{"csv.date-order": "mdy"}, []string{"1/2/2024 12:05 AM", "1/2/2024 1:05:06 pm +01:00", "13/2/2024"})
+	want := []string{"(2024-01-02 00:05:00)", "(2024-01-02 12:05:06)", `bad: column ts: "13/2/2024"`, "(NULL)"}
 	if !slices.EqualFunc(got, want, strings.HasPrefix) {
 		t.Errorf("got %q, want %q", got, want)
 	}
@@ -106,6 +122,7 @@ func TestRefusedTables(t *testing.T) {
 	for _, c := range [][2]string{
 		{"csv.field-delimiter", "||"}, {"csv.field-delimiter", "\n"}, {"csv.quote-character", ","},
 		{"csv.allow-comments", "yes"}, {"csv.ignore-parse-errors", "false"},
+		{"csv.thousands-separator", "."}, {"csv.charset", "gbk"},
 	} {
 		if _, err := Format().NewDecoder(readings, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
 			t.Errorf("%q: %v", c, err)

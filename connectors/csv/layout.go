@@ -2,106 +2,87 @@ package csv
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
+	"github.com/blinklist/blinklist/connectors/internal/dialect"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
-// layout says where a record holds the table's columns.
+// layout says where a record holds the table's columns. It is all that a decoder learns.
 type layout struct {
-	cells      []int // for each column, the index of its cell
-	width      int
-	fromHeader bool
+	syntax dialect.Dialect
+	cells  []int // for each column, the index of its cell
+	// named is the width without a header's blank cells at the end.
+	width, named int
+	fromHeader   bool
+	// started says that a header or a row has been accepted.
+	started bool
 }
 
-// findHeader returns a layout that is fromHeader if the record names every column.
-// A first record that names half of them is a header with a mistake, and must not pass as data.
-func findHeader(r *records, fields []column.Field, first bool) (layout, error) {
-	if len(fields) == 0 {
-		return layout{}, nil
-	}
-	var (
-		cells   []int
-		missing []string
-	)
+// takeHeader takes the order of a record that names every column.
+func (l *layout) takeHeader(r *dialect.Records, fields []column.Field) error {
+	var cells []int
 	for _, f := range fields {
-		switch cell := findName(r, f.Name); {
-		case cell >= 0:
-			cells = append(cells, cell)
-		case !first:
-			return layout{}, nil
-		default:
-			missing = append(missing, f.Name)
+		cell, twice := r.Find(f.Name)
+		if twice || slices.Contains(cells, cell) {
+			return fmt.Errorf("the header doesn't say which field is column %s: give each field a name of its own", f.Name)
 		}
+		cells = append(cells, cell)
 	}
-	switch {
-	case len(missing) > len(cells) || len(missing) > 0 && hasNumber(r):
-		return layout{}, nil
-	case len(missing) > 0:
-		return layout{}, fmt.Errorf("this looks like a header, but it lacks %s: name the table's columns as the header does",
-			strings.Join(missing, ", "))
-	}
-	for i, cell := range cells {
-		if slices.Index(cells, cell) != i || repeated(r, cell) {
-			return layout{}, fmt.Errorf("the header doesn't say which field is column %s: give each field a name of its own", fields[i].Name)
-		}
-	}
-	return layout{cells: cells, width: r.width(), fromHeader: true}, nil
+	l.cells, l.width, l.named, l.fromHeader = cells, r.Width(), r.Filled(), true
+	return nil
 }
 
-// findName returns the cell that holds a name, or -1. The same letter case is preferred.
-func findName(r *records, name string) int {
-	found := -1
-	for i := range r.width() {
-		text := bytes.TrimSpace(r.cell(i))
-		if string(text) == name {
-			return i
-		}
-		if found < 0 && bytes.EqualFold(text, []byte(name)) {
-			found = i
+var decimalCommasOnly = regexp.MustCompile(`^[^,]*(\d,\d[^,]*)+$`)
+
+// checkFirstRow refuses what must not pass as data: a header with a mistake, and a record such as
+// a;1,5 that has the table's width by two readings.
+func checkFirstRow(r *dialect.Records, fields []column.Field) error {
+	if !r.HasNumber() {
+		if missing := r.Missing(fields); 2*len(missing) <= len(fields) {
+			return fmt.Errorf("this looks like a header, but it lacks %s: name the table's columns as the header does",
+				strings.Join(missing, ", "))
 		}
 	}
-	return found
-}
-
-func repeated(r *records, cell int) bool {
-	for i := cell + 1; i < r.width(); i++ {
-		if bytes.Equal(bytes.TrimSpace(r.cell(i)), bytes.TrimSpace(r.cell(cell))) {
-			return true
+	for _, other := range []string{";", "\t"} {
+		if !r.Settled && len(fields) > 1 && r.Width() == len(fields) && bytes.Count(r.Raw, []byte(other)) == len(fields)-1 && decimalCommasOnly.Match(r.Raw) {
+			return errors.New("the commas may be decimal commas: " + r.DelimiterHint(r.Raw) + ", and otherwise to ','")
 		}
 	}
-	return false
+	return nil
 }
 
-func hasNumber(r *records) bool {
-	for i := range r.width() {
-		if text := bytes.TrimLeft(r.cell(i), " +-"); len(text) > 0 && text[0] >= '0' && text[0] <= '9' {
-			return true
-		}
-	}
-	return false
+// fits takes further blank cells only if told to, as they are also what an unquoted comma pushes out.
+func (l *layout) fits(r *dialect.Records, trailing bool) bool {
+	return r.Width() == l.width || r.Width() >= l.named && r.Filled() <= l.named && (trailing || r.Width() == l.named)
 }
 
-func (l layout) wrongWidth(r *records) error {
+func (l *layout) wrongWidth(r *dialect.Records) error {
 	source := "the table"
 	if l.fromHeader {
 		source = "the header"
 	}
-	hint := r.delimiterHint(r.text)
+	hint := r.DelimiterHint(r.Raw)
 	switch {
 	case hint != "":
-	case !r.Comments && bytes.HasPrefix(r.text, []byte("#")):
+	case !r.Comments && bytes.HasPrefix(r.Raw, []byte("#")):
 		hint = "if this is a comment, set 'csv.allow-comments' = 'true'"
-	case r.width() < l.width:
-		hint = "it may be a title, or cut short"
+	case r.Width() < l.width && l.started:
+		hint = "it may be cut short; if it is a note in a file, set '" + summaryOption + "' = 'skip'"
+	case r.Width() < l.width:
+		hint = "it may be a title, or cut short; in a file, 'skip-lines' passes over a title"
+	case r.Filled() <= l.named:
+		hint = "if records end in a delimiter, set '" + trailingOption + "' = 'true'; a value that holds one must be quoted"
 	case l.fromHeader:
 		hint = "a value that holds the delimiter, such as a decimal comma, must be quoted"
 	default:
 		hint = "declare every field or add a header that names the columns, and quote values that hold the delimiter"
 	}
-	return fmt.Errorf("%s where %s has %s: %s", count(r.width(), "field"), source, count(l.width, "column"), hint)
+	return fmt.Errorf("%s where %s has %s: %s", count(r.Width(), "field"), source, count(l.width, "column"), hint)
 }
 
 func count(n int, noun string) string {

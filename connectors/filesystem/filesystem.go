@@ -1,45 +1,65 @@
-// Package filesystem reads the records of local JSON Lines and CSV files, for `blinklist run` and for lookups.
+// Package filesystem reads the records of local JSON and CSV files, for `blinklist run` and for lookups.
 package filesystem
 
 import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
+	"io"
 	"os"
-	"path/filepath"
-	"strings"
+	"strconv"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
+	"github.com/blinklist/blinklist/internal/column"
 )
+
+const skipOption = "skip-lines"
 
 // Connector returns the 'filesystem' connector. Files end, so they are no Source: Read reads them.
 func Connector() connectors.Connector {
 	options := []connectors.Option{{Name: "path", Required: true, Check: func(value string) error {
 		_, err := localPath(value)
 		return err
+	}}, {Name: skipOption, Check: func(value string) error {
+		_, err := parseSkip(value)
+		return err
 	}}}
 	return connectors.Connector{Name: "filesystem", Source: &connectors.SourceSpec{Options: options}, Lookup: &connectors.Lookup{Options: options, NewFetcher: newFetcher}}
 }
 
-// Read passes on the records of the file that 'path' names, or of the files below that folder, in
-// the order of their names. A batch is valid until each returns. An error from each ends the
-// reading and is returned as it is.
-func Read(ctx context.Context, options connectors.Options, each func(*Batch) error) error {
+// parseSkip returns -1 for an option that isn't set.
+func parseSkip(value string) (int, error) {
+	if value == "" {
+		return -1, nil
+	}
+	lines, err := strconv.ParseUint(value, 10, 16)
+	if err != nil {
+		return 0, errors.New("expected a number of lines from 0 to 65535")
+	}
+	return int(lines), nil
+}
+
+// Read passes on the records of the files that 'path' names, in the order of their names. A batch is
+// valid until each returns. An error from each ends the reading and is returned as it is.
+// Given a table's columns, it finds their header in a CSV file, and leaves out a title above it.
+func Read(ctx context.Context, options connectors.Options, each func(*Batch) error, columns ...column.Field) error {
 	path, err := localPath(options["path"])
 	if err != nil {
 		return fmt.Errorf("'path': %w", err)
 	}
-	var csv *dialect.Dialect
+	t := table{columns: columns}
+	if t.skip, err = parseSkip(options[skipOption]); err != nil {
+		return fmt.Errorf("'%s': %w", skipOption, err)
+	}
 	if options["format"] == "csv" {
 		d, err := dialect.New(options)
 		if err != nil {
 			return err
 		}
-		csv = &d
+		t.csv = &d
 	}
+	t.json = options["format"] == "json"
 	files, err := listFiles(path)
 	if err != nil {
 		return err
@@ -47,82 +67,51 @@ func Read(ctx context.Context, options connectors.Options, each func(*Batch) err
 	var batch Batch
 	for _, file := range files {
 		batch.File, batch.topic = file, []byte(file)
-		if err := readFile(ctx, &batch, csv, each); err != nil {
+		if err := t.readFile(ctx, &batch, each); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func localPath(value string) (string, error) {
-	if value == "" {
-		return "", errors.New("expected the path of a file or folder")
-	}
-	path, isURL := strings.CutPrefix(value, "file://")
-	if !isURL {
-		if strings.Contains(value, "://") {
-			return "", errors.New("only local files are read: expected a path or a file:// URL")
-		}
-		return value, nil
-	}
-	if strings.HasPrefix(path, "localhost/") {
-		path = strings.TrimPrefix(path, "localhost")
-	}
-	if unescaped, err := url.PathUnescape(path); err == nil {
-		path = unescaped
-	}
-	return path, nil
+// table is what decides how its files are cut into records.
+type table struct {
+	columns []column.Field
+	csv     *dialect.Dialect
+	json    bool
+	skip    int
 }
 
-func listFiles(path string) ([]string, error) {
-	info, err := os.Stat(path)
-	switch {
-	case errors.Is(err, fs.ErrNotExist) && strings.ContainsAny(path, "*?"):
-		return nil, fmt.Errorf("%s: %w; patterns are not expanded, so set 'path' to the folder", path, fs.ErrNotExist)
-	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%s: %w; set 'path' to a file or folder, absolute or from the working directory", path, fs.ErrNotExist)
-	case err != nil:
-		return nil, err
-	case !info.IsDir():
-		return []string{path}, nil
+func (t table) open(name string, file io.Reader) (*splitter, error) {
+	text, marked, err := openText(file)
+	if err == nil && marked && t.csv != nil && t.csv.Charset != nil {
+		err = errors.New("a byte order mark says that this is Unicode: remove 'csv.charset'")
 	}
-	files, err := appendFolder(nil, path)
-	if err == nil && len(files) == 0 {
-		err = fmt.Errorf("the folder %s has no files to read; set 'path' to where the data is", path)
-	}
-	return files, err
-}
-
-func appendFolder(files []string, folder string) ([]string, error) {
-	entries, err := os.ReadDir(folder)
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	for _, entry := range entries {
-		switch path := filepath.Join(folder, entry.Name()); {
-		case strings.HasPrefix(entry.Name(), "."):
-		case entry.IsDir():
-			if files, err = appendFolder(files, path); err != nil {
-				return nil, err
-			}
-		default:
-			files = append(files, path)
+	start, err := text.Peek(text.Size()) // a failure shows again when these are read for good
+	s := &splitter{text: text, opening: opening{through: t.skip}, document: t.json && t.skip <= 0 && isDocument(start, err != nil)}
+	if t.csv != nil {
+		own, line := *t.csv, 0
+		if s.opening, line, err = readOpening(start, &own, t.columns, t.skip); err != nil {
+			return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 		}
+		s.csv = &own
 	}
-	return files, nil
+	return s, nil
 }
 
-func readFile(ctx context.Context, b *Batch, csv *dialect.Dialect, each func(*Batch) error) error {
+func (t table) readFile(ctx context.Context, b *Batch, each func(*Batch) error) error {
 	file, err := os.Open(b.File)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = file.Close() }() // nothing was written
-	text, err := openText(file)
+	records, err := t.open(b.File, file)
 	if err != nil {
-		return fmt.Errorf("%s: %w", b.File, err)
+		return err
 	}
-	records := splitter{text: text, csv: csv}
 	for more := true; more; {
 		if err := ctx.Err(); err != nil {
 			return err

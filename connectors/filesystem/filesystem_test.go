@@ -60,6 +60,9 @@ func TestRecords(t *testing.T) {
 		{"empty", "json", "", nil},
 		{"line endings", "json", "\ufeffa\r\n\r\n \t\nb\rc\n\rd", []string{"f:1 a", "f:4 b", "f:5 c", "f:7 d"}},
 		{"damaged lines", "json", "{\"a\":1,\n{\"a\":\"\n{}", []string{`f:1 {"a":1,`, `f:2 {"a":"`, "f:3 {}"}},
+		{"objects over lines", "json", "{\n \"a\": \"}\"\n}{\"b\": 1,\r\n\"c\": 2}", []string{"f:1 {\n \"a\": \"}\"\n}", "f:3 {\"b\": 1,\r\n\"c\": 2}"}},
+		{"array over lines", "json", "\n[{\"a\": [1]},\n{}\n]\n", []string{`f:2 {"a": [1]}`, "f:3 {}"}},
+		{"long array", "json", "[" + strings.Repeat("{},", 100_000) + "{}]\n", slices.Repeat([]string{"f:1 {}"}, 100_001)},
 		{"gzip", "json", gzipped(t, "\ufeffa\n") + gzipped(t, "b"), []string{"f:1 a", "f:2 b"}},
 		{"UTF-16 little-endian", "csv", "\xff\xfe\xe9\x00\r\x00\n\x00b\x00", []string{"f:1 é", "f:2 b"}},
 		{"UTF-16 big-endian", "csv", "\xfe\xff\x00\xe9", []string{"f:1 é"}},
@@ -79,10 +82,12 @@ func TestRecords(t *testing.T) {
 func TestUnreadableFiles(t *testing.T) {
 	packed := gzipped(t, "a\nb\n")
 	for _, c := range []struct{ format, content, want string }{
-		{"json", "{\n  \"a\": 1\n}\n", "f:1: the file is JSON spread over several lines"},
-		{"json", "\n[{\"a\": 1},\n{\"a\": 2}]", "f:2: the file is JSON spread over several lines"},
-		{"json", "{\"a\": 1,\r\n \"b\": 2}", "jq -c"},
-		{"json", "[" + strings.Repeat("{},", 100_000) + "{}]\n", "one JSON array of 300004 bytes"},
+		{"json", "[{\"a\": 1},\n{\"a\": [2}", "f:2: the JSON that starts here is cut short"},
+		{"json", "[{\"a\": 1},\n{\"a\": 2}", "cut short"},
+		{"json", strings.Repeat("[", maxRecordBytes+2), "f:1: this record has no end within 16 MiB"},
+		{"csv", "a\n" + strings.Repeat("b", maxRecordBytes+1), "f:2: this record has no end"},
+		{"csv", gzipped(t, strings.Repeat("a", 15<<20)), "more than 500 times its size"},
+		{"csv", gzipped(t, packed), "compressed twice"},
 		{"json", packed[:len(packed)-4], "cut short"},
 		{"csv", "a\n\"b\nc\n", "f:2: a quote in this record is never closed"},
 		{"csv", "PK\x03\x04", "save it as CSV"},
@@ -105,11 +110,23 @@ func TestFolder(t *testing.T) {
 	}
 }
 
+func TestPatterns(t *testing.T) {
+	folder := folderWith(t, map[string]string{"b.csv": "2", "a.csv": "1", ".c.csv": "3", "README": "4", "d/e.csv": "5", "f[1]": "6", "f1": "7"})
+	for pattern, want := range map[string][]string{
+		"*.csv": {"a.csv:1 1", "b.csv:1 2"}, "*/?.csv": {"e.csv:1 5"}, "[b-d]*": {"b.csv:1 2", "e.csv:1 5"}, ".*": {".c.csv:1 3"}, "f[1]": {"f[1]:1 6"},
+	} {
+		if got, err := readAll(t, connectors.Options{"path": folder + "/" + pattern}); err != nil || !slices.Equal(got, want) {
+			t.Errorf("%s: got %q, %v; want %q", pattern, got, err, want)
+		}
+	}
+}
+
 func TestBadPaths(t *testing.T) {
 	folder := t.TempDir()
 	for path, want := range map[string]string{
 		"": "expected the path", "s3://bucket/key": "only local files", folder: "has no files",
-		folder + "/*.csv": "patterns are not expanded", folder + "/missing": "set 'path'",
+		folder + "/*.csv": "no file matches", folder + "/**/a": "** is not supported", folder + "/[": "[[]",
+		folder + "/missing": "set 'path'",
 	} {
 		if _, err := readAll(t, connectors.Options{"path": path}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %s", path, err, want)

@@ -4,6 +4,8 @@ import (
 	"bufio"
 	"bytes"
 	standard "encoding/csv"
+	"encoding/json"
+	"maps"
 	"slices"
 	"strings"
 	"testing"
@@ -17,8 +19,8 @@ import (
 
 var (
 	csvDialects = []connectors.Options{
-		{},
-		{"csv.allow-comments": "true", "csv.null-literal": "-"},
+		{"csv.field-delimiter": ",", "csv.trim-spaces": "false"}, // as encoding/csv reads
+		{"csv.field-delimiter": ",", "csv.allow-comments": "true", "csv.null-literal": "-"},
 		{"csv.field-delimiter": `\t`, "csv.quote-character": "'"},
 		{"csv.field-delimiter": "#", "csv.allow-comments": "true"},
 	}
@@ -36,9 +38,10 @@ func FuzzRecords(f *testing.F) {
 	f.Add("'a\t''b'\t1e3\t\n\t\t\n", uint8(2))
 	f.Add("a#1#\n#2#\n\"never closed", uint8(3))
 	f.Add("{\"a\":1}\n \n[\n  {}\n]", uint8(0))
+	f.Add(`[1, {"a": "]\"}\\"} ,[{}],"x y",null]`, uint8(0))
 	f.Add("\xff\xfea\x00,\x001\x00,\x00\n\x00", uint8(0))
 	f.Fuzz(func(t *testing.T, content string, choice uint8) {
-		opened, err := openText(strings.NewReader(content))
+		opened, _, err := openText(strings.NewReader(content))
 		if err != nil {
 			return
 		}
@@ -47,7 +50,10 @@ func FuzzRecords(f *testing.F) {
 			return
 		}
 		checkLines(t, text.String())
-		if !strings.Contains(text.String(), "\ufeff") { // the decoder skips one at the start of each payload
+		checkDocument(t, text.Bytes())
+		_, _, _ = readOpening(text.Bytes(), &dialect.Dialect{Delimiter: ',', Quote: '"'}, csvFields, int(choice%3)-1) // it must not panic
+		// The decoder skips these at the start of a payload.
+		if lower := strings.ToLower(text.String()); !strings.Contains(lower, "\ufeff") && !strings.Contains(lower, "sep=") {
 			checkCSV(t, text.String(), csvDialects[int(choice)%len(csvDialects)])
 		}
 	})
@@ -59,16 +65,13 @@ var almostFull = make([]byte, 2*batchBytes)
 // split has a buffer that some lines fit and others don't, as the splitter has a way for each.
 func split(text string, csv *dialect.Dialect) (records []string, lines []int, err error) {
 	s := splitter{text: bufio.NewReaderSize(strings.NewReader(text), 16+len(text)%64), csv: csv}
-	s.line = 1 // which passes over the check for one JSON document
 	for more := true; more; {
 		b := Batch{text: almostFull[:batchBytes-1-len(text)%32]}
 		more, err = s.fill(&b)
 		for _, r := range b.Records {
 			records = append(records, string(r.Payload))
 		}
-		if lines = append(lines, b.Lines...); csv == nil {
-			_ = s.checkJSONLines() // it looks ahead, and must take nothing
-		}
+		lines = append(lines, b.Lines...)
 	}
 	return records, lines, err
 }
@@ -86,7 +89,24 @@ func checkLines(t *testing.T, text string) {
 	}
 }
 
+// checkDocument holds the elements of an array to those that encoding/json finds.
+func checkDocument(t *testing.T, text []byte) {
+	s := splitter{text: bufio.NewReader(bytes.NewReader(text)), document: true}
+	_ = isDocument(text, true) // it must not panic
+	var b Batch
+	more, err := s.fill(&b)
+	var want []json.RawMessage
+	if more || json.Unmarshal(text, &want) != nil || want == nil {
+		return
+	}
+	if err != nil || !slices.EqualFunc(b.Records, want, func(m connectors.Message, element json.RawMessage) bool { return bytes.Equal(m.Payload, element) }) {
+		t.Fatalf("got %d records, %v; want %q", len(b.Records), err, want)
+	}
+}
+
 func checkCSV(t *testing.T, text string, options connectors.Options) {
+	options = maps.Clone(options)
+	options["csv.summary-rows"] = "keep" // which only a file has
 	syntax, err := dialect.New(options)
 	if err != nil {
 		t.Fatal(err)
@@ -101,7 +121,7 @@ func checkCSV(t *testing.T, text string, options connectors.Options) {
 		t.Fatalf("%q give %d rows, %v; in one payload, %d rows, %v", records, apart.Len, err, whole.Len, wholeErr)
 	}
 	// encoding/csv has no headers, and its own ideas of a carriage return.
-	if len(options) > 0 || strings.ContainsAny(text, "\rxX") || strings.Contains(strings.ToLower(text), "name") || !utf8.ValidString(text) {
+	if options["csv.trim-spaces"] == "" || strings.ContainsAny(text, "\rxX") || strings.Contains(strings.ToLower(text), "name") || !utf8.ValidString(text) {
 		return
 	}
 	reader := standard.NewReader(strings.NewReader(text))

@@ -8,13 +8,16 @@ import (
 	"github.com/blinklist/blinklist/internal/column"
 )
 
-type fetcher struct{ options connectors.Options }
+type fetcher struct {
+	options connectors.Options
+	columns []column.Field
+}
 
 func newFetcher(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
 	if len(request.Keys) > 0 {
 		return nil, errors.New("files can only be read whole: set 'lookup.cache' = 'FULL', or leave the option out")
 	}
-	return fetcher{config.Options}, nil
+	return fetcher{config.Options, request.Columns}, nil
 }
 
 func (fetcher) MaxKeys() int { return 0 }
@@ -27,7 +30,7 @@ func (f fetcher) Fetch(ctx context.Context, _ *column.Batch, each func(connector
 			}
 		}
 		return nil
-	})
+	}, f.columns...)
 }
 
 func (fetcher) Close() {}

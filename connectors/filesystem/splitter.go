@@ -11,10 +11,16 @@ import (
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
 )
 
+// maxRecordBytes is where a record is taken to have no end.
+const maxRecordBytes = 16 << 20
+
 // splitter cuts text into records, and keeps at most connectors.MaxPayloadBytes of one.
 type splitter struct {
-	text *bufio.Reader
-	csv  *dialect.Dialect // nil where every line is a record
+	text    *bufio.Reader
+	csv     *dialect.Dialect // nil where every line is a record
+	opening opening
+	// document says that records are JSON values and not lines.
+	document, inArray bool
 
 	payload []byte
 	size    int
@@ -44,7 +50,7 @@ func (p place) after(c byte, d *dialect.Dialect) place {
 		return afterQuote
 	case p == inQuotes, c == d.Quote && p != inCell:
 		return inQuotes
-	case c == d.Delimiter:
+	case c == d.Delimiter, p <= cellStart && d.Pads(c):
 		return cellStart
 	default:
 		return inCell
@@ -53,17 +59,17 @@ func (p place) after(c byte, d *dialect.Dialect) place {
 
 // fill reads until the batch is full, and reports whether the text may go on.
 func (s *splitter) fill(b *Batch) (more bool, err error) {
+	next := s.next
+	if s.document {
+		next = s.nextValue
+	}
 	for !b.full() {
-		first := s.line == 0
-		found, err := s.next()
-		if found && first && s.csv == nil {
-			err = s.checkJSONLines()
-		}
-		if !found || err != nil {
+		if found, err := next(); !found || err != nil {
 			return false, err
 		}
-		b.add(s.line, s.payload, s.size)
-		s.takePlainLines(b)
+		if b.add(s.line, s.payload, s.size); !s.document && s.breaks >= s.opening.through {
+			s.takePlainLines(b)
+		}
 	}
 	return true, nil
 }
@@ -73,15 +79,11 @@ func (s *splitter) next() (found bool, err error) {
 	at := recordStart
 	s.begin()
 	for {
-		c, err := s.text.ReadByte()
+		c, err := s.readByte()
 		if err != nil {
 			err = endError(err, at)
 			return found && err == nil, err
 		}
-		if c == '\r' || c == '\n' && !s.afterCR {
-			s.breaks++
-		}
-		s.afterCR = c == '\r'
 		if (c == '\r' || c == '\n') && at != inQuotes {
 			if found {
 				return true, nil
@@ -90,15 +92,36 @@ func (s *splitter) next() (found bool, err error) {
 			s.begin()
 			continue
 		}
+		if err := s.keep(c); err != nil {
+			return false, err
+		}
+		if s.opening.skips(s.line) {
+			continue
+		}
 		if s.csv != nil {
 			at = at.after(c, s.csv)
 		}
-		if len(s.payload) < connectors.MaxPayloadBytes {
-			s.payload = append(s.payload, c)
-		}
-		s.size = max(s.size, s.size+1) // stops short of overflowing on 32 bits
 		found = found || c != ' ' && c != '\t'
 	}
+}
+
+func (s *splitter) readByte() (byte, error) {
+	c, err := s.text.ReadByte()
+	if c == '\r' || c == '\n' && !s.afterCR {
+		s.breaks++
+	}
+	s.afterCR = c == '\r'
+	return c, err
+}
+
+func (s *splitter) keep(c byte) error {
+	if s.size++; s.size <= connectors.MaxPayloadBytes {
+		s.payload = append(s.payload, c)
+	} else if s.size > maxRecordBytes {
+		return fmt.Errorf("this record has no end within %d MiB, and one may have %d KiB; check the format, and look for a quote that is never closed",
+			maxRecordBytes>>20, connectors.MaxPayloadBytes>>10)
+	}
+	return nil
 }
 
 // takePlainLines is the quick way through records that are buffered whole, and neither blank nor quoted.
@@ -137,40 +160,4 @@ func endError(err error, at place) error {
 	default:
 		return nil
 	}
-}
-
-// checkJSONLines looks at a file's first record for one JSON document spread over many lines, which
-// would give a reject for each. A first line that is merely damaged passes.
-func (s *splitter) checkJSONLines() error {
-	const advice = "write one object on each line, as `jq -c '.[]'` does for an array and `jq -c .` for objects"
-	line := bytes.TrimSpace(s.payload)
-	if len(line) == 0 || line[0] != '{' && line[0] != '[' {
-		return nil
-	}
-	if s.size > len(s.payload) {
-		if line[0] == '[' && !s.moreText() {
-			return fmt.Errorf("the file is one JSON array of %d bytes, over the limit of %d for a record; %s",
-				s.size, connectors.MaxPayloadBytes, advice)
-		}
-		return nil
-	}
-	last := line[len(line)-1]
-	unfinished := last == '{' || last == '[' || last == ','
-	if unfinished && (line[0] == '[' || len(line) == 1 || s.nextIsIndented()) {
-		return errors.New("the file is JSON spread over several lines, not JSON Lines; " + advice)
-	}
-	return nil
-}
-
-// ahead returns the next few bytes. A failure to read shows again when they are read for good.
-func (s *splitter) ahead() []byte {
-	text, _ := s.text.Peek(8)
-	return bytes.TrimLeft(text, "\r\n")
-}
-
-func (s *splitter) moreText() bool { return len(bytes.TrimSpace(s.ahead())) > 0 }
-
-func (s *splitter) nextIsIndented() bool {
-	text := s.ahead()
-	return len(text) > 0 && (text[0] == ' ' || text[0] == '\t')
 }

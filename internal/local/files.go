@@ -66,7 +66,7 @@ func (r *run) readFiles(ctx context.Context, source wiring.Endpoint) error {
 		destinations, t.queries = append(destinations, to), append(t.queries, emit.NewFinite(r.newLink(query), query, r.output(to, t.reader.Reject)))
 	}
 
-	if err := filesystem.Read(ctx, options, t.push); ctx.Err() != nil {
+	if err := filesystem.Read(ctx, options, t.push, source.Table.Payload...); ctx.Err() != nil {
 		return context.Cause(ctx)
 	} else if err != nil {
 		return source.Table.OptionError("path", fmt.Sprintf("table %s can't be read", source.Table.Name), err.Error())

@@ -167,7 +167,7 @@ func TestSeedDecidesTheMessages(t *testing.T) {
 
 func TestMistakesCiteTheirLine(t *testing.T) {
 	files := map[string]string{
-		"empty": "name,ts\n", "semicolons": "name;ts\na;1772323200\n", "untimed": `{"name":"a","time":5}`, "zip": "PK\x03\x04",
+		"empty": "name,ts\n", "semicolons": "a;1772323200\n", "untimed": `{"name":"a","time":5}`, "zip": "PK\x03\x04",
 		"dates": "name,ts,other\na,01/03/2026,b\n",
 		"years": "a,2020-01-01 00:00:00\nb,2026-01-01 00:00:00\n",
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/filesystem"
+	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
@@ -60,7 +61,7 @@ func (f *Feed) load(source *scenario.Source, tables Tables, room *int) (*replay,
 	}
 	l := loader{replay: &replay{Source: source}, tables: tables, reader: reader, room: room}
 	share := *room
-	switch err := readRecords(f.scenario.Files, source.File, format, options, l.add); {
+	switch err := readRecords(f.scenario.Files, source.File, format, options, tables.Columns(topic), l.add); {
 	case errors.Is(err, errNoRoom):
 		return fail(fmt.Sprintf("%s is larger than the %s that %s has for it", source.File, humanize.IBytes(uint64(share)), f.gateway.Name),
 			fmt.Sprintf("replay less, or on fewer gateways: they share %s evenly", humanize.IBytes(maxReplayBytes)))
@@ -138,7 +139,7 @@ func (l *loader) add(file string, line int, text []byte, size int) error {
 }
 
 // readRecords reads files as the filesystem connector does. That reads only real ones, so others are copied out first.
-func readRecords(files fs.FS, path, format string, formatOptions map[string]string, each func(string, int, []byte, int) error) error {
+func readRecords(files fs.FS, path, format string, formatOptions map[string]string, columns []column.Field, each func(string, int, []byte, int) error) error {
 	folder := ""
 	if files != nil {
 		var err error
@@ -161,7 +162,7 @@ func readRecords(files fs.FS, path, format string, formatOptions map[string]stri
 			}
 		}
 		return nil
-	})
+	}, columns...)
 }
 
 func copyOut(files fs.FS, path, folder string) error {

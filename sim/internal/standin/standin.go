@@ -103,7 +103,7 @@ func (t *Table) load(s *scenario.Scenario, entry scenario.Table, scratch string)
 func (t *Table) read(path string, size *int) (records []connectors.Record, err error) {
 	options := maps.Clone(t.declared.Options)
 	options["path"] = path
-	files, err := filesystem.Connector().Lookup.NewFetcher(connectors.Config{Options: options}, connectors.Request{})
+	files, err := filesystem.Connector().Lookup.NewFetcher(connectors.Config{Options: options}, connectors.Request{Columns: t.declared.Payload})
 	if err != nil {
 		return nil, err
 	}
