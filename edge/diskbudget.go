@@ -108,7 +108,7 @@ func (l *loop) keepDiskBudget(ctx context.Context) error {
 			advice = "free space on the file system"
 		}
 		problem = fmt.Errorf("the backlog fills the budget of %s, so no more messages are acknowledged, the broker drops what it can't queue, "+
-			"and views with priority stop too; "+
+			"other sources wait, and views with priority stop too; "+
 			"restore the link to the cloud, %s, or choose --when-full shed", humanize.IBytes(uint64(plan)), advice)
 		l.folder.nudge.Raise()
 	}

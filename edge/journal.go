@@ -33,6 +33,13 @@ const (
 	entryTableState entryKind = 7
 	// entrySourceState holds a source's state between two subscriptions.
 	entrySourceState entryKind = 8
+	// entryPosition holds a source's state after the messages before it, which are in the same record.
+	// If count is 1, it is added to the end of the state so far.
+	entryPosition entryKind = 9
+	// entryGap holds a source's own words on what it has missed.
+	entryGap entryKind = 10
+
+	lastEntryKind = entryGap
 )
 
 // entry is one input of the task. Whatever steers processing is an entry, so that a replay of the
@@ -112,7 +119,7 @@ func readEntries(record []byte, each func(*entry)) error {
 		if r.Err() != nil {
 			return r.Err()
 		}
-		if e.kind > entrySourceState {
+		if e.kind > lastEntryKind {
 			return fmt.Errorf("a journal entry of kind %d was %w", e.kind, statecodec.ErrNewer)
 		}
 		each(&e)

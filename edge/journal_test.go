@@ -31,7 +31,7 @@ func randomEntries(seed uint64) (entries []entry) {
 	boot := number()
 	for range 1 + random.IntN(3) {
 		e := entry{
-			kind: 1 + entryKind(random.IntN(int(entrySourceState))), subject: number(), boot: boot, count: number(), state: text(),
+			kind: 1 + entryKind(random.IntN(int(lastEntryKind))), subject: number(), boot: boot, count: number(), state: text(),
 			now: watermark.Now{Time: int64(number()), Trusted: random.IntN(2) == 0}, sinceBoot: time.Duration(number() / 2).Truncate(time.Microsecond),
 		}
 		for range random.IntN(4) {

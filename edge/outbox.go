@@ -52,6 +52,8 @@ type sealPoint struct {
 	Cursor string `json:"cursor,omitempty"`
 	// LastIDs has, by table, the last packet id below Sealed. It tells redeliveries if the journal is damaged.
 	LastIDs map[uint64]uint16 `json:"last_ids,omitempty"`
+	// Positions does the same for sources that go on from their state.
+	Positions map[uint64][]byte `json:"positions,omitempty"`
 }
 
 // mark is written before segments are first offered. It keeps them from being folded, and keeps
@@ -83,15 +85,23 @@ func (s sealedSegment) encode() []byte {
 		w.Fixed(table)
 		w.Uint(uint64(s.LastIDs[table]))
 	}
+	for _, table := range slices.Sorted(maps.Keys(s.Positions)) {
+		w.Fixed(table)
+		w.Bytes(s.Positions[table])
+	}
 	return w.Data
 }
 
 func decodeSealed(data []byte) (sealedSegment, error) {
 	r := statecodec.NewReader(data)
-	s := sealedSegment{offload.ReadEnvelope(r), sealPoint{r.Uint(), r.Text(), map[uint64]uint16{}}, r.Bool(), r.Bool()}
+	s := sealedSegment{offload.ReadEnvelope(r), sealPoint{r.Uint(), r.Text(), map[uint64]uint16{}, map[uint64][]byte{}}, r.Bool(), r.Bool()}
 	for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 		table := r.Fixed()
 		s.LastIDs[table] = uint16(r.Uint())
+	}
+	for r.Left() > 0 && r.Err() == nil {
+		table := r.Fixed()
+		s.Positions[table] = slices.Clone(r.Bytes())
 	}
 	return s, r.Err()
 }

@@ -51,8 +51,7 @@ func (r *repeats) closeGap(through uint16) {
 func (t *task) lastIDs(lane offload.Lane) map[uint64]uint16 {
 	last := map[uint64]uint16{}
 	for _, table := range t.tables {
-		feedsLane := lane == offload.Bulk || slices.ContainsFunc(table.views, func(v *viewQuery) bool { return v.lane() == lane })
-		if ids := table.repeats.ids; feedsLane && ids.last != 0 && ids.unproven == 0 {
+		if ids := table.repeats.ids; table.feeds(lane) && ids.last != 0 && ids.unproven == 0 {
 			last[table.id] = ids.last
 		}
 	}
@@ -62,6 +61,7 @@ func (t *task) lastIDs(lane offload.Lane) map[uint64]uint16 {
 // noteGaps is told of each record of a replay, and of the journal's end.
 func (l *loop) noteGaps(number uint64, missing bool) {
 	for _, t := range l.task.tables {
+		l.mendPosition(t, number, missing)
 		seal := l.outboxes[offload.Bulk].sealPoint
 		if priority := l.outboxes[offload.Priority].sealPoint; priority.Sealed > seal.Sealed && priority.LastIDs[t.id] != 0 {
 			seal = priority

@@ -105,7 +105,8 @@ func (l *loop) sealLane(ctx context.Context, lane offload.Lane) error {
 	}
 	defer l.folder.nudge.Raise()
 	l.publish()
-	return l.persist(ctx, func() error { return outbox.add(segments, sealPoint{Sealed: sealed, LastIDs: l.task.lastIDs(lane)}) })
+	upTo := sealPoint{Sealed: sealed, LastIDs: l.task.lastIDs(lane), Positions: l.task.positions(lane)}
+	return l.persist(ctx, func() error { return outbox.add(segments, upTo) })
 }
 
 // overMemoryBudget reports whether the views' output must be sealed to free memory.

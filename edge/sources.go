@@ -18,6 +18,8 @@ type source struct {
 	handled   chan struct{}
 	// ack acknowledges all that was received, once the journal has it.
 	ack func()
+	// answerProbe stands in for the probe of a source that has none.
+	answerProbe func()
 
 	// subscribedAt is zero while there is no subscription.
 	subscribedAt time.Time
@@ -45,6 +47,11 @@ func (l *loop) startConnectors(ctx context.Context) {
 			l.setProblem("table "+t.name, err)
 		} else {
 			s.connector = connector
+			s.answerProbe = func() {
+				if ctx.Err() == nil {
+					running.Go(func() { l.handOver(ctx, sourceEvent{s, connectors.Event{Kind: connectors.Probed}}) })
+				}
+			}
 			running.Go(func() { connector.Run(ctx, func(e connectors.Event) { l.handOver(ctx, sourceEvent{s, e}) }) })
 		}
 		for _, alert := range t.alerts {
@@ -103,7 +110,9 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 			return err
 		}
 		s.subscribedAt = now
-		s.restart(e.Probe, now)
+		if s.restart(e.Probe, now); e.Probe == nil {
+			s.probe = s.answerProbe
+		}
 		l.log.Info("subscribed", "table", s.table.name)
 		l.setProblem("table "+s.table.name, nil)
 	case connectors.Disconnected:
@@ -115,6 +124,9 @@ func (l *loop) handle(ctx context.Context, e sourceEvent) error {
 }
 
 func (l *loop) receive(s *source, e connectors.Event, now time.Time) {
+	if e.Gap != "" {
+		l.record(&entry{kind: entryGap, subject: s.table.id, state: []byte(e.Gap)})
+	}
 	if len(e.Messages) > 0 {
 		s.disturbed = true
 		l.fresh = s.table.repeats.admit(l.fresh[:0], e.Messages, l.clock.uptime())
@@ -122,6 +134,13 @@ func (l *loop) receive(s *source, e connectors.Event, now time.Time) {
 		if l.record(&entry{kind: entryMessages, subject: s.table.id, messages: l.fresh, count: repeated}) {
 			s.sawRow(now)
 		}
+	}
+	if len(e.State) > 0 {
+		position := entry{kind: entryPosition, subject: s.table.id, state: e.State}
+		if e.Appends {
+			position.count = 1
+		}
+		l.record(&position)
 	}
 	if e.Ack != nil {
 		s.ack = e.Ack

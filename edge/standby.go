@@ -2,6 +2,7 @@ package edge
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"sync"
@@ -48,6 +49,9 @@ func (l *loop) setStalled(ctx context.Context, stalled bool) {
 }
 
 func (g *Gateway) startStandby(ctx context.Context, running *sync.WaitGroup, t, original *table) error {
+	if t.endpoint.Connector.Source.Exclusive {
+		return fmt.Errorf("its alerts wait until the gateway takes messages again, as a table can have only one %s source", t.endpoint.Connector.Name)
+	}
 	state := statecodec.Snapshot{}
 	state.Put(t.key(), original.tableState)
 	if original.keys != nil {
@@ -71,7 +75,9 @@ func (g *Gateway) startStandby(ctx context.Context, running *sync.WaitGroup, t, 
 	if err != nil {
 		return err
 	}
-	config.Identity = ""
+	if config.Identity = ""; t.Positioned {
+		config.State = t.Session // where the copied alerts stand
+	}
 	source, err := t.endpoint.Connector.Source.New(config)
 	if err == nil {
 		running.Go(func() { g.runStandby(ctx, t, source) })

@@ -24,13 +24,15 @@ type table struct {
 	settings plan.Settings
 	reader   *ingest.Reader
 	repeats  repeats
-	keys     *ingest.Keys // nil unless it has a primary key
-	views    []*viewQuery
-	keyed    []*handover.Gateway // of its views
-	alerts   []*alertQuery
-	inlets   []alertInlet
-	raw      rawBuffer
-	costs    tableCosts
+	// positionLost says, during a replay, that sealed records are missing, which may have moved Session.
+	positionLost bool
+	keys         *ingest.Keys // nil unless it has a primary key
+	views        []*viewQuery
+	keyed        []*handover.Gateway // of its views
+	alerts       []*alertQuery
+	inlets       []alertInlet
+	raw          rawBuffer
+	costs        tableCosts
 	// unindexed covers its messages since the last checkpoint.
 	unindexed messageTimes
 	tableState
@@ -44,9 +46,11 @@ type table struct {
 type tableState struct {
 	Time watermark.Tracker `json:"time"`
 	// Session is the source's own state; nil until it has subscribed in its present session.
-	Session  []byte `json:"session,omitempty"`
-	Messages uint64 `json:"messages"`
-	Repeats  uint64 `json:"repeats"`
+	Session []byte `json:"session,omitempty"`
+	// Positioned says that Session has come with messages, so that it tells which of them are counted.
+	Positioned bool   `json:"positioned,omitempty"`
+	Messages   uint64 `json:"messages"`
+	Repeats    uint64 `json:"repeats"`
 	// LastHeard is when the source last subscribed or delivered.
 	LastHeard int64 `json:"last_heard,omitempty"`
 	// LacksThrough is the time of the newest row of the tables whose place it took.

@@ -85,13 +85,19 @@ func (t *task) apply(e *entry) (sawTime bool) {
 		}
 	case entrySourceState:
 		table.Session = append([]byte{}, e.state...)
+	case entryPosition:
+		table.moveTo(e.state, e.count > 0)
+	case entryGap:
+		t.notice(e.now.Time, rejects.Gap, table.name, string(e.state))
 	case entrySubscribed:
 		if e.count > 0 && table.Session != nil {
 			t.notice(e.now.Time, rejects.Gap, table.name, fmt.Sprintf(
 				"a connection to the broker broke as it was made. If the broker had lost this gateway's session by then, "+
 					"what was published between %s and now is missing", rejects.SpellTime(table.LastHeard)))
 		}
-		table.Session, table.LastHeard = append([]byte{}, e.state...), e.now.Time
+		if table.LastHeard = e.now.Time; len(e.state) > 0 || table.Session == nil {
+			table.Session = append([]byte{}, e.state...)
+		}
 	}
 	for _, state := range table.keyed {
 		state.Advance(table.Time.Watermark(table.endpoint.Table.WatermarkDelay), e.now.Time)

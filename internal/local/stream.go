@@ -128,10 +128,13 @@ func (r *run) handle(t *liveTable, e connectors.Event) {
 		if !t.everSubscribed {
 			r.fail(fmt.Errorf("table %s: %w", t.table.Name, e.Err))
 		} else if t.subscribed {
-			_, _ = fmt.Fprintf(r.stderr, "warning: %s misses what is published until it has reconnected: %v\n", t.table.Name, e.Err)
+			_, _ = fmt.Fprintf(r.stderr, "warning: %s may miss messages until its source works again: %v\n", t.table.Name, e.Err)
 		}
 		t.subscribed = false
 	case connectors.Received:
+		if e.Gap != "" {
+			r.reject(t.table.Name, rejects.Reject{Time: time.Now(), Kind: rejects.Gap, Reason: e.Gap})
+		}
 		arrival := t.carry(arrivedAt(now.Time, e.Messages))
 		t.reader.Read(arrival.Messages, arrival.At, func(rows *column.Batch) {
 			if t.table.EventTime >= 0 && t.time.Observe(rows.Columns[t.table.EventTime], now) {

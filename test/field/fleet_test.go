@@ -56,7 +56,7 @@ WHERE v >= 0 GROUP BY window_start, window_end;
 // dawn is the true time at which each test starts.
 var dawn = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 
-var offered = connectors.Set{Connectors: []connectors.Connector{mqtt.Connector()}, Formats: standard.Connectors().Formats}
+var offered = connectors.Set{Connectors: []connectors.Connector{mqtt.Connector(), meterConnector()}, Formats: standard.Connectors().Formats}
 
 type fleet struct {
 	t       *testing.T
