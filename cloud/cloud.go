@@ -68,9 +68,10 @@ type Cloud struct {
 	worker    *worker.Worker
 	presence  presence
 	prefixes  *prefix.Store
-	lookups   lookupStatuses
+	lookups   statuses[lookupFacts]
 	output    *outflow.Stream
-	sinks     sinkStatuses
+	sinks     statuses[outflow.Progress]
+	sources   statuses[sourceFacts]
 	address   net.Addr
 	listeners []offload.Listener
 	// storingTables is held while the pieces of a lookup table are appended.
@@ -184,6 +185,7 @@ func (c *Cloud) startWork(ctx context.Context) error {
 	// Only after the catching up, so that a table which hasn't changed is not stored again.
 	c.keepRunning("reading lookup tables", c.serveLookups)
 	c.keepRunning("writing to sinks", c.serveSinks)
+	c.keepRunning("reading sources", c.serveSources)
 	return nil
 }
 

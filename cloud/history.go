@@ -84,7 +84,7 @@ func (c *Cloud) resolve(gateway, table string) (request catalog.Request, err err
 			return request, err
 		}
 		for _, query := range planned.Queries {
-			if query.Graph != nil {
+			if query.Graph != nil || query.Source.IsReadByCloud() {
 				continue
 			}
 			full := job.Name + "." + query.Source.Name

@@ -72,7 +72,13 @@ func (c *Cloud) startLater(name, file, text string) {
 func (c *Cloud) applyJob(ctx context.Context, file, text string, starting bool) (Applied, error) {
 	job, err := wiring.Compile(c.config.Connectors, file, text)
 	if err == nil {
+		err = job.FindCloudSources(c.config.Connectors)
+	}
+	if err == nil {
 		err = job.CheckFleet()
+	}
+	if err == nil {
+		err = c.trySources(job)
 	}
 	if err == nil {
 		err = c.trySinks(job)

@@ -67,9 +67,9 @@ func (c *Cloud) serveLookups(ctx context.Context) error {
 func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job string, lookups []*plan.Lookup) context.CancelFunc {
 	ctx, stop := context.WithCancel(ctx)
 	for _, l := range lookups {
-		status := c.lookups.add(job, l, c.log)
+		status := lookupStatus{c.lookups.add(l.ID, lookupFacts{job: job, lookup: l}, c.log.With("table", job+"."+l.Table.Name), lookupNews)}
 		running.Go(func() {
-			defer c.lookups.remove(status)
+			defer status.remove()
 			tables, err := fetch.Find(c.config.Connectors, l)
 			if err == nil && l.Whole != nil {
 				c.reload(ctx, tables[0], status)
@@ -77,7 +77,7 @@ func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job strin
 				err = c.answerKeys(ctx, tables[0], status)
 			}
 			if ctx.Err() == nil {
-				status.report(err, 0)
+				status.report(err)
 				<-ctx.Done()
 			}
 		})
@@ -86,9 +86,9 @@ func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job strin
 }
 
 // reload reads a table again and again, and stores it whenever it has changed. After a failure the last version stays.
-func (c *Cloud) reload(ctx context.Context, t fetch.Table, status *lookupStatus) {
+func (c *Cloud) reload(ctx context.Context, t fetch.Table, status lookupStatus) {
 	for pause := time.Duration(0); wake.After(ctx, pause) && c.awaitViews(ctx) == nil; {
-		status.update(func() { status.skipped, status.lastSkipped = 0, "" })
+		status.update(func(f *lookupFacts) { f.skipped, f.lastSkipped = 0, "" })
 		whole, err := c.readWhole(ctx, t, c.lookupMachine(status.skip))
 		if err == nil && whole.version() != c.storedTable(t.ID).Version {
 			err = c.storeTables(ctx, []wholeTable{whole}, []uint64{t.ID})
@@ -97,19 +97,19 @@ func (c *Cloud) reload(ctx context.Context, t fetch.Table, status *lookupStatus)
 			pause = min(pause, reloadRetry)
 		}
 		if ctx.Err() == nil {
-			status.report(err, c.now())
+			status.read(err, c.now())
 		}
 	}
 }
 
 // answerKeys fetches the keys that rows wait for, until ctx ends. It fails only if the table's options are wrong here.
-func (c *Cloud) answerKeys(ctx context.Context, t fetch.Table, status *lookupStatus) error {
+func (c *Cloud) answerKeys(ctx context.Context, t fetch.Table, status lookupStatus) error {
 	client, err := t.NewClient(c.lookupMachine(status.skip))
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	status.update(func() { status.client = client })
+	status.update(func(f *lookupFacts) { f.client = client })
 	for failed := map[string]int{}; ; {
 		var keys []string
 		if err := c.worker.Until(ctx, func(s *worker.State) bool { keys = s.Waiting(t.ID, keysAtOnce); return keys != nil }); err != nil {
@@ -129,7 +129,7 @@ func (c *Cloud) answerKeys(ctx context.Context, t fetch.Table, status *lookupSta
 				failed[key] = before[key] + 1
 			}
 		}
-		if status.report(err, c.now()); err != nil {
+		if status.read(err, c.now()); err != nil {
 			wake.After(ctx, lookupPause)
 		}
 	}

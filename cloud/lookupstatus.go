@@ -2,9 +2,7 @@ package cloud
 
 import (
 	"cmp"
-	"log/slog"
 	"slices"
-	"sync"
 
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
@@ -21,74 +19,39 @@ var lookupColumns = []column.Field{
 	{Name: "skipped", Type: countType}, {Name: "last_skipped", Type: textType}, {Name: "problem", Type: textType},
 }
 
-// lookupStatuses is how this node's reading of each lookup goes.
-type lookupStatuses struct {
-	mutex sync.Mutex
-	all   []*lookupStatus
-}
+var lookupNews = news{"a lookup table can't be read; no row is lost, and `_lookups` shows how it goes on", "a lookup table can be read again"}
 
-// lookupStatus changes under the mutex of its list.
-type lookupStatus struct {
-	list   *lookupStatuses
-	log    *slog.Logger
+type lookupFacts struct {
 	job    string
 	lookup *plan.Lookup
 
-	client               *fetch.Client // nil for a whole table
-	readAt, skipped      int64
-	lastSkipped, problem string
+	client          *fetch.Client // nil for a whole table
+	readAt, skipped int64
+	lastSkipped     string
 }
 
-func (l *lookupStatuses) add(job string, lookup *plan.Lookup, log *slog.Logger) *lookupStatus {
-	s := &lookupStatus{list: l, log: log.With("table", job+"."+lookup.Table.Name), job: job, lookup: lookup}
-	s.update(func() { l.all = append(l.all, s) })
-	return s
+// lookupStatus is how this node's reading of a lookup goes.
+type lookupStatus struct{ *status[lookupFacts] }
+
+func (s lookupStatus) skip(where, reason string) {
+	s.update(func(f *lookupFacts) { f.skipped, f.lastSkipped = f.skipped+1, rejects.Text(where+": "+reason) })
 }
 
-func (l *lookupStatuses) remove(s *lookupStatus) {
-	s.update(func() { l.all = slices.DeleteFunc(l.all, func(other *lookupStatus) bool { return other == s }) })
-}
-
-func (l *lookupStatuses) copies() (copies []lookupStatus) {
-	l.mutex.Lock()
-	defer l.mutex.Unlock()
-	for _, s := range l.all {
-		copies = append(copies, *s)
+// read takes in the outcome of a reading.
+func (s lookupStatus) read(err error, now int64) {
+	if err == nil {
+		s.update(func(f *lookupFacts) { f.readAt = now })
 	}
-	slices.SortStableFunc(copies, func(a, b lookupStatus) int {
-		return cmp.Or(cmp.Compare(a.job, b.job), cmp.Compare(a.lookup.Table.Name, b.lookup.Table.Name))
-	})
-	return copies
-}
-
-func (s *lookupStatus) update(change func()) {
-	s.list.mutex.Lock()
-	defer s.list.mutex.Unlock()
-	change()
-}
-
-func (s *lookupStatus) skip(where, reason string) {
-	s.update(func() { s.skipped, s.lastSkipped = s.skipped+1, rejects.Text(where+": "+reason) })
-}
-
-// report takes in the outcome of a reading, and logs when the table starts or stops failing.
-func (s *lookupStatus) report(err error, now int64) {
-	var failed bool
-	s.update(func() {
-		if failed, s.problem = s.problem != "", spellProblem(err); err == nil {
-			s.readAt = now
-		}
-	})
-	if err != nil && !failed {
-		s.log.Error("a lookup table can't be read; no row is lost, and `_lookups` shows how it goes on", "error", err)
-	} else if err == nil && failed {
-		s.log.Info("a lookup table can be read again")
-	}
+	s.report(err)
 }
 
 func (c *Cloud) lookupRows(state *worker.State) *column.Batch {
-	b := column.NewBatch(lookupColumns)
-	for _, s := range c.lookups.copies() {
+	b, all := column.NewBatch(lookupColumns), c.lookups.copies()
+	slices.SortStableFunc(all, func(a, b status[lookupFacts]) int {
+		return cmp.Or(cmp.Compare(a.facts.job, b.facts.job), cmp.Compare(a.facts.lookup.Table.Name, b.facts.lookup.Table.Name))
+	})
+	for _, status := range all {
+		s := status.facts
 		table, client := state.Table(s.lookup.ID), cmp.Or(s.client, &fetch.Client{})
 		for i, text := range []string{s.job, s.lookup.Table.Name, s.lookup.Cache} {
 			b.Columns[i].AppendString(text)
@@ -100,13 +63,12 @@ func (c *Cloud) lookupRows(state *worker.State) *column.Batch {
 			b.Columns[5+i].AppendInt(n)
 		}
 		appendText(b.Columns[12], s.lastSkipped)
-		appendText(b.Columns[13], s.problem)
+		appendText(b.Columns[13], status.problem)
 		b.Len++
 	}
 	return b
 }
 
 func (c *Cloud) collectLookups(m monitor.Metrics) {
-	failing := slices.DeleteFunc(c.lookups.copies(), func(s lookupStatus) bool { return s.problem == "" })
-	m.Gauge("blinklist_cloud_lookups_with_problems", "Lookups for which `_lookups` shows a problem.", float64(len(failing)))
+	m.Gauge("blinklist_cloud_lookups_with_problems", "Lookups for which `_lookups` shows a problem.", c.lookups.countProblems())
 }

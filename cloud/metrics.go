@@ -60,6 +60,7 @@ func (c *Cloud) collect(m monitor.Metrics) {
 	}
 	c.collectLookups(m)
 	c.collectSinks(m)
+	c.collectSources(m)
 	for name, size := range sizes {
 		m.Gauge("blinklist_cloud_view_state_bytes", "Memory held by a view.", float64(size), "view", name)
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -15,7 +14,6 @@ import (
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/streamlog"
-	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -23,79 +21,35 @@ import (
 // rejectsPerInput fit in one, whatever their bytes.
 const rejectsPerInput = 64
 
-// assignment changes whenever a sink's courier must be replaced.
-type assignment struct {
-	version  uint64
-	deadline int64
-}
-
 // serveSinks keeps one courier for each of the worker's queues.
 func (c *Cloud) serveSinks(ctx context.Context) error {
-	running, stops := map[offload.QueryID]assignment{}, map[offload.QueryID]func(){}
-	defer func() {
-		for _, stop := range stops {
-			stop()
+	return c.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
+		all := map[uint64]assignment{}
+		for id, q := range s.Sinks {
+			all[uint64(id)] = assignment{q.Version, q.Deadline != 0}
 		}
-	}()
-	for {
-		wanted, couriers := map[offload.QueryID]assignment{}, map[offload.QueryID]*outflow.Courier{}
-		err := c.worker.Until(ctx, func(s *worker.State) bool {
-			if maps.EqualFunc(s.Sinks, running, func(q *outflow.Queue, a assignment) bool { return a == assignment{q.Version, q.Deadline} }) {
-				return false
+		return all
+	}, func(s *worker.State, id uint64) func(context.Context) {
+		q := s.Sinks[offload.QueryID(id)]
+		courier := &outflow.Courier{Route: q.Route, Query: q.Query, Stream: c.output, Now: c.now, Reject: c.reportRejects}
+		return func(ctx context.Context) {
+			status := c.sinks.add(id, outflow.Progress{}, c.log.With("sink", courier.Job+"."+courier.Name), sinkNews)
+			courier.Tell = func(progress outflow.Progress, err error) {
+				status.update(func(facts *outflow.Progress) { *facts = progress })
+				status.report(err)
 			}
-			for id, q := range s.Sinks {
-				wanted[id], couriers[id] = assignment{q.Version, q.Deadline}, &outflow.Courier{Route: q.Route, Query: q.Query}
-			}
-			return true
-		})
-		if err != nil {
-			return err
+			status.persist(ctx, func() error { return c.deliver(ctx, courier, status) })
 		}
-		for id, stop := range stops {
-			if wanted[id] != running[id] {
-				stop()
-				delete(stops, id)
-			}
-		}
-		for id, courier := range couriers {
-			if stops[id] == nil {
-				stops[id] = c.startCourier(ctx, courier)
-			}
-		}
-		running = wanted
-	}
-}
-
-// startCourier returns what stops it and waits for that.
-func (c *Cloud) startCourier(ctx context.Context, courier *outflow.Courier) func() {
-	ctx, cancel := context.WithCancel(ctx)
-	ended, status := make(chan struct{}), c.sinks.add(courier.Route, c.log)
-	courier.Stream, courier.Now, courier.Tell, courier.Reject = c.output, c.now, status.tell, c.reportRejects
-	go func() {
-		defer close(ended)
-		for {
-			err := c.deliver(ctx, courier, status)
-			if err == nil || ctx.Err() != nil {
-				return
-			}
-			status.report(err)
-			wake.After(ctx, retryInterval)
-		}
-	}()
-	return func() {
-		cancel()
-		<-ended
-		c.sinks.remove(courier.ID)
-	}
+	})
 }
 
 // deliver returns nil once the worker has been told that a query which is gone has no rows left.
-func (c *Cloud) deliver(ctx context.Context, courier *outflow.Courier, status *sinkStatus) error {
+func (c *Cloud) deliver(ctx context.Context, courier *outflow.Courier, status *status[outflow.Progress]) error {
 	progress, _, err := c.output.Progress(ctx, courier.Route)
 	if err != nil {
 		return err
 	}
-	status.resume(progress)
+	status.update(func(facts *outflow.Progress) { *facts = progress })
 	trying, cancel := ctx, context.CancelFunc(func() {})
 	if courier.Deadline != 0 {
 		// Whatever the retention, the last rows get the time that a working destination needs.

@@ -48,6 +48,7 @@ func (c *Cloud) systemTables(state *worker.State) []relation {
 		table(plan.Relation{Name: "_watermarks", Columns: view.WatermarkColumns}, func() *column.Batch { return view.Watermarks(state.Views) }),
 		table(plan.Relation{Name: "_lookups", Columns: lookupColumns}, func() *column.Batch { return c.lookupRows(state) }),
 		table(plan.Relation{Name: "_sinks", Columns: sinkColumns}, func() *column.Batch { return c.sinkRows(state) }),
+		table(plan.Relation{Name: "_sources", Columns: sourceColumns}, func() *column.Batch { return c.sourceRows(state) }),
 		table(plan.Relation{Name: "_settings", Columns: settingColumns}, c.settingRows),
 		table(plan.Relation{Name: "_rejects", Columns: rejects.Columns}, func() *column.Batch { return rejects.Table(state.Rejects.Entries()) }),
 	}

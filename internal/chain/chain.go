@@ -24,7 +24,7 @@ var ErrNoQuery = errors.New("their view has since been removed or replaced")
 type Job struct {
 	*wiring.Job
 	ID, Version uint64
-	// Views holds what gateways run of the materialized views: each itself, or its feeds.
+	// Views holds what senders feed of the materialized views: each itself, or its feeds.
 	Views map[offload.QueryID]*plan.Query
 }
 
@@ -41,6 +41,15 @@ func Compile(set connectors.Set, job offload.Job) (*Job, error) {
 		}
 	}
 	return planned, nil
+}
+
+// CompileForCloud is Compile, with the sources that gateways have no connectors for.
+func CompileForCloud(set connectors.Set, job offload.Job) (*Job, error) {
+	planned, err := Compile(set, job)
+	if err != nil {
+		return nil, err
+	}
+	return planned, planned.FindCloudSources(set)
 }
 
 // Plans finds what parts refer to.

@@ -15,6 +15,9 @@ import (
 func Compile(offered connectors.Set, file, text string) (*wiring.Job, []fetch.Table, error) {
 	job, err := wiring.Compile(offered, file, text)
 	if err == nil {
+		err = job.FindCloudSources(offered)
+	}
+	if err == nil {
 		err = job.FindCloudSinks(offered)
 	}
 	if err != nil {
@@ -83,7 +86,7 @@ func explain(job *wiring.Job) string {
 		} else if query.Kind == plan.Deliver && wiring.Variables(query.Sink) != nil {
 			steps("needs", "in the cloud, and on no gateway: ${"+strings.Join(wiring.Variables(query.Sink), "}, ${")+"}")
 		}
-		for _, part := range query.Parts() {
+		for _, part := range query.GatewayParts() {
 			tables = append(tables, part.Source)
 		}
 		for _, table := range tables {
@@ -99,6 +102,11 @@ func explain(job *wiring.Job) string {
 	}
 	if len(needs) > 0 {
 		fmt.Fprintf(&text, "\nwhere it runs, it needs %s\n", strings.Join(needs, ", "))
+	}
+	for _, source := range job.Sources {
+		if names := wiring.Variables(source.Table); names != nil && source.Table.IsReadByCloud() {
+			fmt.Fprintf(&text, "\nto read %s the cloud, and no gateway, needs ${%s}\n", source.Table.Name, strings.Join(names, "}, ${"))
+		}
 	}
 	for _, l := range job.Lookups {
 		if names := wiring.Variables(l.Table); names != nil {

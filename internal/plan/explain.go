@@ -13,16 +13,20 @@ import (
 // Explain returns the query's steps on each side of the link, for people to read.
 func (q *Query) Explain() (gateway, cloud []string) {
 	for i, part := range q.Parts() {
-		gateway = append(gateway, part.explainInput(i)...)
+		if part.Source.IsReadByCloud() {
+			cloud = append(cloud, part.explainInput(i)...)
+		} else {
+			gateway = append(gateway, part.explainInput(i)...)
+		}
 	}
 	if q.Graph != nil {
-		cloud = q.Graph.Root.explain(q.Graph.Feeds)
+		cloud = append(cloud, q.Graph.Root.explain(q.Graph.Feeds)...)
 	} else if q.Aggregates {
 		merge := "merge the partial results"
 		if q.Window != nil {
 			merge += " of each window"
 		}
-		cloud = append(append([]string{merge}, q.Output.explainFilters()...), q.Output.explainOutputs())
+		cloud = append(append(append(cloud, merge), q.Output.explainFilters()...), q.Output.explainOutputs())
 	}
 	switch {
 	case q.Kind == View:
@@ -50,7 +54,7 @@ func (q *Query) explainInput(number int) []string {
 	if q.Local != nil {
 		steps, shipped = append(steps, q.explainLocal()...), "ship the changes to the result"
 	}
-	if q.Kind == Insert {
+	if q.Kind == Insert || q.Source.IsReadByCloud() {
 		return steps
 	}
 	return append(steps, shipped)
@@ -90,6 +94,9 @@ func (q *Query) ExplainSink() []string {
 
 // ExplainOptions returns what a view's options mean, for people to read.
 func (q *Query) ExplainOptions() []string {
+	if len(q.GatewayParts()) == 0 {
+		return nil
+	}
 	lines := []string{"offload: auto, so each gateway picks the cut", "priority: no", "backfill: no"}
 	if q.Pin != "" {
 		lines[0] = "offload: pinned to " + q.Pin
@@ -112,6 +119,9 @@ func (q *Query) ExplainCuts() (lines []string) {
 			}
 		}
 		return lines
+	}
+	if q.Source.IsReadByCloud() {
+		return []string{"nothing crosses a link, as the cloud reads " + q.Source.Name}
 	}
 	partials, rows := "each result row: "+nameList(q.Shipped), "each row that passes the filters: "+nameList(q.RowColumns)
 	if q.Owner != nil {

@@ -34,7 +34,11 @@ func (c *compiler) viewOptions(q *Query, options []sql.Set) error {
 		}
 		values[key], places[key] = value, option.Key.At
 	}
-	for _, part := range q.Parts() {
+	if len(options) > 0 && len(q.GatewayParts()) == 0 {
+		return c.source.Error(options[0].Key.At, fmt.Sprintf("the option %s is for gateways, and the cloud reads all of %s's tables", options[0].Key.Text, q.Name),
+			"remove it; to read a table from its start again, rename the table")
+	}
+	for _, part := range q.GatewayParts() {
 		if err := c.applyOptions(part, values, places); err != nil {
 			return err
 		}

@@ -38,6 +38,9 @@ func (c *compiler) addQuery(q *Query, r *relation) error {
 	} else {
 		err = c.planGraph(q, r)
 	}
+	if err == nil {
+		err = q.checkPlaces()
+	}
 	if c.job.Queries = append(c.job.Queries, q); q.Graph != nil {
 		c.job.Queries = append(c.job.Queries, q.Graph.Feeds...)
 	}
@@ -142,7 +145,7 @@ func tailOf(name string, stages []Stage) *Select {
 // so that a view keeps its rows when its table gains one.
 func (q *Query) fingerprint() string {
 	t := q.Source
-	text := fmt.Appendf(nil, "%q %q %q%s", t.Name, t.Options["connector"], t.Options["format"], t.KeyMeaning())
+	text := fmt.Appendf(nil, "%q %q %q%s", t.Name, t.Options["connector"], t.Options["format"], t.KeyMeaning()+t.placeMeaning())
 	for _, transform := range []Transform{q.Input.Transform, q.Output} {
 		text = append(text, transform.meaning()...)
 	}

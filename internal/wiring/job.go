@@ -10,7 +10,8 @@ import (
 // Job is a planned job with the endpoints of the tables that its queries use.
 type Job struct {
 	*plan.Job
-	Sources []Endpoint // in the order of first use
+	// Sources has those on gateways and, after FindCloudSources, the others, each in the order of first use.
+	Sources []Endpoint
 	// Sinks has those on gateways and, after FindCloudSinks, the others.
 	Sinks map[*plan.Query]Sink
 }
@@ -25,18 +26,34 @@ func Compile(set connectors.Set, file, text string) (*Job, error) {
 	if len(job.Queries) == 0 {
 		return nil, fmt.Errorf("%s: the job has no query\nhint: add a CREATE MATERIALIZED VIEW, an INSERT INTO or a final SELECT", file)
 	}
-	read := map[*plan.Table]bool{}
-	for _, q := range job.Queries {
-		if q.Graph == nil && !read[q.Source] {
-			read[q.Source] = true
-			source, err := FindSource(set, q.Source)
-			if err != nil {
-				return nil, err
-			}
-			job.Sources = append(job.Sources, source)
-		}
+	if err := job.findSources(set, false); err != nil {
+		return nil, err
 	}
 	return job, job.findSinks(set, plan.Insert)
+}
+
+// FindCloudSources checks the sources that gateways have no connectors for.
+func (j *Job) FindCloudSources(set connectors.Set) error { return j.findSources(set, true) }
+
+func (j *Job) findSources(set connectors.Set, inCloud bool) error {
+	read := map[*plan.Table]bool{}
+	for _, q := range j.Queries {
+		if q.Graph != nil || read[q.Source] || q.Source.IsReadByCloud() != inCloud {
+			continue
+		}
+		source, err := FindSource(set, q.Source)
+		if err != nil {
+			return err
+		}
+		switch spec, name := source.Connector.Source, source.Connector.Name; {
+		case inCloud && !spec.InCloud:
+			return q.Source.OptionError(plan.RunsOnOption, fmt.Sprintf("the cloud can't read from the %s connector", name), "remove the option")
+		case !inCloud && spec.InCloud && !spec.OnGateway:
+			return q.Source.OptionError(plan.RunsOnOption, fmt.Sprintf("only the cloud can read from the %s connector", name), "write 'runs-on' = 'cloud'")
+		}
+		j.Sources, read[q.Source] = append(j.Sources, source), true
+	}
+	return nil
 }
 
 // FindCloudSinks checks the sinks that gateways have no connectors for.
@@ -65,7 +82,7 @@ func (j *Job) findSinks(set connectors.Set, kind plan.Kind) (err error) {
 // CheckFleet says why the job can't run on gateways, if it can't.
 func (j *Job) CheckFleet() error {
 	for _, source := range j.Sources {
-		if !source.IsLive() || !source.Connector.Source.OnGateway {
+		if !source.IsLive() || !source.Connector.Source.OnGateway && !source.Table.IsReadByCloud() {
 			return source.Table.OptionError("connector", fmt.Sprintf("gateways have no %s source", source.Connector.Name),
 				"run this job with `blinklist run`, or read from mqtt")
 		}
@@ -85,6 +102,12 @@ func (j *Job) CheckAlerts() error {
 		if t := q.FetchedByKey(); t != nil && q.Kind == plan.Insert {
 			return q.Error("this alert would need the cloud, which fetches the rows of "+t.Name+" by key",
 				"a gateway raises alerts alone: sync the table to it with 'lookup.cache' = 'FULL'")
+		}
+		for _, part := range q.Parts() {
+			if q.Kind == plan.Insert && q.Owner == nil && part.Source.IsReadByCloud() {
+				return q.Error("this alert would need the cloud, which reads "+part.Source.Name,
+					"have the cloud write it, with 'runs-on' = 'cloud' in the options of "+q.Sink.Name)
+			}
 		}
 		if q.NeedsCloud != "" {
 			return q.Error("this alert would need the cloud: "+q.NeedsCloud,

@@ -74,6 +74,7 @@ type fleet struct {
 	stopCloud   func(crash bool)
 	directory   directory
 	destination destination
+	topic       sharedTopic
 }
 
 // long keeps a test out of the short run, which is for the race detector: that takes eight times as long.
@@ -162,7 +163,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	machine.Wall = func() time.Time { return f.now().Add(time.Duration(f.cloudSkew.Load())) }
 	unplug := f.network.PlugCloud(machine)
 	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store}
-	config.Connectors.Connectors = append(config.Connectors.Connectors, f.destination.connector())
+	config.Connectors.Connectors = append(config.Connectors.Connectors, f.destination.connector(), f.topic.connector())
 	if f.stateMemory > 0 {
 		config.Dir, config.StateMemoryBytes = cmp.Or(f.spillDir, f.t.TempDir()), f.stateMemory
 	}

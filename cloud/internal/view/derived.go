@@ -73,7 +73,10 @@ func NewDerived(id offload.QueryID, job *plan.Job, query *plan.Query, feeds []*V
 		runs: map[string]*run{}, changed: map[string]bool{},
 	}
 	for i, feed := range feeds {
-		feed.owner, feed.number = d, i
+		// A table that no gateway reads yet is carried along with those that the cloud reads, so that the first one sets no time back.
+		if feed.owner, feed.number = d, i; feed.Query.Scope == nil {
+			feed.scope(wholeFleet)
+		}
 	}
 	if feeds[0].Query.Scope == nil {
 		d.changed[wholeFleet] = true // an aggregate of no rows may have a result

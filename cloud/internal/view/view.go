@@ -93,6 +93,9 @@ func (v *View) scopeOf(gateway ingest.Gateway) string {
 		return wholeFleet
 	}
 	hash := sha256.New()
+	if v.Query.Source.IsReadByCloud() { // it has no labels, but no gateway that lacks them shares a group with it
+		_, _ = fmt.Fprint(hash, gateway.Name) // hashes never fail
+	}
 	for _, key := range v.Query.Scope {
 		value, present := gateway.Metadata(key.Key)
 		_, _ = fmt.Fprintf(hash, "%t %q,", present, value) // hashes never fail

@@ -58,7 +58,7 @@ func (p plans) Job(version uint64) (job *chain.Job, err error) {
 	if len(p.planned) >= maxPlannedJobs {
 		clear(p.planned)
 	}
-	if job, err = chain.Compile(p.formats, stored); err == nil {
+	if job, err = chain.CompileForCloud(p.formats, stored); err == nil {
 		p.planned[version] = job
 		p.fill(job.Name, job.Job.Job)
 	}

@@ -52,7 +52,7 @@ func (s *State) findTable(version uint64, name string) (source wiring.Endpoint, 
 		return source, "", err
 	}
 	for _, source := range planned.Sources {
-		if source.Table.Name == name {
+		if source.Table.Name == name && !source.Table.IsReadByCloud() {
 			return source, planned.Name, nil
 		}
 	}
@@ -112,7 +112,7 @@ func (s *State) followBackfills(replaced, applied offload.Job) {
 		return
 	}
 	for id, query := range job.Views {
-		hadTable := slices.ContainsFunc(before.Sources, func(e wiring.Endpoint) bool { return e.Table.Name == query.Source.Name })
+		hadTable := slices.ContainsFunc(before.Sources, func(e wiring.Endpoint) bool { return e.Table.Name == query.Source.Name && !e.Table.IsReadByCloud() })
 		if was := before.Views[id]; !query.Backfill {
 			s.Views[id].AbandonBackfills()
 		} else if hadTable && (was == nil || !was.Backfill) {

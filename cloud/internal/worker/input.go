@@ -21,6 +21,7 @@ var inputFormat = statecodec.Format{Kind: 'I', Version: 1, MaxBytes: offload.Max
 const (
 	lookedTag = iota + 1
 	reportTag
+	readingTag
 )
 
 // Input is one record of the intake stream. It holds all that the worker may know of the time and
@@ -29,6 +30,7 @@ type Input struct {
 	At int64
 	// Catalog is the number of the last event to take effect before this input.
 	Catalog uint64
+	// Gateway is the sender's id, which is a Source's with a Reading.
 	Gateway uint64
 	// Envelope has no frame in a tick.
 	Envelope offload.Envelope
@@ -36,8 +38,10 @@ type Input struct {
 	Refused string
 	// Looked is nil unless the input is from a lookup table.
 	Looked *Looked
-	// Report is nil unless it is from a sink.
+	// Report is nil unless it is from a sink's courier, or ends a source.
 	Report *Report
+	// Reading is nil unless it is from a source.
+	Reading *Reading
 }
 
 // Encode returns the input as a frame.
@@ -55,6 +59,9 @@ func (in Input) Encode(framer *statecodec.Framer) []byte {
 		report, _ := json.Marshal(in.Report) // strings, integers and zero times only
 		w.Uint(reportTag)
 		w.Bytes(report)
+	case in.Reading != nil:
+		w.Uint(readingTag)
+		in.Reading.write(&w)
 	}
 	return framer.Append(nil, inputFormat, w.Data)
 }
@@ -75,6 +82,8 @@ func DecodeInput(framer *statecodec.Framer, frame []byte) (Input, error) {
 		in.Looked = readLooked(r)
 	case reportTag:
 		err = statecodec.Snapshot{"report": r.Bytes()}.Get("report", &in.Report)
+	case readingTag:
+		in.Reading = readReading(r)
 	default:
 		r.Fail("an input is of an unknown kind")
 	}

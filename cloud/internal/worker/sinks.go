@@ -25,11 +25,13 @@ const (
 	publishBytes    = 8 << 20
 )
 
-// Report is what a sink's courier tells the worker. It is stored as JSON.
+// Report is what a sink's courier or a source's reader tells the worker. It is stored as JSON.
 type Report struct {
 	Rejects []rejects.Reject `json:"rejects,omitempty"`
 	// Drained is a query that is gone, and whose rows have now been delivered or given up.
 	Drained offload.QueryID `json:"drained,omitempty"`
+	// Forgotten is a source that is gone, and has now been removed from its outside system too, if that could be done.
+	Forgotten uint64 `json:"forgotten,omitempty"`
 }
 
 // planSink gives an INSERT its queue, and returns what takes its results.
@@ -59,7 +61,7 @@ func (s *State) takeReport(r *Report) {
 		reject.Time = time.UnixMicro(s.At)
 		s.Rejects.Add(reject)
 	}
-	if s.Sinks[r.Drained] != nil {
+	if s.forgetSource(r.Forgotten); s.Sinks[r.Drained] != nil {
 		delete(s.Sinks, r.Drained)
 		s.drained = append(s.drained, r.Drained)
 	}

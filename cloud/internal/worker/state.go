@@ -29,6 +29,8 @@ type State struct {
 	Derived map[offload.QueryID]*view.Derived
 	// Sinks has a queue for each INSERT among the Derived, and for those that are gone until it has drained.
 	Sinks map[offload.QueryID]*outflow.Queue
+	// Sources has each table that the cloud reads, and those that are gone until they have been forgotten.
+	Sources map[uint64]*Source
 	// Senders holds the gateways that have delivered a segment.
 	Senders map[uint64]Sender
 	Rejects rejects.List
@@ -47,8 +49,9 @@ type State struct {
 	cache              *spill.Cache
 	budget, unmeasured int64
 
-	// drained are the sinks that the next commit deletes.
+	// drained are the sinks that the next commit deletes, and forgotten the sources.
 	drained        []offload.QueryID
+	forgotten      []*Source
 	changedSenders map[uint64]bool
 	savedRejects   statecodec.Digest
 	// rebase says that keys are stored which no view would delete.
@@ -98,7 +101,7 @@ func (s *State) applyEvent(e catalog.Event) error {
 	switch {
 	case e.Attached != nil:
 		for _, v := range s.Views {
-			if slices.Contains(e.Attached.Jobs, s.catalog.Jobs[v.Job].ID) {
+			if slices.Contains(e.Attached.Jobs, s.catalog.Jobs[v.Job].ID) && !v.Query.Source.IsReadByCloud() {
 				s.join(v, e.Attached.Gateway, e.At)
 			}
 		}
@@ -108,13 +111,14 @@ func (s *State) applyEvent(e catalog.Event) error {
 		}
 	case e.RemovedJob != "":
 		s.dropViews(e.RemovedJob, nil, e.At)
+		s.planSources(e.RemovedJob, nil, e.At)
 	case e.Applied != nil:
 		s.dropViews(e.Applied.Name, e.Applied.Queries, e.At)
 		created, err := s.planViews(*e.Applied)
 		// A new view waits for every gateway that ran its job, even one that is offline now.
 		for _, v := range created {
 			for id, gateway := range s.catalog.Gateways {
-				if !gateway.Removed && slices.Contains(gateway.Jobs, e.Applied.ID) {
+				if !gateway.Removed && slices.Contains(gateway.Jobs, e.Applied.ID) && !v.Query.Source.IsReadByCloud() {
 					s.join(v, id, e.At)
 					if newest, ok := s.Senders[id].Consumed[consumedKey(e.Applied.ID, v.Query.Source.Name)]; ok {
 						v.Predate(id, newest)
@@ -122,7 +126,7 @@ func (s *State) applyEvent(e catalog.Event) error {
 				}
 			}
 		}
-		if err == nil && replaced.ID == e.Applied.ID {
+		if s.planSources(e.Applied.Name, created, e.At); err == nil && replaced.ID == e.Applied.ID {
 			s.followBackfills(replaced, *e.Applied)
 		}
 		return err
@@ -133,6 +137,9 @@ func (s *State) applyEvent(e catalog.Event) error {
 func (s *State) join(v *view.View, id uint64, now int64) { v.Join(id, s.origin(id), now) }
 
 func (s *State) origin(id uint64) ingest.Gateway {
+	if src := s.Sources[id]; src != nil {
+		return ingest.Gateway{Name: src.Name()}
+	}
 	gateway := s.catalog.Gateways[id]
 	return ingest.Gateway{Name: gateway.Name, Labels: gateway.Labels}
 }
@@ -247,7 +254,7 @@ func (s *State) keepSamples(id uint64, encoded []byte) {
 }
 
 func (s *State) keepSample(id uint64, sample rejects.Reject) {
-	sample.Gateway = s.catalog.Gateways[id].Name
+	sample.Gateway = s.origin(id).Name
 	if year := sample.Time.UTC().Year(); year < 1 || year > 9999 {
 		sample.Time = time.UnixMicro(s.At)
 	}
@@ -255,7 +262,7 @@ func (s *State) keepSample(id uint64, sample rejects.Reject) {
 }
 
 func (s *State) reject(id uint64, kind rejects.Kind, source string, payload []byte, reason string) {
-	name := s.catalog.Gateways[id].Name
+	name := s.origin(id).Name
 	s.Rejects.Add(rejects.Reject{Time: time.UnixMicro(s.At), Gateway: name, Kind: kind, Source: source, Reason: reason, Payload: rejects.Text(payload)})
 	if kind != rejects.Late {
 		s.log.Warn(reason, "gateway", name, "source", source)

@@ -41,6 +41,7 @@ func (s *State) save(put keyed.Put, everything bool) error {
 	s.saveRequests(small, everything)
 	s.saveTables(small, everything)
 	s.saveSinks(small)
+	s.saveSources(small)
 	for key, value := range small {
 		put(key, value)
 	}
@@ -86,7 +87,7 @@ func (w *Worker) loadState(ctx context.Context) (*State, error) {
 func (w *Worker) newState() *State {
 	return &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
-		Sinks:   map[offload.QueryID]*outflow.Queue{},
+		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{},
 		catalog: catalog.NewState(), log: w.log, changedSenders: map[uint64]bool{},
 		formats: w.formats, planned: map[uint64]*chain.Job{}, cache: spill.New(w.memory.Path), budget: w.memory.Bytes,
 		lookups: lookups{tables: map[uint64]*Table{}, unsaved: map[uint64]bool{}, plans: map[string][]*plan.Job{}},
@@ -119,7 +120,7 @@ func (s *State) restored(small statecodec.Snapshot) error {
 	for _, v := range s.Views {
 		v.Restored()
 	}
-	if err := errors.Join(s.loadSinks(small), s.loadTables(small)); err != nil {
+	if err := errors.Join(s.loadSinks(small), s.loadSources(small), s.loadTables(small)); err != nil {
 		return err
 	}
 	for _, v := range s.Views {

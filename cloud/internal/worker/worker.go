@@ -175,7 +175,9 @@ func (w *Worker) take(ctx context.Context, record streamlog.Record) error {
 		return err
 	}
 	var parts *finished
-	if unreadable == nil && segment != nil && in.Envelope.Lane != offload.History {
+	if unreadable == nil && in.Reading != nil {
+		parts = w.state.finishReading(in, segment)
+	} else if unreadable == nil && segment != nil && in.Envelope.Lane != offload.History {
 		parts = w.state.finish(in.Gateway, segment.Parts, in.Envelope.Boots, in.At)
 	}
 	w.apply(record.Sequence, in, segment, parts, unreadable)
@@ -217,6 +219,10 @@ func (w *Worker) apply(sequence uint64, in Input, segment *offload.Segment, part
 		return
 	}
 	switch s.At = in.At; {
+	case in.Reading != nil:
+		if s.applyReading(in, segment, parts) {
+			w.Asking.Raise()
+		}
 	case segment != nil:
 		if s.applySegment(in, segment, parts) {
 			w.Asking.Raise()
@@ -279,5 +285,5 @@ func (w *Worker) trim(ctx context.Context) error {
 		}
 		delete(w.state.changedSenders, id)
 	}
-	return errors.Join(w.intake.Trim(ctx, TickSubject, w.state.Input), w.commits.trim(ctx))
+	return errors.Join(w.trimSources(ctx), w.intake.Trim(ctx, TickSubject, w.state.Input), w.commits.trim(ctx))
 }
