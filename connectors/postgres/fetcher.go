@@ -4,9 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -15,11 +13,8 @@ import (
 	"github.com/blinklist/blinklist/internal/column"
 )
 
-const (
-	// maxValues bounds the parameters of one statement.
-	maxValues    = 500
-	closeTimeout = time.Second
-)
+// maxValues bounds the parameters of one statement.
+const maxValues = 500
 
 // fetcher has the server spell each row as JSON, so that its types fit columns as a payload's do.
 type fetcher struct {
@@ -60,12 +55,8 @@ func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(conne
 	return f.queryFitting(ctx, values, each)
 }
 
-func (f *fetcher) connect(ctx context.Context) error {
-	config, err := connectionConfig(f.config)
-	if err != nil {
-		return err
-	}
-	if f.conn, err = pgconn.ConnectConfig(ctx, config); err != nil {
+func (f *fetcher) connect(ctx context.Context) (err error) {
+	if f.conn, err = connect(ctx, f.config); err != nil {
 		return err
 	}
 	table := f.config.Options["table-name"]
@@ -79,14 +70,11 @@ func (f *fetcher) connect(ctx context.Context) error {
 	}
 	f.names = map[string]string{}
 	for _, field := range f.request.Columns {
-		name := field.Name
-		if !slices.Contains(known, name) {
-			name = strings.ToLower(name)
-		}
-		if !slices.Contains(known, name) {
+		i := indexOfColumn(known, field.Name)
+		if i < 0 {
 			return fmt.Errorf("%s has no column %s in the database; it has %s", table, field.Name, strings.Join(known, ", "))
 		}
-		f.names[field.Name] = quote(name)
+		f.names[field.Name] = quote(known[i])
 	}
 	return nil
 }
@@ -167,10 +155,6 @@ func (f *fetcher) statement(values int) string {
 }
 
 func (f *fetcher) Close() {
-	if f.conn != nil {
-		ctx, cancel := context.WithTimeout(context.Background(), closeTimeout)
-		defer cancel()
-		_ = f.conn.Close(ctx) // nothing was written
-		f.conn = nil
-	}
+	disconnect(f.conn)
+	f.conn = nil
 }

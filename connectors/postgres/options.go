@@ -1,14 +1,16 @@
-// Package postgres looks rows up in PostgreSQL, under the names of Flink's JDBC connector.
-// docs/lookups.md describes its options.
+// Package postgres writes rows to PostgreSQL and looks them up there, under the names of Flink's JDBC
+// connector. docs/postgresql.md and docs/lookups.md describe its options.
 package postgres
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/url"
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -18,7 +20,13 @@ import (
 
 // Connector returns the 'jdbc' connector.
 func Connector() connectors.Connector {
-	return connectors.Connector{Name: "jdbc", Lookup: &connectors.Lookup{Options: knownOptions(), Format: "json", NewFetcher: newFetcher}}
+	return connectors.Connector{
+		Name:   "jdbc",
+		Lookup: &connectors.Lookup{Options: knownOptions(), Format: "json", NewFetcher: newFetcher},
+		Sink: &connectors.SinkSpec{
+			Options: knownOptions(), Formats: []string{"json"}, Appends: true, Upserts: true, Guarantee: guarantee, New: newSink,
+		},
+	}
 }
 
 var tableName = regexp.MustCompile(`^(?:[\pL_][\pL\d_$]*|"[^"\x00]+")(?:\.(?:[\pL_][\pL\d_$]*|"[^"\x00]+"))?$`)
@@ -37,7 +45,7 @@ func knownOptions() []connectors.Option {
 		}},
 		{Name: "username"},
 		{Name: "password"},
-		{Name: "driver", Check: scalar.Only("org.postgresql.Driver", "no other database can be read")},
+		{Name: "driver", Check: scalar.Only("org.postgresql.Driver", "no other database is supported")},
 	}
 }
 
@@ -52,7 +60,7 @@ var parameters = []string{
 func parseURL(value string) (*url.URL, error) {
 	u, err := url.Parse(strings.TrimPrefix(value, "jdbc:"))
 	if err != nil || u.Scheme != "postgresql" && u.Scheme != "postgres" || u.Host == "" {
-		return nil, errors.New("expected jdbc:postgresql://host:port/database; no other database can be read")
+		return nil, errors.New("expected jdbc:postgresql://host:port/database; no other database is supported")
 	}
 	given, err := url.ParseQuery(u.RawQuery)
 	if err != nil {
@@ -100,4 +108,21 @@ func connectionConfig(config connectors.Config) (*pgconn.Config, error) {
 	parsed.DialFunc = config.Dial
 	parsed.RuntimeParams["timezone"], parsed.RuntimeParams["client_encoding"] = "UTC", "UTF8"
 	return parsed, nil
+}
+
+func connect(ctx context.Context, config connectors.Config) (*pgconn.PgConn, error) {
+	parsed, err := connectionConfig(config)
+	if err != nil {
+		return nil, err
+	}
+	return pgconn.ConnectConfig(ctx, parsed)
+}
+
+// disconnect rolls back whatever is not committed.
+func disconnect(conn *pgconn.PgConn) {
+	if conn != nil {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = conn.Close(ctx) // the socket is closed in any case
+	}
 }

@@ -97,7 +97,7 @@ func (s *Server) Restart() {
 	s.t.Helper()
 	s.Stop()
 	host, port, _ := net.SplitHostPort(s.address)
-	command := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-F")
+	command := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-F", "-c", "timezone=UTC")
 	output, err := command.StderrPipe()
 	s.must(err)
 	s.must(command.Start())
@@ -134,8 +134,11 @@ func (s *Server) Stop() {
 	s.stop = func() {}
 }
 
-// Exec runs statements.
-func (s *Server) Exec(statements string) {
+// Address returns the host and port.
+func (s *Server) Address() string { return s.address }
+
+// Exec runs statements, and returns the last one's rows as text. NULL is "NULL".
+func (s *Server) Exec(statements string) (rows [][]string) {
 	s.t.Helper()
 	config, err := pgconn.ParseConfig(strings.TrimPrefix(s.URL, "jdbc:"))
 	s.must(err)
@@ -143,5 +146,16 @@ func (s *Server) Exec(statements string) {
 	conn, err := pgconn.ConnectConfig(s.t.Context(), config)
 	s.must(err)
 	defer func() { _ = conn.Close(s.t.Context()) }()
-	s.must(conn.Exec(s.t.Context(), statements).Close())
+	results, err := conn.Exec(s.t.Context(), statements).ReadAll()
+	s.must(err)
+	for _, values := range results[len(results)-1].Rows {
+		row := make([]string, len(values))
+		for i, value := range values {
+			if row[i] = string(value); value == nil {
+				row[i] = "NULL"
+			}
+		}
+		rows = append(rows, row)
+	}
+	return rows
 }

@@ -1,6 +1,7 @@
 package system
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -18,6 +19,8 @@ type relay struct {
 	requests int
 	reached  chan struct{}
 	deaf     bool
+	// words, if set, are in each answer that counts.
+	words string
 }
 
 func startRelay(t testing.TB, to string) *relay {
@@ -68,9 +71,11 @@ func (r *relay) serve(client net.Conn, to string) {
 // answer counts each as the end of a request, so the system has acted on the one whose answer is lost.
 func (r *relay) answer(client net.Conn, data []byte) (int, error) {
 	r.mutex.Lock()
-	if r.requests--; r.requests == 0 {
-		r.deaf = true
-		close(r.reached)
+	if bytes.Contains(data, []byte(r.words)) {
+		if r.requests--; r.requests == 0 {
+			r.deaf = true
+			close(r.reached)
+		}
 	}
 	deaf := r.deaf
 	r.mutex.Unlock()
@@ -91,9 +96,12 @@ func (r *relay) setDown(down bool) {
 }
 
 // interrupt is that of a destination.
-func (r *relay) interrupt(step int) (<-chan struct{}, func()) {
+func (r *relay) interrupt(step int) (<-chan struct{}, func()) { return r.interruptAt(step, "") }
+
+// interruptAt counts only the answers that have some words.
+func (r *relay) interruptAt(step int, words string) (<-chan struct{}, func()) {
 	r.mutex.Lock()
 	defer r.mutex.Unlock()
-	r.requests, r.reached = step, make(chan struct{})
+	r.requests, r.words, r.reached = step, words, make(chan struct{})
 	return r.reached, func() { r.setDown(false) }
 }

@@ -1,0 +1,6 @@
+apiVersion: 1
+providers:
+  - name: Blinklist
+    type: file
+    options:
+      path: $RESULTS_DASHBOARDS
