@@ -3,7 +3,9 @@ package all
 
 import (
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/opensearch"
 	"github.com/blinklist/blinklist/connectors/postgres"
+	"github.com/blinklist/blinklist/connectors/prometheus"
 	"github.com/blinklist/blinklist/connectors/rest"
 	"github.com/blinklist/blinklist/connectors/standard"
 )
@@ -13,7 +15,9 @@ func Connectors() connectors.Set {
 	set := standard.Connectors()
 	set.Connectors = append(set.Connectors,
 		postgres.Connector(),
+		prometheus.Connector(),
 		rest.Connector(),
 	)
+	set.Connectors = append(set.Connectors, opensearch.Connectors()...)
 	return set
 }

@@ -1,0 +1,162 @@
+package prometheus
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"math"
+	"net/http"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/klauspost/compress/snappy"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/certs"
+	"github.com/blinklist/blinklist/connectors/internal/web"
+)
+
+const (
+	writePath, queryPath = "/api/v1/write", "/api/v1/query"
+	maxAnswerBytes       = 32 << 20
+)
+
+// receiver is the server that samples go to.
+type receiver struct {
+	config connectors.Config
+	files  certs.Files
+	// queryURL is nil if there is none to be guessed.
+	writeURL, queryURL *url.URL
+	clients            map[*url.URL]*http.Client
+}
+
+// newReceiver takes options that have passed their checks.
+func newReceiver(config connectors.Config) (r *receiver, err error) {
+	r = &receiver{config: config, clients: map[*url.URL]*http.Client{}}
+	r.writeURL, _ = url.Parse(config.Options[urlOption])
+	if text, set := config.Options[queryOption]; set {
+		r.queryURL, _ = url.Parse(text)
+	} else if base, usual := strings.CutSuffix(r.writeURL.Path, writePath); usual {
+		r.queryURL = new(*r.writeURL)
+		r.queryURL.Path = base + queryPath
+	}
+	r.files, err = certs.Of(config.Options)
+	return r, err
+}
+
+type answer struct {
+	status int
+	body   []byte
+}
+
+func (a answer) String() string {
+	line, _, _ := strings.Cut(string(a.body), "\n")
+	return strings.TrimSuffix(fmt.Sprintf("%d %s: %.300s", a.status, http.StatusText(a.status), strings.ToValidUTF8(line, "")), ": ")
+}
+
+// send returns an objection if the server will never take all of the samples.
+func (r *receiver) send(ctx context.Context, samples []sample) (objection string, err error) {
+	a, err := r.post(ctx, r.writeURL, snappy.Encode(nil, encode(samples)), http.Header{
+		"Content-Type": {"application/x-protobuf"}, "Content-Encoding": {"snappy"}, "X-Prometheus-Remote-Write-Version": {"0.1.0"},
+	})
+	switch {
+	case err != nil || a.status/100 == 2:
+		return "", err
+	case a.status == http.StatusBadRequest, a.status == http.StatusConflict, a.status == http.StatusRequestEntityTooLarge,
+		a.status == http.StatusInternalServerError && bytes.HasPrefix(a.body, []byte("too old sample")): // as Prometheus 2.42 has it
+		return a.String(), nil
+	case a.status == http.StatusTooManyRequests, a.status >= 500:
+		return "", fmt.Errorf("the server can't take samples now: %s", a)
+	case a.status == http.StatusUnauthorized, a.status == http.StatusForbidden:
+		return "", fmt.Errorf("%s; check 'username' and 'password', or '%sAuthorization'", a, headerPrefix)
+	}
+	return "", fmt.Errorf("%s; check '%s', which for Prometheus ends in %s, and that it runs with --web.enable-remote-write-receiver", a, urlOption, writePath)
+}
+
+// query returns the values that a series has from one millisecond through another, or nil if the server doesn't tell.
+// Of its answers only "later" is an error, so that a server which takes no queries still gets its samples.
+func (r *receiver) query(ctx context.Context, of *series, first, last int64) (map[int64]float64, error) {
+	if r.queryURL == nil {
+		return nil, nil
+	}
+	var matchers []string
+	for _, l := range of.labels {
+		matchers = append(matchers, l.name+"="+strconv.Quote(l.value))
+	}
+	form := url.Values{
+		"query": {fmt.Sprintf("{%s}[%dms]", strings.Join(matchers, ","), last-first+1)}, // since version 3, a range lacks its start
+		"time":  {time.UnixMilli(last).UTC().Format(time.RFC3339Nano)},
+	}
+	a, err := r.post(ctx, r.queryURL, []byte(form.Encode()), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
+	if err != nil {
+		return nil, fmt.Errorf("asking '%s' which samples are stored: %w", queryOption, err)
+	}
+	if a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable {
+		return nil, fmt.Errorf("asking '%s' which samples are stored: %s", queryOption, a)
+	}
+	return valuesIn(a.body, len(of.labels)), nil
+}
+
+// valuesIn passes over the series that have further labels, which a selector matches too.
+func valuesIn(body []byte, labels int) map[int64]float64 {
+	var matrix struct {
+		Status string
+		Data   struct {
+			Result []struct {
+				Metric map[string]string
+				Values [][2]any
+			}
+		}
+	}
+	if json.Unmarshal(body, &matrix) != nil || matrix.Status != "success" {
+		return nil
+	}
+	values := map[int64]float64{}
+	for _, found := range matrix.Data.Result {
+		for _, pair := range found.Values {
+			if len(found.Metric) == labels {
+				values[int64(math.Round(numberOf(pair[0])*1000))] = numberOf(pair[1])
+			}
+		}
+	}
+	return values
+}
+
+func (r *receiver) post(ctx context.Context, to *url.URL, body []byte, header http.Header) (answer, error) {
+	if r.clients[to] == nil {
+		security, err := r.files.Load(to.Hostname())
+		if err != nil {
+			return answer{}, err
+		}
+		r.clients[to] = web.NewClient(r.config, security)
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, to.String(), bytes.NewReader(body))
+	if err != nil {
+		return answer{}, web.WithoutURL(err)
+	}
+	request.Header = header
+	request.Header.Set("User-Agent", "blinklist")
+	if name := r.config.Options["username"]; name != "" {
+		request.SetBasicAuth(name, r.config.Options["password"])
+	}
+	web.SetHeaders(request, r.config.Options, headerPrefix)
+	response, err := r.clients[to].Do(request)
+	if err != nil {
+		return answer{}, web.WithoutURL(err)
+	}
+	defer func() { _ = response.Body.Close() }()
+	text, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	return answer{response.StatusCode, text}, err
+}
+
+func (r *receiver) Close() error {
+	for _, client := range r.clients {
+		client.CloseIdleConnections()
+	}
+	clear(r.clients)
+	return nil
+}
