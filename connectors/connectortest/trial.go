@@ -12,7 +12,8 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/connectors/standard"
+	"github.com/blinklist/blinklist/connectors/csv"
+	"github.com/blinklist/blinklist/connectors/json"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/outgoing"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -55,7 +56,7 @@ func newTrial(t *testing.T, d Destination, keyed bool) *trial {
 	job, err := plan.Compile("trial.sql", d.Table("target", x.target, keyed)+
 		"CREATE TABLE readings (device STRING, ts TIMESTAMP(3), v BIGINT) WITH ('connector' = 'mqtt'); INSERT INTO target SELECT * FROM readings")
 	x.must(err)
-	x.sink, err = wiring.FindSink(connectors.Set{Connectors: []connectors.Connector{d.Connector}, Formats: standard.Connectors().Formats}, job.Queries[0])
+	x.sink, err = wiring.FindSink(connectors.Set{Connectors: []connectors.Connector{d.Connector}, Formats: []connectors.Format{json.Format(), csv.Format()}}, job.Queries[0])
 	x.must(err)
 	x.encoder, err = outgoing.NewEncoder(x.sink, nil, number)
 	x.must(err)
