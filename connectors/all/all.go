@@ -3,6 +3,8 @@ package all
 
 import (
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/kafka"
+	"github.com/blinklist/blinklist/connectors/nats"
 	"github.com/blinklist/blinklist/connectors/opensearch"
 	"github.com/blinklist/blinklist/connectors/postgres"
 	"github.com/blinklist/blinklist/connectors/prometheus"
@@ -14,6 +16,9 @@ import (
 func Connectors() connectors.Set {
 	set := standard.Connectors()
 	set.Connectors = append(set.Connectors,
+		kafka.Connector(),
+		kafka.UpsertConnector(),
+		nats.Connector(),
 		postgres.Connector(),
 		prometheus.Connector(),
 		rest.Connector(),

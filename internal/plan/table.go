@@ -83,10 +83,11 @@ func (c *compiler) table(definition *sql.CreateTable) (*Table, error) {
 		source: c.source, at: definition.Name.At, optionsAt: map[string]sql.Position{},
 	}
 	for _, option := range definition.Options {
-		if _, again := t.Options[option.Key.Text]; again {
-			return nil, c.source.Error(option.Key.At, fmt.Sprintf("the option %.60q is given twice", option.Key.Text), "remove one of them")
+		key := optionName(definition, option.Key.Text)
+		if _, again := t.Options[key]; again {
+			return nil, c.source.Error(option.Key.At, fmt.Sprintf("the option %.60q is given twice", key), "remove one of them")
 		}
-		t.Options[option.Key.Text], t.optionsAt[option.Key.Text] = option.Value.Text, option.Key.At
+		t.Options[key], t.optionsAt[key] = option.Value.Text, option.Key.At
 	}
 	if err := t.checkPlace(); err != nil {
 		return nil, err

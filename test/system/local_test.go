@@ -91,7 +91,7 @@ func TestCheck(t *testing.T) {
 		with + "'topic' = 'a');":                                                      {"has no query"},
 		with + "'topic' = 'a/#');" + sink + "INSERT INTO s SELECT v FROM t;":          {"would come back as rows of t"},
 		with + "'topic' = 'b');" + sink + "INSERT INTO s SELECT COUNT(*) FROM t;":     {"can only append"},
-		strings.Replace(with, "mqtt", "kafka", 1) + "'topic' = 'a'); SELECT v FROM t": {"unknown connector 'kafka'", "mqtt"},
+		strings.Replace(with, "mqtt", "redis", 1) + "'topic' = 'a'); SELECT v FROM t": {"unknown connector 'redis'", "mqtt"},
 	} {
 		p := start(t, []string{}, "blinklist", "check", write(t, "job.sql", job))
 		if p.fails(words...); strings.Contains(p.stderr.String(), "hunter2") {
