@@ -9,6 +9,8 @@ type Format struct {
 	Options []Option
 	// Keyed says that its decoder honours column.Declared. Other formats are never given that.
 	Keyed bool
+	// Binary says that a payload may hold any byte, so that a file can't be cut into payloads at its lines.
+	Binary bool
 	// NewDecoder makes a decoder for a table's payload columns. A field of the type NULL is one that
 	// the job doesn't read: its values are passed over, and its vector gets NULLs.
 	NewDecoder func(fields []column.Field, options Options) (Decoder, error)

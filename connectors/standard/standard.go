@@ -3,10 +3,14 @@ package standard
 
 import (
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/cbor"
 	"github.com/blinklist/blinklist/connectors/csv"
 	"github.com/blinklist/blinklist/connectors/filesystem"
+	"github.com/blinklist/blinklist/connectors/influx"
 	"github.com/blinklist/blinklist/connectors/json"
 	"github.com/blinklist/blinklist/connectors/mqtt"
+	"github.com/blinklist/blinklist/connectors/raw"
+	"github.com/blinklist/blinklist/connectors/senml"
 	"github.com/blinklist/blinklist/connectors/webhook"
 )
 
@@ -21,6 +25,11 @@ func Connectors() connectors.Set {
 		Formats: []connectors.Format{
 			json.Format(),
 			csv.Format(),
+			raw.Format(),
+			cbor.Format(),
+			influx.Format(),
+			senml.Format(),
+			senml.CBORFormat(),
 		},
 	}
 }

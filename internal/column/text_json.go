@@ -20,9 +20,7 @@ func (v *Vector) AppendJSON(dst []byte, row int) []byte {
 	case Float, Double:
 		return appendJSONFloat(dst, v.Floats[row], floatBits(v.Type.Kind))
 	case String:
-		text := v.Bytes(row)
-		plain := PlainJSONPrefix(text)
-		return append(appendEscaped(append(append(dst, '"'), text[:plain]...), text[plain:]), '"')
+		return AppendJSONString(dst, v.Bytes(row))
 	case Date, Time:
 		return append(v.AppendText(append(dst, '"'), row), '"')
 	case Timestamp:
@@ -59,6 +57,15 @@ func AppendJSONObject(dst []byte, fields []Field, vectors []*Vector, row int) []
 	}
 	return append(dst, '}')
 }
+
+// AppendJSONString adds text to dst in quotes.
+func AppendJSONString(dst, text []byte) []byte {
+	plain := PlainJSONPrefix(text)
+	return append(appendEscaped(append(append(dst, '"'), text[:plain]...), text[plain:]), '"')
+}
+
+// AppendJSONDouble adds a DOUBLE to dst as AppendJSON does.
+func AppendJSONDouble(dst []byte, value float64) []byte { return appendJSONFloat(dst, value, 64) }
 
 func appendJSONFloat(dst []byte, value float64, size int) []byte {
 	value = rounded(value, size)

@@ -63,6 +63,15 @@ func (v *Vector) AppendTimestamp(text []byte, rules TimeRules) error {
 	return nil
 }
 
+// AppendInstant adds a TIMESTAMP that is given in microseconds. With an error it adds nothing.
+func (v *Vector) AppendInstant(value int64) error {
+	if value < startOfYear1 || value >= startOfYear10000 {
+		return fmt.Errorf("%d seconds from 1970 are outside the years 0001 to 9999", value/second)
+	}
+	v.AppendInt(cutToPrecision(value, v.Type.Precision))
+	return nil
+}
+
 var unitNames = map[time.Duration]string{
 	time.Second: "seconds", time.Millisecond: "milliseconds", time.Microsecond: "microseconds", time.Nanosecond: "nanoseconds",
 }

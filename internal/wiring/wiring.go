@@ -53,6 +53,10 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 	if err := e.checkOptions("format", plan.GatewayKeyOption); err != nil {
 		return e, err
 	}
+	if e.Format.Binary && e.Connector.Name == "filesystem" {
+		return e, table.OptionError("format", fmt.Sprintf("a file can't be read as %s", e.Format.Name),
+			"files are cut into payloads at their lines: convert it to JSON Lines, or send its payloads as messages")
+	}
 	for _, f := range table.Payload {
 		if f.Type.Declares() && !e.Format.Keyed {
 			return e, e.unfit(fmt.Errorf("column %s has a DEFAULT or the type JSON, which this format lacks: use a STRING, or COALESCE in a computed column", f.Name))

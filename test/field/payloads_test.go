@@ -68,6 +68,25 @@ var payloadCases = map[string]payloadCase{
 		view:     "SELECT k, SUM(JSON_VALUE(rest, 'lax $.co2' RETURNING INT)) AS co2, MIN(rest) AS one FROM t GROUP BY k", want: "a,1000,{co2:400}; b,,{}",
 		rejects: []string{`column rest: "nan"`},
 	},
+	"bare values and their arrival": {
+		columns: "v DOUBLE, ts TIMESTAMP(0) METADATA FROM 'timestamp'", options: "'format' = 'raw'", messages: under("in/d", "21.5", "-1.5\n", "nan", ""),
+		view: "SELECT ts, SUM(v) AS total, COUNT(*) AS n FROM t GROUP BY ts", want: "2026-03-01T10:01:00Z,20.0,3",
+		rejects: []string{`column v: "nan"`, "the payload is empty"},
+	},
+	"SenML with base names and relative times": {
+		columns: "n STRING, t TIMESTAMP(0), v DOUBLE", options: "'format' = 'senml'",
+		messages: under("in/d", `[{"bn":"d/","bt":-30,"n":"a","v":1},{"n":"b","t":10,"v":2},{"bt":1772359200,"n":"c","v":3}]`),
+		view:     "SELECT n, t, v FROM t", want: "d/a,2026-03-01T10:00:30Z,1.0; d/b,2026-03-01T10:00:40Z,2.0; d/c,2026-03-01T10:00:00Z,3.0",
+	},
+	"line protocol": {
+		columns: "room STRING, co2 INT, _time TIMESTAMP(0)", options: "'format' = 'influx'",
+		messages: under("in/d", "air,room=a co2=400i 1772359200000000000\nair,room=b co2=500i", "air,room=c"),
+		view:     "SELECT room, co2, _time FROM t", want: "a,400,2026-03-01T10:00:00Z; b,500,2026-03-01T10:01:00Z", rejects: []string{"invalid line protocol in line 1"},
+	},
+	"CBOR": {
+		columns: "v INT, ts TIMESTAMP(0)", options: "'format' = 'cbor'", messages: under("in/d", "\xa2\x61v\x18\xff\x62ts\xc1\x1a\x51\x4b\x67\xb0", "\xa1\xff"),
+		view: "SELECT v, ts FROM t", want: "255,2013-03-21T20:04:00Z", rejects: []string{"invalid CBOR at byte 1"},
+	},
 }
 
 func (g *gateway) publishLines(messages []string) {
@@ -90,7 +109,7 @@ func TestPayloadsAtEveryCutAndInHistory(t *testing.T) {
 				simulate(t, c.job(), func(t *testing.T, f *fleet) {
 					g := f.joinAt("north", cut)
 					g.expectCuts("result " + cut)
-					f.pass(dawn.Add(time.Minute).Sub(f.now()))
+					f.pass(dawn.Add(60500 * time.Millisecond).Sub(f.now()))
 					g.link(0, 0) // so that the rows are read long after they came, and again in a replay
 					g.publishLines(c.messages)
 					g.awaitAcks()
@@ -103,9 +122,36 @@ func TestPayloadsAtEveryCutAndInHistory(t *testing.T) {
 					for _, start := range c.rejects {
 						f.expect("SELECT COUNT(*) FROM _rejects WHERE reason LIKE '"+strings.ReplaceAll(start, "'", "''")+"%'", "1")
 					}
-					if got := g.local("2020-01-01", "2030-01-01", c.view+" ORDER BY 1 NULLS FIRST"); got.rows != c.want {
+					decoded := strings.Replace(c.view, "FROM t", "FROM t WHERE _decoded", 1)
+					if got := g.local("2020-01-01", "2030-01-01", decoded+" ORDER BY 1 NULLS FIRST"); got.rows != c.want {
 						t.Errorf("history gives %+v, want %s", got, c.want)
 					}
+				})
+			})
+		}
+	}
+}
+
+func TestTimesThatCountFromTheArrivalAreCorrectedWithIt(t *testing.T) {
+	for name, c := range map[string]payloadCase{
+		"senml":  {columns: "v INT, t TIMESTAMP(3), ts AS t", messages: under("in/d", `[{"t":-1,"v":1}]`)},
+		"influx": {columns: "v INT, _time TIMESTAMP(3), ts AS _time", messages: under("in/d", "m v=1i")},
+	} {
+		c.columns, c.options = c.columns+", WATERMARK FOR ts AS ts", "'format' = '"+name+"'"
+		c.view = "SELECT window_start, SUM(v) AS n FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) GROUP BY window_start, window_end"
+		for _, year := range []int{1970, 2150} {
+			t.Run(fmt.Sprint(name, " ", year), func(t *testing.T) {
+				simulate(t, c.job(), func(t *testing.T, f *fleet) {
+					g := f.join("north")
+					g.bootID = 7
+					g.restartOffline(time.Date(year, 1, 1, 0, 0, 0, 0, time.UTC).Sub(dawn))
+					f.pass(dawn.Add(90 * time.Second).Sub(f.now()))
+					g.publishLines(c.messages)
+					g.awaitAcks()
+					g.link(1, 1)
+					f.await("SELECT window_start, n FROM result", "2026-03-01T10:01:00.000Z,1")
+					g.publishLines(c.messages)
+					f.await("SELECT EXTRACT(YEAR FROM MIN(window_start)), SUM(n) FROM result WHERE _complete", "2026,2")
 				})
 			})
 		}

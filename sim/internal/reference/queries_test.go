@@ -121,6 +121,13 @@ func TestReadGivesTimesAndKeysAndRefusesWhatAGatewayDoes(t *testing.T) {
 	}
 }
 
+func TestTopicLevelsDefaultsAndJSONColumns(t *testing.T) {
+	newTrial(t, `CREATE TABLE t (a INT DEFAULT 7, r ROW<j JSON DEFAULT '[]'>, unread INT, rest JSON METADATA FROM 'payload.undeclared',
+		top STRING METADATA FROM 'topic.0', tail INT METADATA FROM 'topic.-1', beyond STRING METADATA FROM 'topic.9')`+connection+
+		"CREATE MATERIALIZED VIEW result AS SELECT a, r.j, rest, top, tail, beyond FROM t").
+		agree("declared", messagesOf(`{"a":1,"r":{"j":"x"},"unread":1,"b":[2]}`, `{"r":{}}`, `{"a":"N"}`), false)
+}
+
 func TestACSVHeaderHoldsOnlyForItsMessage(t *testing.T) {
 	newTrial(t, "CREATE TABLE t (a INT, b INT)"+strings.Replace(connection, "json", "csv", 1)+"CREATE MATERIALIZED VIEW result AS SELECT * FROM t").
 		agree("csv", messagesOf("b,a\n1,2\n3,4", "5,6", "7"), false)
