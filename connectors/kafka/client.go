@@ -69,6 +69,8 @@ func newClient(config connectors.Config, more ...kgo.Opt) (*kgo.Client, error) {
 	)...)
 }
 
+var errHandshake = errors.New("no TLS")
+
 func dial(ctx context.Context, config connectors.Config, security *tls.Config, network, address string) (net.Conn, error) {
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
@@ -81,14 +83,14 @@ func dial(ctx context.Context, config connectors.Config, security *tls.Config, n
 	secured := tls.Client(conn, security)
 	if err := secured.HandshakeContext(ctx); err != nil {
 		_ = conn.Close()
-		return nil, fmt.Errorf("TLS with %s: %w", address, err)
+		return nil, fmt.Errorf("%w with %s: %w", errHandshake, address, err)
 	}
 	return secured, nil
 }
 
 // advise adds the way out to the errors that an operator can mend.
 func advise(err error) error {
-	advice := ""
+	var advice string
 	switch {
 	case errors.Is(err, kerr.UnknownTopicOrPartition):
 		advice = "create the topic, or correct the option 'topic'"
@@ -102,12 +104,12 @@ func advise(err error) error {
 		advice = "if the topic is compacted, its records need a key: set 'key.fields'"
 	case errors.As(err, new(*tls.CertificateVerificationError)):
 		advice = "set '" + trustFileOption + "' to the authority that signed the brokers' certificates, and use a host name that is in them"
-	case errors.As(err, new(*kgo.ErrFirstReadEOF)), errors.As(err, new(tls.RecordHeaderError)):
+	case errors.As(err, new(*kgo.ErrFirstReadEOF)), errors.Is(err, errHandshake):
 		advice = "check that '" + protocolOption + "' is that of the brokers' listener"
 	case errors.Is(err, io.EOF):
 		advice = "the broker hung up, as it does when it stops, and as some do at a wrong password"
 	default:
 		return err
 	}
-	return fmt.Errorf("%w; %s", err, advice)
+	return fmt.Errorf("%w (%s)", err, advice)
 }

@@ -3,6 +3,7 @@ package kafka
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -37,6 +38,8 @@ type partition struct {
 	fetched int64
 	// end is where its committed records ended at the last fetch, and goal where they did at the first since a probe.
 	end, goal int64
+	// gap tells of what the last fetch skipped, until that has been reported.
+	gap string
 }
 
 type record struct {
@@ -153,7 +156,10 @@ func (all partitions) take(response *kmsg.FetchResponse, decompressor kgo.Decomp
 func (p *partition) take(answer *kmsg.FetchResponseTopicPartition, decompressor kgo.Decompressor) error {
 	options := kgo.ProcessFetchPartitionOpts{Offset: p.fetched, IsolationLevel: kgo.ReadCommitted(), Topic: p.topic, Partition: p.number}
 	got, next := kgo.ProcessFetchPartition(options, answer, decompressor, nil)
-	if got.Err != nil {
+	if huge, is := errors.AsType[*kgo.ErrDecompressTooLarge](got.Err); is && len(got.Records) == 0 {
+		next, p.gap = huge.NextOffset, fmt.Sprintf("offsets %d to %d of topic %s, partition %d, were skipped, as their batch unpacks to more than %d MiB: "+
+			"have its producer send smaller ones", huge.Offset, huge.NextOffset-1, p.topic, p.number, mostBatchBytes>>20)
+	} else if got.Err != nil && !is {
 		return p.fail(got.Err)
 	}
 	if p.fetched, p.end = next, got.LastStableOffset; p.goal == unknown {

@@ -40,7 +40,7 @@ func tableOptions() []connectors.Option {
 		{Name: guaranteeOption, Check: oneOf("exactly-once", "at-least-once")},
 		{Name: "sink.transactional-id-prefix"},
 		{Name: "properties.compression.type", Check: oneOf("none", "gzip", "snappy", "lz4", "zstd")},
-		{Name: sizeOption, Check: between(leastBatchBytes, 64<<20)},
+		{Name: sizeOption, Check: between(leastBatchBytes, mostBatchBytes)},
 	})
 }
 

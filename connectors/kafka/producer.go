@@ -20,8 +20,8 @@ import (
 )
 
 const (
-	sizeOption                         = "properties.max.request.size"
-	leastBatchBytes, defaultBatchBytes = 512, 1 << 20
+	sizeOption                                         = "properties.max.request.size"
+	leastBatchBytes, defaultBatchBytes, mostBatchBytes = 512, 1 << 20, 64 << 20
 	// positionFormat is the metadata of an offset that is a row's Number.
 	positionFormat = "blinklist row number 1"
 )

@@ -3,6 +3,7 @@ package kafka
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -17,7 +18,7 @@ const eventMessages, eventBytes = 2000, 512 << 10
 
 // read hands on records. It returns nil when the topics have other partitions than these.
 func (c *connection) read(ctx context.Context, all partitions) error {
-	decompressor, discovered := kgo.DefaultDecompressor(), time.Now()
+	decompressor, discovered := c.client.OptValue(kgo.WithDecompressor).(kgo.Decompressor), time.Now()
 	for {
 		c.probes.begin(all)
 		if len(all) == 0 {
@@ -59,14 +60,19 @@ func (c *connection) deliver(all partitions, records []record) []record {
 			r.from.held = nil // frees the fetch
 		}
 	}
-	moved := false
+	moved, gaps := false, []string(nil)
 	for _, p := range all {
+		if p.gap != "" {
+			gaps, p.gap = append(gaps, p.gap), ""
+		}
 		next := &c.position.Topics[p.topic].Next[p.number]
 		moved, *next = moved || *next != p.next(), p.next()
 	}
 	if moved {
 		state := c.position.encode()
-		c.handle(connectors.Event{Kind: connectors.Received, Messages: messages, State: state, Ack: func() { c.monitor.note(state) }})
+		c.handle(connectors.Event{
+			Kind: connectors.Received, Messages: messages, State: state, Gap: strings.Join(gaps, "; "), Ack: func() { c.monitor.note(state) },
+		})
 	}
 	return records
 }

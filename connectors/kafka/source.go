@@ -61,11 +61,11 @@ type connection struct {
 	probes  probes
 	// subscribed says that Subscribed was reported, and fetched that a fetch has worked. failures are those since the last.
 	subscribed, fetched bool
-	failures int
+	failures            int
 }
 
 func (c *connection) run(ctx context.Context) (err error) {
-	if c.client, err = newClient(c.config); err != nil {
+	if c.client, err = newClient(c.config, kgo.MaxDecompressBatchBytes(mostBatchBytes)); err != nil {
 		return err
 	}
 	defer c.client.Close()

@@ -172,6 +172,16 @@ func TestLossesAreReported(t *testing.T) {
 	}
 }
 
+func TestBatchThatUnpacksToTooMuchIsSkipped(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	c.send("a", 0, "before")
+	producer := c.client(kgo.ProducerBatchCompression(kgo.Lz4Compression()), kgo.ProducerBatchMaxBytes(mostBatchBytes+1000))
+	must(t, producer.ProduceSync(t.Context(), &kgo.Record{Topic: "a", Value: make([]byte, mostBatchBytes)}).FirstErr())
+	c.send("a", 0, "after")
+	c.read(c.config()).Expect("before after", "offsets 1 to 1 of topic a, partition 0, were skipped")
+}
+
 func TestLongerTopicOfTheSameNameIsReadFromItsStart(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1)

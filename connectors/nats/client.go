@@ -141,7 +141,7 @@ func (c *client) during(ctx context.Context, work func(context.Context) error) e
 
 // advise adds the way out to the errors that an operator can mend.
 func advise(err error) error {
-	advice := ""
+	var advice string
 	switch {
 	case errors.Is(err, nats.ErrAuthorization):
 		advice = "check 'username' and 'password', 'token', 'credentials-file' or 'nkey-file'"
