@@ -55,7 +55,7 @@ func (o outcome) isRefusal() bool {
 // failure adds the way out to what an operator can mend.
 func (o outcome) failure() error {
 	err := errors.New(strings.TrimSuffix(fmt.Sprintf("%d %s: %s", o.Status, http.StatusText(o.Status), o.Error), ": "))
-	advice := ""
+	var advice string
 	switch {
 	case o.Status == http.StatusTooManyRequests || o.Status >= 500:
 		return fmt.Errorf("%w: %w", errBusy, err)

@@ -103,7 +103,8 @@ func (s *sink) explain(err error) error {
 	if !ok {
 		return err
 	}
-	table, advice := s.config.Options["table-name"], ""
+	table := s.config.Options["table-name"]
+	var advice string
 	switch failure.Code {
 	case "28P01", "28000":
 		advice = "check 'username' and 'password', and the server's pg_hba.conf"

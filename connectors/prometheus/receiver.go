@@ -3,15 +3,11 @@ package prometheus
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
-	"math"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
-	"time"
 
 	"github.com/klauspost/compress/snappy"
 
@@ -75,55 +71,6 @@ func (r *receiver) send(ctx context.Context, samples []sample) (objection string
 		return "", fmt.Errorf("%s; check 'username' and 'password', or '%sAuthorization'", a, headerPrefix)
 	}
 	return "", fmt.Errorf("%s; check '%s', which for Prometheus ends in %s, and that it runs with --web.enable-remote-write-receiver", a, urlOption, writePath)
-}
-
-// query returns the values that a series has from one millisecond through another, or nil if the server doesn't tell.
-// Of its answers only "later" is an error, so that a server which takes no queries still gets its samples.
-func (r *receiver) query(ctx context.Context, of *series, first, last int64) (map[int64]float64, error) {
-	if r.queryURL == nil {
-		return nil, nil
-	}
-	var matchers []string
-	for _, l := range of.labels {
-		matchers = append(matchers, l.name+"="+strconv.Quote(l.value))
-	}
-	form := url.Values{
-		"query": {fmt.Sprintf("{%s}[%dms]", strings.Join(matchers, ","), last-first+1)}, // since version 3, a range lacks its start
-		"time":  {time.UnixMilli(last).UTC().Format(time.RFC3339Nano)},
-	}
-	a, err := r.post(ctx, r.queryURL, []byte(form.Encode()), http.Header{"Content-Type": {"application/x-www-form-urlencoded"}})
-	if err != nil {
-		return nil, fmt.Errorf("asking '%s' which samples are stored: %w", queryOption, err)
-	}
-	if a.status == http.StatusTooManyRequests || a.status == http.StatusServiceUnavailable {
-		return nil, fmt.Errorf("asking '%s' which samples are stored: %s", queryOption, a)
-	}
-	return valuesIn(a.body, len(of.labels)), nil
-}
-
-// valuesIn passes over the series that have further labels, which a selector matches too.
-func valuesIn(body []byte, labels int) map[int64]float64 {
-	var matrix struct {
-		Status string
-		Data   struct {
-			Result []struct {
-				Metric map[string]string
-				Values [][2]any
-			}
-		}
-	}
-	if json.Unmarshal(body, &matrix) != nil || matrix.Status != "success" {
-		return nil
-	}
-	values := map[int64]float64{}
-	for _, found := range matrix.Data.Result {
-		for _, pair := range found.Values {
-			if len(found.Metric) == labels {
-				values[int64(math.Round(numberOf(pair[0])*1000))] = numberOf(pair[1])
-			}
-		}
-	}
-	return values
 }
 
 func (r *receiver) post(ctx context.Context, to *url.URL, body []byte, header http.Header) (answer, error) {

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 	"strings"
 	"time"
@@ -87,9 +88,10 @@ func (s *sink) deliver(ctx context.Context, samples []sample, refused refusals) 
 //
 // A repeat is "out of order" just as a late sample is, so it asks what is stored before it reports a loss.
 func (s *sink) sift(ctx context.Context, samples []sample, refused refusals) error {
-	stored, checks := map[*series]map[int64]float64{}, true
+	var stored map[point]float64
+	askedThrough := int64(math.MinInt64)
 	isStored := func(x sample) bool {
-		value, has := stored[x.series][x.millis]
+		value, has := stored[point{x.series, x.millis}]
 		if has && !isSame(value, x.value) {
 			refused.addSample(x, changed)
 		}
@@ -109,27 +111,19 @@ func (s *sink) sift(ctx context.Context, samples []sample, refused refusals) err
 			continue
 		}
 		bad := part[0]
-		if checks && stored[bad.series] == nil {
-			if stored[bad.series], err = s.query(ctx, bad.series, bad.millis, lastOf(samples, bad.series)); err != nil {
+		if bad.millis > askedThrough {
+			asked := forOneQuery(samples)
+			if stored, err = s.query(ctx, asked); err != nil {
 				return err
 			}
-			checks = stored[bad.series] != nil
+			askedThrough = asked[len(asked)-1].millis
 		}
 		if !isStored(bad) {
-			refused.addSample(bad, explain(objection, stored[bad.series] != nil))
+			refused.addSample(bad, explain(objection, stored != nil))
 		}
 		samples, step = slices.DeleteFunc(slices.Clone(samples[1:]), isStored), 1
 	}
 	return nil
-}
-
-func lastOf(samples []sample, of *series) (millis int64) {
-	for _, s := range samples {
-		if s.series == of {
-			millis = s.millis
-		}
-	}
-	return millis
 }
 
 func explain(objection string, checked bool) string {

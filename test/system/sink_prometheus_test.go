@@ -144,6 +144,14 @@ func (s metricsServer) testLateSamples(t *testing.T) {
 	s.open(t, "late", connectors.Options{}).refuses(rows, want)
 	equal(t, s.text(t, "late"), "late k=a 1 2 3 4\nlate k=c 1\nlate k=offline 1")
 
+	var odd []connectors.Row
+	for _, key := range []string{"", "a|b", "(.*", "\"x\"\n\\", "温度"} {
+		odd = append(odd, s.row(key, 2, 1), s.row(key, 1, 2))
+	}
+	for range 2 {
+		s.open(t, "odd", connectors.Options{}).refuses(odd, nil)
+	}
+
 	blind := s.open(t, "late", connectors.Options{"metric.query-url": "http://" + s.address + "/nowhere"})
 	blind.refuses(rows[:2], map[int]string{1: "it may be a repeat"})
 }
