@@ -81,6 +81,7 @@ func TestRowsAndMistakes(t *testing.T) {
 		"a1 00 c2 5881" + strings.Repeat("01", 129): "error: invalid CBOR at byte 134: a bignum has more",
 		"a1 00" + strings.Repeat("81", 63) + "00":   "[0.0,null,null]",
 		"a1 00" + strings.Repeat("81", 64) + "00":   "error: invalid CBOR at byte 66: maps, arrays and tags are nested",
+		"9f" + strings.Repeat("a0", 70_000) + "ff":  "error: invalid CBOR at byte 65537: arrays have more than 65536 elements",
 		strings.Repeat("c6", 100_000):               "error: invalid CBOR at byte 65: maps, arrays and tags are nested",
 	} {
 		outcomes[unhex(t, digits)] = want

@@ -188,8 +188,10 @@ func (d *decoder) unescaped(text []byte, escaped bool) []byte {
 // value appends exactly one value to v.
 func (d *decoder) value(n *node, v *column.Vector) {
 	switch first := d.peek(); {
-	case n.asJSON:
-		d.verbatim(n, v)
+	case n.asJSON && (first == '"' || first == '{' || first == '['):
+		d.text = d.text[:0]
+		d.copy(n)
+		d.scalar(n, v, d.text)
 	case first == '"':
 		d.scalar(n, v, d.unescaped(d.quoted()))
 	case first == '{' && v.Type.Kind == column.Row:
@@ -206,19 +208,14 @@ func (d *decoder) value(n *node, v *column.Vector) {
 		d.scratch = appendCompact(d.scratch[:0], d.data[start:d.at])
 		d.scalar(n, v, d.scratch) // only a STRING takes it
 	default:
-		d.word(n, v)
-	}
-}
-
-// word appends a value without quotes or brackets.
-func (d *decoder) word(n *node, v *column.Vector) {
-	switch kind, text := d.token(); kind {
-	case plain:
-		d.scalar(n, v, text)
-	case notFinite:
-		d.reject(n, v, column.NotFinite(text))
-	case null, invalid:
-		v.AppendNull()
+		switch kind, text := d.token(); kind {
+		case plain:
+			d.scalar(n, v, text)
+		case notFinite:
+			d.reject(n, v, column.NotFinite(text))
+		case null, invalid:
+			v.AppendNull()
+		}
 	}
 }
 

@@ -2,17 +2,6 @@ package json
 
 import "github.com/blinklist/blinklist/internal/column"
 
-// verbatim appends the next value to a column of the type JSON.
-func (d *decoder) verbatim(n *node, v *column.Vector) {
-	if first := d.peek(); first != '"' && first != '{' && first != '[' {
-		d.word(n, v)
-		return
-	}
-	d.text = d.text[:0]
-	d.copy(n)
-	d.scalar(n, v, d.text)
-}
-
 // copy passes a value and adds it to text, without white space. NaN and its like become null, so
 // that the JSON functions can read the rest.
 func (d *decoder) copy(n *node) {

@@ -13,6 +13,9 @@ import (
 // maxDepth is how many maps, arrays and tags may enclose one another. It bounds the stack.
 const maxDepth = 64
 
+// maxElements bounds those of all arrays together. Each can be one byte, and become a wide row.
+const maxElements = 1 << 16
+
 // The major types of RFC 8949, which are the top three bits of an item's first byte.
 const (
 	unsigned = iota
@@ -36,6 +39,7 @@ type CBOR struct {
 
 	data         []byte
 	at, depth    int
+	elements     int
 	err          error
 	text, chunks []byte
 }
@@ -51,7 +55,7 @@ func (c *CBOR) Convert(payload []byte) ([]byte, error) {
 	if len(payload) == 0 {
 		return nil, errors.New("the payload is empty")
 	}
-	c.data, c.at, c.depth, c.err, c.text = payload, 0, 0, nil, c.text[:0]
+	c.data, c.at, c.depth, c.elements, c.err, c.text = payload, 0, 0, 0, nil, c.text[:0]
 	if c.item(c.head()); c.at < len(payload) {
 		c.fail("more follows the first item")
 	}
@@ -168,6 +172,8 @@ func (c *CBOR) container(h head) {
 		}
 		if h.major == pairs {
 			c.key(c.head())
+		} else if c.elements++; c.elements > maxElements {
+			c.fail(fmt.Sprintf("arrays have more than %d elements together", maxElements))
 		}
 		c.item(c.head())
 	}
