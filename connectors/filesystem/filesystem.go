@@ -93,11 +93,12 @@ func (t table) open(name string, file io.Reader) (*splitter, error) {
 	start, err := text.Peek(text.Size()) // a failure shows again when these are read for good
 	s := &splitter{text: text, opening: opening{through: t.skip}, document: t.json && t.skip <= 0 && isDocument(start, err != nil)}
 	if t.csv != nil {
-		own, line := *t.csv, 0
-		if s.opening, line, err = readOpening(start, &own, t.columns, t.skip); err != nil {
+		own := *t.csv
+		opening, line, err := readOpening(start, &own, t.columns, t.skip)
+		if err != nil {
 			return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 		}
-		s.csv = &own
+		s.csv, s.opening = &own, opening
 	}
 	return s, nil
 }

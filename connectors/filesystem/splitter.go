@@ -124,7 +124,7 @@ func (s *splitter) keep(c byte) error {
 	return nil
 }
 
-// takePlainLines is the quick way through records that are buffered whole, and neither blank nor quoted.
+// takePlainLines is the quick way through records that are buffered whole, on one line, and not blank.
 func (s *splitter) takePlainLines(b *Batch) {
 	buffered, _ := s.text.Peek(s.text.Buffered())
 	rest := buffered
@@ -136,7 +136,7 @@ func (s *splitter) takePlainLines(b *Batch) {
 		if record[end-1] == '\r' {
 			record = record[:end-1]
 		}
-		if rest[0] <= ' ' || bytes.IndexByte(record, '\r') >= 0 || s.csv != nil && bytes.IndexByte(record, s.csv.Quote) >= 0 {
+		if rest[0] <= ' ' || bytes.IndexByte(record, '\r') >= 0 || s.endsInQuotes(record) {
 			break
 		}
 		s.breaks++
@@ -145,6 +145,17 @@ func (s *splitter) takePlainLines(b *Batch) {
 	}
 	s.afterCR = s.afterCR && len(rest) == len(buffered)
 	_, _ = s.text.Discard(len(buffered) - len(rest)) // these bytes are buffered
+}
+
+func (s *splitter) endsInQuotes(line []byte) bool {
+	if s.csv == nil || bytes.IndexByte(line, s.csv.Quote) < 0 {
+		return false
+	}
+	at := recordStart
+	for _, c := range line {
+		at = at.after(c, s.csv)
+	}
+	return at == inQuotes
 }
 
 func (s *splitter) begin() { s.payload, s.size, s.line = s.payload[:0], 0, s.breaks+1 }
