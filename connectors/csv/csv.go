@@ -1,4 +1,4 @@
-// Package csv reads CSV payloads. docs/files.md describes its rules and options.
+// Package csv reads and writes CSV payloads. docs/files.md describes its rules and options.
 package csv
 
 import (
@@ -23,12 +23,13 @@ const (
 // Format returns the 'csv' format. Its decoder takes one or more whole records at a time, and
 // remembers the last header that it saw.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder}
+	return connectors.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder, NewEncoder: newEncoder}
 }
 
 func knownOptions() []connectors.Option {
 	return slices.Concat(dialect.Options(), scalar.Options(name), []connectors.Option{
 		{Name: nullOption},
+		{Name: formulasOption, Check: dialect.OneOf("true", "false")},
 		{Name: trailingOption, Check: dialect.OneOf("true", "false")},
 		{Name: summaryOption, Check: dialect.OneOf("reject", "skip", "keep")},
 		{Name: decimalOption, Check: dialect.OneOf(".", ",")},
@@ -93,7 +94,7 @@ func (d *decoder) Decode(payload []byte, into []*column.Vector, badValue func(re
 		for i, v := range into {
 			if d.fields[i].Type.Kind == column.Null {
 				v.AppendNull()
-			} else if err := d.appendCell(v, d.records.Cell(l.cells[i]), l.syntax.Delimiter); err != nil {
+			} else if err := d.appendField(v, &l, l.cells[i]); err != nil {
 				v.AppendNull()
 				badValue(fmt.Sprintf("column %s: %v", d.fields[i].Name, err))
 			}
@@ -104,6 +105,16 @@ func (d *decoder) Decode(payload []byte, into []*column.Vector, badValue func(re
 		d.layout = last
 	}
 	return rows, err
+}
+
+// appendField takes quotes to mean text that is not NULL, if the writer doesn't put them around everything.
+func (d *decoder) appendField(v *column.Vector, l *layout, cell int) error {
+	text := d.records.Cell(cell)
+	if l.sparesQuotes && v.Type.Kind == column.String && d.records.Quoted(cell) && (len(text) == 0 || string(text) == d.nullLiteral) {
+		v.AppendString(string(text))
+		return nil
+	}
+	return d.appendCell(v, text, l.syntax.Delimiter)
 }
 
 // eachRow calls row while d.records is at a record of data, and returns the layout at the end.

@@ -19,6 +19,8 @@ type layout struct {
 	// named is the width without a header's blank cells at the end.
 	width, named int
 	fromHeader   bool
+	// sparesQuotes says that the header names a column without quotes.
+	sparesQuotes bool
 	// started says that a header or a row has been accepted.
 	started bool
 }
@@ -34,6 +36,7 @@ func (l *layout) takeHeader(r *dialect.Records, fields []column.Field) error {
 		cells = append(cells, cell)
 	}
 	l.cells, l.width, l.named, l.fromHeader = cells, r.Width(), r.Filled(), true
+	l.sparesQuotes = slices.ContainsFunc(cells, func(cell int) bool { return !r.Quoted(cell) })
 	return nil
 }
 

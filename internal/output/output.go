@@ -61,7 +61,7 @@ func newStyle(format string, fields []column.Field) (style, error) {
 	case "table":
 		return newTable(fields), nil
 	case "csv":
-		return &csv{fields: fields}, nil
+		return &csv{CSV{Delimiter: ',', Quote: '"'}, fields}, nil
 	case "jsonl":
 		return newJSONLines(fields), nil
 	}

@@ -43,6 +43,9 @@ func (r *Records) Cell(i int) []byte {
 	return r.text[c.start:c.end]
 }
 
+// Quoted reports whether a cell was written in quotes.
+func (r *Records) Quoted(i int) bool { return r.cells[i].quoted }
+
 // Filled is the width without the blank cells at the end.
 func (r *Records) Filled() int {
 	n := r.Width()
