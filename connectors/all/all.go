@@ -2,7 +2,10 @@
 package all
 
 import (
+	"slices"
+
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/filesink"
 	"github.com/blinklist/blinklist/connectors/kafka"
 	"github.com/blinklist/blinklist/connectors/nats"
 	"github.com/blinklist/blinklist/connectors/opensearch"
@@ -15,6 +18,8 @@ import (
 // Connectors returns the standard ones, and those that only the cloud runs.
 func Connectors() connectors.Set {
 	set := standard.Connectors()
+	files := slices.IndexFunc(set.Connectors, func(c connectors.Connector) bool { return c.Name == "filesystem" })
+	set.Connectors[files].Sink = filesink.Spec()
 	set.Connectors = append(set.Connectors,
 		kafka.Connector(),
 		kafka.UpsertConnector(),

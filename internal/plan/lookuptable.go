@@ -129,7 +129,7 @@ func (o *LookupOptions) readers() map[string]lookupOption {
 	}
 	duration := func(into *time.Duration, least time.Duration) func(string) string {
 		return func(value string) string {
-			d, ok := parseDuration(value)
+			d, ok := ParseDuration(value)
 			if *into = d; !ok || d < least {
 				return "a duration such as '10 min', of at least " + spell(least.Microseconds())
 			}

@@ -57,7 +57,7 @@ func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
 			}
 			continue
 		}
-		value, ok := parseDuration(set.Value.Text)
+		value, ok := ParseDuration(set.Value.Text)
 		if !ok {
 			return s, source.Error(set.Value.At, key+" is not a duration of up to 100 years",
 				"write a whole number and a unit, such as '500 ms', '5 s', '10 min', '2 h' or '7 d'")
@@ -95,7 +95,8 @@ var (
 	isoDuration = regexp.MustCompile(`^p(?:(\d+)d)?(?:t(?:(\d+)h)?(?:(\d+)m)?(?:(\d+)s)?)?$`)
 )
 
-func parseDuration(text string) (time.Duration, bool) {
+// ParseDuration reads a duration as Flink spells it, such as 10 min or PT10M.
+func ParseDuration(text string) (time.Duration, bool) {
 	text = strings.ToLower(strings.TrimSpace(text))
 	if match := plainDuration.FindStringSubmatch(text); match != nil {
 		for _, unit := range durationUnits {

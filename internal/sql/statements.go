@@ -158,7 +158,7 @@ func (p *parser) createTable() *CreateTable {
 func (p *parser) refuseTableClauses() {
 	p.refuse("CREATE TABLE AS", "write CREATE MATERIALIZED VIEW, or INSERT INTO a table with columns", "AS")
 	p.refuse("CREATE TABLE LIKE", "list the columns and options again", "LIKE")
-	p.refuse("PARTITIONED BY", "remove the clause", "PARTITIONED")
+	p.refuse("PARTITIONED BY", "remove the clause; a sink's files get folders from 'path', as in 'out/site={site}'", "PARTITIONED")
 	p.refuse("DISTRIBUTED BY", "remove the clause", "DISTRIBUTED")
 }
 
