@@ -2,6 +2,7 @@
 package senml
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"slices"
@@ -93,6 +94,9 @@ func (d *decoder) Decode(payload []byte, into []*column.Vector, badValue func(re
 		if payload, err = d.cbor.Convert(payload); err != nil {
 			return 0, err
 		}
+	}
+	if bytes.HasPrefix(bytes.TrimSpace(payload), []byte("{")) { // it may have been cut from the pack that has its base
+		return 0, errors.New("expected a SenML pack, which is an array of records, and found one record; in a file, put each pack on one line")
 	}
 	p := &d.pack
 	p.records.Reset()

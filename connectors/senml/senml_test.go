@@ -30,6 +30,7 @@ func TestBasesAndTimes(t *testing.T) {
 		`[]`:                                                      "",
 		`[{"v":"x"},{"bver":11}]`:                                 `error: the SenML version "11" is unknown`,
 		`[{"v":1},{"scale_":2}]`:                                  `error: record 2 has the unknown field "scale_"`,
+		` {"v":1}`:                                                "error: expected a SenML pack",
 		`[{"v":1}`:                                                "error: invalid JSON at byte 8",
 		`[{"bn":"` + strings.Repeat("x", 1<<16) + `"}` + strings.Repeat(`,{"v":1}`, 64) + "]": "error: the records' base names and units add up",
 	})
