@@ -88,6 +88,8 @@ type Event struct {
 	// may then never be. Any goroutine may call it. It doesn't block, and does nothing once the connection
 	// is gone. It may be nil.
 	Ack func()
+	// Reply, with Received, sends the sender a message that may get lost. It doesn't block, and may be nil.
+	Reply func(topic string, payload []byte)
 	// Err, with Disconnected, names the cause and the way out.
 	Err error
 }
@@ -104,4 +106,6 @@ type Message struct {
 	Repeat bool
 	// Retained says that this is the topic's stored last message, sent because of a subscription.
 	Retained bool
+	// Note is not the source's to set. It holds what the format needs of earlier messages to read this one.
+	Note []byte
 }

@@ -69,7 +69,7 @@ func (g *Gateway) newFold(dated bool) *fold {
 
 // isNotice tells what concerns the gateway from the rejects of single messages.
 func isNotice(r rejects.Reject) bool {
-	return r.Kind == rejects.Gap || r.Kind == rejects.Damage || r.Kind == rejects.Shed || r.Kind == rejects.Clock
+	return r.Kind == rejects.Gap && r.Topic == "" || r.Kind == rejects.Damage || r.Kind == rejects.Shed || r.Kind == rejects.Clock
 }
 
 // read returns a file's segments, unless it must stay as it is. Damage stays for the uplink to

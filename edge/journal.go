@@ -80,12 +80,27 @@ func (j *journal) add(e *entry) {
 	for i := range e.messages {
 		m := &e.messages[i]
 		w.Uint(uint64(m.ID - previous)) // brokers count up, so this compresses to nothing
-		w.Bool(m.Retained)
+		w.Uint(flagsOf(m))
 		w.Count(m.Size - len(m.Payload))
 		w.Bytes(m.Topic)
 		w.Bytes(m.Payload)
+		if len(m.Note) > 0 {
+			w.Bytes(m.Note)
+		}
 		previous = m.ID
 	}
+}
+
+const messageRetained, messageHasNote = 1, 2
+
+func flagsOf(m *connectors.Message) (flags uint64) {
+	if m.Retained {
+		flags |= messageRetained
+	}
+	if len(m.Note) > 0 {
+		flags |= messageHasNote
+	}
+	return flags
 }
 
 func (j *journal) commit() error {
@@ -112,8 +127,11 @@ func readEntries(record []byte, each func(*entry)) error {
 		id := uint16(0)
 		for n := r.Count(); n > 0 && r.Err() == nil; n-- {
 			id += uint16(r.Uint())
-			m := connectors.Message{ID: id, Retained: r.Bool(), Size: int(r.Uint()), Topic: r.Bytes(), Payload: r.Bytes()}
-			m.Size += len(m.Payload)
+			flags := r.Uint()
+			m := connectors.Message{ID: id, Retained: flags&messageRetained != 0, Size: int(r.Uint()), Topic: r.Bytes(), Payload: r.Bytes()}
+			if m.Size += len(m.Payload); flags&messageHasNote != 0 {
+				m.Note = r.Bytes()
+			}
 			e.messages = append(e.messages, m)
 		}
 		if r.Err() != nil {

@@ -26,7 +26,7 @@ type rawPart struct {
 	undated bool
 }
 
-func messageBytes(m *connectors.Message) int { return len(m.Topic) + len(m.Payload) + 8 }
+func messageBytes(m *connectors.Message) int { return len(m.Topic) + len(m.Payload) + len(m.Note) + 8 }
 
 func (b *rawBuffer) add(header offload.RawHeader, e *entry) {
 	if header.Decoded != b.header.Decoded || header.Ahead != b.header.Ahead || !slices.Equal(header.Queries, b.header.Queries) {

@@ -178,6 +178,7 @@ func (l *loop) replay(from uint64, sealedBelow [offload.Lanes]uint64) error {
 		err = readEntries(record.Data, func(e *entry) {
 			if t := l.task.table(e.subject); t != nil {
 				t.repeats.replay(e.messages)
+				t.reader.Recall(e.messages)
 			} else {
 				orphans += len(e.messages)
 			}

@@ -130,6 +130,7 @@ func (l *loop) receive(s *source, e connectors.Event, now time.Time) {
 	if len(e.Messages) > 0 {
 		s.disturbed = true
 		l.fresh = s.table.repeats.admit(l.fresh[:0], e.Messages, l.clock.uptime())
+		s.table.reader.Annotate(l.fresh, e.Reply)
 		repeated := uint64(len(e.Messages) - len(l.fresh))
 		if l.record(&entry{kind: entryMessages, subject: s.table.id, messages: l.fresh, count: repeated}) {
 			s.sawRow(now)

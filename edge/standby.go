@@ -54,7 +54,7 @@ func (g *Gateway) startStandby(ctx context.Context, running *sync.WaitGroup, t, 
 	}
 	state := statecodec.Snapshot{}
 	state.Put(t.key(), original.tableState)
-	if original.keys != nil {
+	if original.reader.Save(state, t.key()); original.keys != nil {
 		original.keys.Save(state, t.key())
 	}
 	for _, alert := range original.alerts {
@@ -125,6 +125,7 @@ func (g *Gateway) runStandby(ctx context.Context, t *table, source connectors.So
 				g.setProblem("standby for "+t.name, e.Err)
 			case connectors.Received:
 				fresh := slices.DeleteFunc(slices.Clone(e.Messages), func(m connectors.Message) bool { return m.Retained })
+				t.reader.Annotate(fresh, nil)
 				if work.apply(&entry{kind: entryMessages, subject: t.id, now: g.clock.now(), messages: fresh}) {
 					awaitIdleness()
 				}

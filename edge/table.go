@@ -156,6 +156,7 @@ func queryKey(id offload.QueryID) string { return fmt.Sprintf("query/%x", uint64
 func (t *table) save(into statecodec.Snapshot) {
 	into.Put(t.key(), t.tableState)
 	t.repeats.save(into, t.key())
+	t.reader.Save(into, t.key())
 	if t.keys != nil {
 		t.keys.Save(into, t.key())
 	}
@@ -213,6 +214,9 @@ func (t *table) load(from statecodec.Snapshot, lacksThrough int64, since uint64,
 		if err := t.keys.Load(from, t.key()); err != nil {
 			return err
 		}
+	}
+	if err := t.reader.Load(from, t.key()); err != nil {
+		return err
 	}
 	return t.repeats.load(from, t.key())
 }

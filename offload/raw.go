@@ -34,7 +34,7 @@ type Arrival struct {
 	Trusted   bool
 	Boot      uint64
 	SinceBoot int64
-	// Of each message, only Topic, Payload and Size travel.
+	// Of each message, only Topic, Payload, Size and Note travel.
 	Messages []connectors.Message
 }
 

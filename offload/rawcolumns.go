@@ -43,7 +43,7 @@ func (w *RawWriter) Size() int { return w.size + w.spent/statecodec.MaxExpansion
 func (w *RawWriter) Add(a Arrival, maxBytes int) (taken int) {
 	for ; taken < len(a.Messages); taken++ {
 		m := &a.Messages[taken]
-		most := (len(m.Topic)+len(m.Payload))*9/8 + (maxNumbers+4)*fieldBytes
+		most := (len(m.Topic)+len(m.Payload)+len(m.Note))*9/8 + (maxNumbers+4)*fieldBytes
 		if len(w.topic) > 0 && (most > maxBytes-w.Size() || w.spent >= rawDecodedBytes) {
 			break
 		}
@@ -66,16 +66,20 @@ func (w *RawWriter) endArrival(a Arrival, count int) {
 }
 
 func (w *RawWriter) addMessage(m *connectors.Message) {
-	w.text, w.found = shred(m.Payload, w.text[:0], w.found[:0])
+	payload, cutOff := m.Payload, m.Size-len(m.Payload)
+	if len(m.Note) > 0 && cutOff == 0 { // it follows the payload, as bytes too many
+		payload, cutOff = slices.Concat(payload, m.Note), -len(m.Note)
+	}
+	w.text, w.found = shred(payload, w.text[:0], w.found[:0])
 	topic, shapes := w.number(&w.topics, m.Topic), w.shapes.Len()
-	w.topic, w.shape, w.cutOff = append(w.topic, topic), append(w.shape, w.number(&w.shapes, w.text)), append(w.cutOff, int64(m.Size-len(m.Payload)))
+	w.topic, w.shape, w.cutOff = append(w.topic, topic), append(w.shape, w.number(&w.shapes, w.text)), append(w.cutOff, int64(cutOff))
 	for i, number := range w.found {
 		if i == len(w.numbers) {
 			w.numbers, w.owners = append(w.numbers, nil), append(w.owners, nil)
 		}
 		w.numbers[i], w.owners[i] = append(w.numbers[i], number), append(w.owners[i], topic)
 	}
-	w.size, w.spent = w.size+numberBytes*(1+len(w.found)), w.spent+messageMemory+len(m.Topic)+len(m.Payload)
+	w.size, w.spent = w.size+numberBytes*(1+len(w.found)), w.spent+messageMemory+len(m.Topic)+len(payload)
 	if w.shapes.Len() > shapes {
 		w.spent += slotMemory * (1 + len(w.found))
 	}
@@ -185,11 +189,16 @@ func readMessages(r *statecodec.ColumnReader, n int) []connectors.Message {
 			block = make([]byte, 0, max(len(payload), min(len(payload)*min(n-i, 256), 32<<10)))
 		}
 		block = append(block, payload...)
-		messages[i] = connectors.Message{
-			Topic: name, Payload: slices.Clip(block[len(block)-len(payload):]), Size: len(payload) + int(min(uint64(cutOff[i]), maxCutOff)),
-		}
+		messages[i] = messageOf(name, slices.Clip(block[len(block)-len(payload):]), cutOff[i])
 	}
 	return messages
+}
+
+func messageOf(topic, payload []byte, cutOff int64) connectors.Message {
+	if end := int64(len(payload)) + cutOff; cutOff < 0 && end >= 0 {
+		return connectors.Message{Topic: topic, Payload: payload[:end:end], Size: int(end), Note: payload[end:]}
+	}
+	return connectors.Message{Topic: topic, Payload: payload, Size: len(payload) + int(min(uint64(cutOff), maxCutOff))}
 }
 
 func readTemplates(r *statecodec.ColumnReader) (templates []template) {

@@ -1,6 +1,7 @@
 package mqtt
 
 import (
+	"bytes"
 	"io"
 	"net"
 	"sync"
@@ -68,6 +69,13 @@ func (c *connection) send(data []byte) <-chan struct{} {
 	}
 	signal(c.wake)
 	return c.written
+}
+
+// reply queues a message at QoS 0.
+func (c *connection) reply(topic string, payload []byte) {
+	var packet bytes.Buffer
+	_ = c.version.writePublish(&packet, packets.Publish{Topic: topic, Payload: payload}) // a buffer takes all
+	c.send(packet.Bytes())
 }
 
 func (c *connection) sendAcks(ids []uint16) {

@@ -212,6 +212,7 @@ func (r *receiver) deliver() {
 			// These came when they were published. They are acknowledged with the rest.
 			event.Messages = slices.DeleteFunc(event.Messages, func(m connectors.Message) bool { return m.Retained })
 		}
+		event.Reply = r.conn.reply
 		r.handle(event)
 		r.batch = r.batch[:0]
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/connectors/mqtt"
 	"github.com/blinklist/blinklist/connectors/raw"
 	"github.com/blinklist/blinklist/connectors/senml"
+	"github.com/blinklist/blinklist/connectors/sparkplug"
 	"github.com/blinklist/blinklist/connectors/webhook"
 )
 
@@ -30,6 +31,7 @@ func Connectors() connectors.Set {
 			influx.Format(),
 			senml.Format(),
 			senml.CBORFormat(),
+			sparkplug.Format(),
 		},
 	}
 }

@@ -77,9 +77,9 @@ func (r *Reader) divide() []*piece {
 // report, so that reports keep their order without being held in memory.
 func (r *Reader) decodeAhead(p *piece) {
 	flawed, first := false, p.next
-	badValue := func(string) { flawed = true }
+	flaw := func(string) { flawed = true }
 	for r.decodeAlike(p, shareBytes/2) {
-		rows, refusal := r.decode(p, badValue)
+		rows, refusal := r.decode(p, flaw, flaw)
 		if flawed || refusal != nil {
 			r.takeBack(p)
 			break
@@ -96,7 +96,7 @@ func (r *Reader) decodeAhead(p *piece) {
 func (r *Reader) decodeRest(p *piece) {
 	for r.decodeAlike(p, batchBytes) {
 		r.origin = p.next
-		rows, refusal := r.decode(p, r.badValue)
+		rows, refusal := r.decode(p, r.badValue, r.reportGap)
 		if refusal != nil {
 			r.takeBack(p)
 			r.Reject(refusal.Kind, p.next, refusal.Reason)
@@ -135,7 +135,7 @@ func (r *Reader) decodeAlike(p *piece, maxBytes int) (more bool) {
 }
 
 // decode appends the values of a piece's next message. One that is refused gives no rows.
-func (r *Reader) decode(p *piece, badValue func(reason string)) (rows int, refusal *rejects.Reject) {
+func (r *Reader) decode(p *piece, badValue, gap func(reason string)) (rows int, refusal *rejects.Reject) {
 	message := &r.messages[p.next]
 	if message.Size > connectors.MaxPayloadBytes {
 		return 0, &rejects.Reject{Kind: rejects.Oversized, Reason: fmt.Sprintf(
@@ -149,6 +149,11 @@ func (r *Reader) decode(p *piece, badValue func(reason string)) (rows int, refus
 	if decoder, asks := p.decoder.(connectors.EnvelopeDecoder); asks {
 		decoder.SetEnvelope(message.Topic, r.arrival)
 	}
+	if decoder, annotates := p.decoder.(annotator); annotates {
+		if reason := decoder.SetNote(message.Note); reason != "" {
+			gap(reason)
+		}
+	}
 	rows, err := p.decoder.Decode(message.Payload, p.stored.Columns[:len(r.fields)], badValue)
 	if err != nil {
 		return 0, &rejects.Reject{Kind: rejects.Payload, Reason: err.Error()}
@@ -159,6 +164,8 @@ func (r *Reader) decode(p *piece, badValue func(reason string)) (rows int, refus
 	}
 	return rows, nil
 }
+
+func (r *Reader) reportGap(reason string) { r.Reject(rejects.Gap, r.origin, reason) }
 
 func (r *Reader) rowBytes(m *connectors.Message, rows int) int64 {
 	return int64(rows) * int64(valueBytes*len(r.table.Columns)+r.topicColumns*len(m.Topic))

@@ -135,6 +135,7 @@ func (r *run) handle(t *liveTable, e connectors.Event) {
 		if e.Gap != "" {
 			r.reject(t.table.Name, rejects.Reject{Time: time.Now(), Kind: rejects.Gap, Reason: e.Gap})
 		}
+		t.reader.Annotate(e.Messages, e.Reply)
 		arrival := t.carry(arrivedAt(now.Time, e.Messages))
 		t.reader.Read(arrival.Messages, arrival.At, func(rows *column.Batch) {
 			if t.table.EventTime >= 0 && t.time.Observe(rows.Columns[t.table.EventTime], now) {

@@ -25,7 +25,7 @@ const (
 	Value     Kind = "value"     // a value that became NULL; the rest of its row counted
 	Late      Kind = "late"      // rows for a window that is closed
 	Alert     Kind = "alert"     // what a local sink had no room for
-	Gap       Kind = "gap"       // a time in which the broker kept no messages for the gateway
+	Gap       Kind = "gap"       // messages that never reached the gateway
 	Shed      Kind = "shed"      // what a full gateway gave up, as it was told to
 	Clock     Kind = "clock"     // arrival times from a clock that could not be checked
 	Damage    Kind = "damage"    // stored data that could not be read
