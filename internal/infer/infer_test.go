@@ -16,6 +16,7 @@ import (
 	"github.com/blinklist/blinklist/internal/local"
 	"github.com/blinklist/blinklist/internal/mqtttest"
 	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/internal/sparkplugtest"
 )
 
 func mustHave(t *testing.T, text string, parts ...string) {
@@ -162,6 +163,8 @@ var devices = [][2]string{
 	{"senml/a", `[{"bn":"urn:dev:1:","bt":1700000000,"n":"temp","v":1},{"n":"temp","t":1,"v":2}]`},
 	{"telegraf/a/cpu", "cpu,host=a load=0.5 1700000000000000000"},
 	{"senml/b", "\x81\xa2\x00\x61x\x02\x01"},
+	{"spBv1.0/plant/NBIRTH/n1", string(sparkplugtest.Payload(1700000000000, 0, sparkplugtest.BdSeq(0),
+		sparkplugtest.Metric(sparkplugtest.Name("temp"), sparkplugtest.Type(10), sparkplugtest.Double(1.5))))},
 	{"cbor/a", "\xa1\x61x\x01"},
 	{"meter/a", "m1;2024-01-31 13:04:05;1,5"},
 }
@@ -233,7 +236,7 @@ func TestBroker(t *testing.T) {
 	mustReadOnce(t, job, devices)
 	mustHave(t, job, "'${MQTT_URL}'", "'tele/+/SENSOR'", "`SHT3X-0x44` ROW<Temperature DOUBLE>", "topic_1 STRING METADATA FROM 'topic.1'", "`switch:0` ROW<",
 		"'zigbee2mqtt/attic;zigbee2mqtt/hall'", "WATERMARK FOR arrived", "'esp/sensor/+/state', 'format' = 'raw'", "reading DOUBLE", "add a DEFAULT",
-		"'senml'", "'senml-cbor'", "'influx'", "'cbor'", "'csv.decimal-separator' = ','")
+		"'senml'", "'senml-cbor'", "'influx'", "'cbor'", "'spBv1.0/plant/#', 'format' = 'sparkplug-b'", "'csv.decimal-separator' = ','")
 	mustHave(t, notes, "passed over 2", `left out "blob"`)
 	if strings.Contains(job+notes, "secret") {
 		t.Errorf("the password is in\n%s%s", job, notes)
