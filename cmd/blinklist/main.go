@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
 	"github.com/blinklist/blinklist/cmd/internal/cli"
+	"github.com/blinklist/blinklist/internal/sql"
 )
 
 func main() {
@@ -17,7 +19,7 @@ func main() {
 	cli.Main(root)
 }
 
-// readJob reads enough of a file for the planner to refuse it if it is too large.
+// readJob reads enough of a file for the planner to refuse it if it is too large, and the files that it names.
 func readJob(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -25,7 +27,15 @@ func readJob(path string) (string, error) {
 	}
 	defer func() { _ = file.Close() }()
 	text, err := io.ReadAll(io.LimitReader(file, 1<<20))
-	return string(text), err
+	if err != nil {
+		return "", err
+	}
+	return sql.EmbedFiles(path, string(text), func(name string) (io.ReadCloser, error) {
+		if !filepath.IsAbs(name) {
+			name = filepath.Join(filepath.Dir(path), name)
+		}
+		return os.Open(name)
+	})
 }
 
 func formatFlag(command *cobra.Command) *string {

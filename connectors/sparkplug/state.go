@@ -39,7 +39,7 @@ func (a *annotator) Load(from statecodec.Snapshot, key string) error {
 	}
 	r := statecodec.NewReader(from[key])
 	if version := r.Uint(); version > stateVersion {
-		return fmt.Errorf("Sparkplug state of version %d was %w", version, statecodec.ErrNewer)
+		return fmt.Errorf("the Sparkplug state of version %d was %w", version, statecodec.ErrNewer)
 	}
 	for r.Left() > 0 {
 		n := a.add(r.Text())

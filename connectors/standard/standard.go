@@ -9,6 +9,7 @@ import (
 	"github.com/blinklist/blinklist/connectors/influx"
 	"github.com/blinklist/blinklist/connectors/json"
 	"github.com/blinklist/blinklist/connectors/mqtt"
+	"github.com/blinklist/blinklist/connectors/protobuf"
 	"github.com/blinklist/blinklist/connectors/raw"
 	"github.com/blinklist/blinklist/connectors/senml"
 	"github.com/blinklist/blinklist/connectors/sparkplug"
@@ -32,6 +33,7 @@ func Connectors() connectors.Set {
 			senml.Format(),
 			senml.CBORFormat(),
 			sparkplug.Format(),
+			protobuf.Format(),
 		},
 	}
 }

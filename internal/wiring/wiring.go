@@ -63,7 +63,12 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 		}
 	}
 	if options, unset := e.FormatOptions(noVariables); unset == nil {
-		_, err = e.Format.NewDecoder(table.Payload, options)
+		var decoder any
+		decoder, err = e.Format.NewDecoder(table.Payload, options)
+		if _, needsNotes := decoder.(interface{ SetNote([]byte) string }); needsNotes && !e.Connector.Source.OnGateway {
+			return e, table.OptionError("format", fmt.Sprintf("a %s table can't be read as %s", e.Connector.Name, e.Format.Name),
+				"its messages refer to earlier ones, which only gateways keep track of: read them from mqtt")
+		}
 	}
 	return e, e.unfit(err)
 }

@@ -3,6 +3,7 @@ package field
 import (
 	"fmt"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -173,6 +174,24 @@ func TestSparkplugAliasesOutliveAFold(t *testing.T) {
 		g.link(1, 1)
 		f.settle(allSums, "force,-1200")
 		f.expect("SELECT rejects FROM _gateways", "149")
+	})
+}
+
+func TestSparkplugAlertsKnowTheAliasesWhileTheDiskIsFull(t *testing.T) {
+	simulate(t, plant+sink+"INSERT INTO alerts SELECT metric, long_value FROM plant WHERE metric = 'heat' AND long_value > 90;", func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		node := &edgeNode{gateway: g}
+		node.birth(0, "force", "heat")
+		g.awaitAcks()
+		g.disk.Fail(syscall.ENOSPC, nil)
+		node.data(0, 1)
+		f.pass(10 * time.Second)
+		node.data(0, 94)
+		node.data(1, 95)
+		f.pass(10 * time.Second)
+		g.expectAlerts("95", 1)
+		g.disk.Fail(nil, nil)
+		g.awaitAcks()
 	})
 }
 

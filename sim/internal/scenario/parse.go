@@ -47,6 +47,7 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 		RealStores: top.get("stores").oneOf("memory", "real") == "real",
 	}}
 	p.readJob(top, text)
+	p.embedFiles(top)
 	p.readTables(top.get("tables"))
 	p.profiles = readProfiles(top.get("links"))
 	p.readGateways(top.need("gateways", "[{name: ship}]"))
@@ -153,15 +154,34 @@ func (p *parser) locate(v value, name string) string {
 	return name
 }
 
+func (p *parser) open(name string) (io.ReadCloser, error) {
+	if p.Files != nil {
+		return p.Files.Open(name)
+	}
+	return os.Open(name)
+}
+
+// embedFiles finds the files that the job names from the folder of the file that holds it.
+func (p *parser) embedFiles(top mapping) {
+	folder := filepath.Dir(p.JobFile)
+	if top.get("sql").given() {
+		folder = filepath.Dir(p.Path)
+	}
+	whole, err := sql.EmbedFiles(p.JobFile, p.Job, func(name string) (io.ReadCloser, error) {
+		if !filepath.IsAbs(name) {
+			name = filepath.ToSlash(filepath.Join(folder, name))
+		}
+		return p.open(name)
+	})
+	if mistake, is := errors.AsType[*sql.Error](err); is {
+		top.fail(fmt.Sprintf("in line %d of the job, %s", mistake.Line, mistake.Message), mistake.Hint)
+	}
+	p.Job = whole
+}
+
 // readSQL reads just enough of a file that is too long for the SQL parser to say so.
 func (p *parser) readSQL(name string) (string, error) {
-	var file fs.File
-	var err error
-	if p.Files != nil {
-		file, err = p.Files.Open(name)
-	} else {
-		file, err = os.Open(name)
-	}
+	file, err := p.open(name)
 	if err != nil {
 		return "", err
 	}
