@@ -43,7 +43,7 @@ func knownOptions() []connectors.Option {
 			return err
 		}},
 		connectors.Option{Name: fileOption, Check: func(string) error {
-			return fmt.Errorf("the blinklist command puts that file into a job as it reads the job's own file, if the path has no ${NAME}; "+
+			return fmt.Errorf("the blinklist command puts that file into a job as it reads the job's own file; "+
 				"otherwise give the file's bytes, in base64, as '%s'", setOption)
 		}},
 		connectors.Option{Name: messageOption, Required: true},

@@ -12,7 +12,7 @@ import (
 var embedded = map[string]string{"protobuf.descriptor-set-file": "protobuf.descriptor-set"}
 
 // EmbedFiles returns a job's text with the files that its options name, in base64, as a job must be whole
-// wherever it is planned. Lines keep their numbers. A path with a ${NAME} is left for the planner to refuse.
+// wherever it is planned. Lines keep their numbers.
 func EmbedFiles(file, text string, open func(path string) (io.ReadCloser, error)) (string, error) {
 	s := NewSource(file, text)
 	var whole strings.Builder
@@ -20,8 +20,11 @@ func EmbedFiles(file, text string, open func(path string) (io.ReadCloser, error)
 	for i := 2; i < len(s.tokens); i++ {
 		key, equals, path := s.tokens[i-2], s.tokens[i-1], s.tokens[i]
 		option := embedded[key.text]
-		if option == "" || key.kind != stringToken || !equals.is("=") || path.kind != stringToken || strings.Contains(path.text, "${") {
+		if option == "" || key.kind != stringToken || !equals.is("=") || path.kind != stringToken {
 			continue
+		}
+		if strings.Contains(path.text, "${") {
+			return "", s.Error(path.at, "this path can have no ${NAME}", "the file is read here and now, and travels with the job: write its path out")
 		}
 		data, err := readAtMost(open, path.text, MaxTextBytes)
 		if err != nil {

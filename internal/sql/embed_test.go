@@ -15,7 +15,7 @@ func TestFilesThatOptionsNameAreEmbedded(t *testing.T) {
 		"(" + key + " =\n 'it''s.desc', 'a' = 'b') (" + key + "='it''s.desc')": "('protobuf.descriptor-set' =\n 'YWJj', 'a' = 'b') ('protobuf.descriptor-set'='YWJj')<nil>",
 
 		"-- " + key + " = 'gone'": "-- " + key + " = 'gone'<nil>",
-		key + " = '${FILE}'":      key + " = '${FILE}'<nil>",
+		key + " = '${FILE}'":      "job.sql:1:34: this path can have no ${NAME}",
 		key + " =\n'gone'":        "job.sql:2:1: the file can't be read: open gone",
 		key + " = 'large'":        "job.sql:1:34: with this file, in base64, the job is longer than 256 KiB",
 	} {
