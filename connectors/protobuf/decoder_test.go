@@ -138,7 +138,10 @@ func TestMessagesBecomeRows(t *testing.T) {
 	for _, c := range cases {
 		fields := fieldsOf(c.columns)
 		got := decode(t, must(newDecoder(fields, optionsOf(descriptors, reading))), fields, c.payload)
-		if isStart := strings.Contains(c.want, " ! ") || strings.HasPrefix(c.want, "refused"); got != c.want && !(isStart && strings.HasPrefix(got, c.want)) {
+		if strings.Contains(c.want, " ! ") || strings.HasPrefix(c.want, "refused") { // only a report's start is given
+			got = got[:min(len(got), len(c.want))]
+		}
+		if got != c.want {
 			t.Errorf("%s\n got: %.500s\nwant: %s", c.columns, got, c.want)
 		}
 	}

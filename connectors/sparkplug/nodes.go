@@ -75,9 +75,10 @@ func (a *annotator) Annotate(m *connectors.Message, reply func(topic string, pay
 func (a *annotator) follow(sender *node, t *topic, m *connectors.Message, readable bool) (n note, confused bool) {
 	device := string(t.device)
 	// Even a birth that can't be read ends the old aliases.
-	if t.kind == nodeBirth {
+	switch t.kind {
+	case nodeBirth:
 		a.endSession(sender)
-	} else if t.kind == deviceBirth || t.kind == deviceDeath {
+	case deviceBirth, deviceDeath:
 		a.setBirth(sender, device, nil)
 	}
 	if !readable {
