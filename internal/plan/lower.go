@@ -35,6 +35,13 @@ func (c *compiler) planGraph(q *Query, r *relation) (err error) {
 	if g.Root, err = l.relation(r, outputs, g.Anchors != nil); err != nil {
 		return err
 	}
+	if q.Key != nil && (g.Root.Changes != Appends || q.Completes) { // the rows of one key must meet, to tell which is the latest
+		keys := make([]string, len(q.Key))
+		for i, key := range q.Key {
+			keys[i] = g.Root.scopes[key]
+		}
+		l.partition(keys)
+	}
 	feedKind := q.Kind
 	if q.Kind == View || q.Kind == Deliver {
 		g.findLocal(l.waits)

@@ -84,6 +84,20 @@ func TestUpsertsDeleteAndKeepTheLatestRowOfAKey(t *testing.T) {
 	})
 }
 
+func TestKeyThatGatewaysShareHasTheLatestRowOfAny(t *testing.T) {
+	job := readings + into("newest", "device STRING PRIMARY KEY NOT ENFORCED, origin STRING, total BIGINT", "") + `SELECT device, gateway, SUM(v)
+FROM TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY device, gateway, window_start, window_end HAVING SUM(v) > 0;`
+	simulate(t, job, func(t *testing.T, f *fleet) {
+		north, south := f.join("north"), f.join("south")
+		north.measure(5)
+		f.awaitRows("newest", "d,north,5")
+		south.broker.Publish(reading("d", dawn.Add(-time.Minute), 1))
+		f.settleRows("newest", "d,north,5")
+		north.broker.Publish(reading("d", dawn, -5))
+		f.settleRows("newest", "d,south,1")
+	})
+}
+
 func TestDestinationThatIsDownHoldsBackOnlyItsSink(t *testing.T) {
 	simulate(t, countAndSum+upserted+forwarded, func(t *testing.T, f *fleet) {
 		g := f.join("north")
