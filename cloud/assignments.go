@@ -10,8 +10,9 @@ import (
 // assignment changes whenever the goroutine of a sink or a source must be replaced.
 type assignment struct {
 	version uint64
-	// ending says that the job no longer has it.
+	// ending says that the job no longer has it. A sink then has so many rows in all, which a replay may change.
 	ending bool
+	rows   uint64
 }
 
 // serveAssignments keeps one goroutine for each thing that list finds in the worker's state. It ends

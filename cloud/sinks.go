@@ -26,7 +26,9 @@ func (c *Cloud) serveSinks(ctx context.Context) error {
 	return c.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
 		all := map[uint64]assignment{}
 		for id, q := range s.Sinks {
-			all[uint64(id)] = assignment{q.Version, q.Deadline != 0}
+			if all[uint64(id)] = (assignment{version: q.Version}); q.Deadline != 0 {
+				all[uint64(id)] = assignment{q.Version, true, q.Rows}
+			}
 		}
 		return all
 	}, func(s *worker.State, id uint64) func(context.Context) {

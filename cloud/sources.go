@@ -25,7 +25,7 @@ func (c *Cloud) serveSources(ctx context.Context) error {
 	return c.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
 		all := map[uint64]assignment{}
 		for id, source := range s.Sources {
-			all[id] = assignment{source.Version, source.Removed}
+			all[id] = assignment{version: source.Version, ending: source.Removed}
 		}
 		return all
 	}, func(s *worker.State, id uint64) func(context.Context) {
