@@ -17,6 +17,7 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/hardware"
 	"github.com/blinklist/blinklist/sim/internal/judge"
 	"github.com/blinklist/blinklist/sim/internal/reference"
+	"github.com/blinklist/blinklist/sim/internal/report"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 	"github.com/blinklist/blinklist/sim/internal/standin"
 )
@@ -36,6 +37,9 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 	if err == nil {
 		err = job.CheckFleet()
 	}
+	if err == nil {
+		err = checkReach(job)
+	}
 	if err != nil {
 		return nil, plan.JobError(err)
 	}
@@ -54,6 +58,10 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 	}
 	f := &fleet{plan: plan, job: job, tables: tables, zero: time.Now().Add(setupTime), network: netsim.New(plan.Seed)}
 	f.connectors, f.log = tables.Serve(config.Connectors, f.now), f.newLog(config.Log)
+	object := func(problem string) { f.judge.Breach(report.CountedOnce, "%s", problem) }
+	if f.destinations, err = standin.NewDestinations(plan, job, f.connectors, f.now, object); err != nil {
+		return nil, err
+	}
 	realPath := func(name string) string {
 		if plan.RealStores {
 			return filepath.Join(config.Dir, name)
@@ -83,6 +91,21 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 		return nil, err
 	}
 	return f, f.appointJudge(oracle)
+}
+
+// checkReach refuses the tables that nothing stands in for, so that a run reaches no real system.
+func checkReach(job *wiring.Job) error {
+	for _, q := range job.Queries {
+		if t := q.Source; t != nil && (t.Options["connector"] != "mqtt" || t.IsReadByCloud()) {
+			return t.OptionError("connector", fmt.Sprintf("the simulator can't feed the %s table %s", t.Options["connector"], t.Name),
+				"for a simulation, make it an mqtt table, and give one gateway its data")
+		}
+		if t := q.Sink; t != nil && q.Kind == plan.Insert && t.Options["connector"] != "mqtt" {
+			return t.OptionError("connector", fmt.Sprintf("simulated gateways can't write to the %s table %s", t.Options["connector"], t.Name),
+				"for a simulation, make it an mqtt table")
+		}
+	}
+	return nil
 }
 
 func (m *machine) prepare(f *fleet, name string, number int) {
@@ -142,14 +165,18 @@ func (f *fleet) appointJudge(oracle *reference.Job) (err error) {
 	for _, query := range f.job.Queries {
 		plans[query.Name] = judge.Plan{
 			Priority: query.Priority, Dated: query.Dated(), Retracts: query.Changes() != plan.Appends, Fetches: query.FetchedByKey() != nil,
-			Paced: slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return part.Window != nil }),
-			Local: slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return part.Local != nil }),
+			Paced:  slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return part.Window != nil }),
+			Local:  slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return part.Local != nil }),
+			Shared: query.Kind == plan.Deliver && f.destinations[query.Name].IsShared(),
 		}
 	}
 	alerts := func(name string, sink map[string]string) []judge.Alert {
 		return f.gateways[slices.IndexFunc(f.gateways, func(g *gateway) bool { return g.name == name })].alerts(sink)
 	}
-	f.judge = judge.New(judge.Config{Job: oracle, Settings: f.job.Settings, Plans: plans, Start: f.start, Now: f.now, Query: f.cloud.query, Alerts: alerts})
+	f.judge = judge.New(judge.Config{
+		Job: oracle, Settings: f.job.Settings, Plans: plans, Start: f.start, Now: f.now, Query: f.cloud.query, Alerts: alerts,
+		Written: func(sink string) []judge.Written { return f.destinations[sink].Written() },
+	})
 	f.cloud.noteSkew = f.judge.NoteCloudClock
 	for _, g := range f.gateways {
 		if g.ledger, err = f.judge.AddGateway(g.routes.origin, g.plan.Settings.WhenFull == offload.WhenFullShed); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"errors"
 	"sync/atomic"
 	"time"
 
@@ -31,7 +32,7 @@ func (c *cloudMachine) process(ctx context.Context, life *hardware.Life) error {
 		return err
 	}
 	defer closeStore()
-	node, err := cloud.Open(ctx, cloud.Config{Dir: "/cloud", Connectors: c.connectors, Log: log, Host: machine, Store: store})
+	node, err := cloud.Open(ctx, cloud.Config{Dir: "/cloud", Connectors: c.destinations.Serve(c.connectors, life), Log: log, Host: machine, Store: store})
 	if err != nil {
 		return err
 	}
@@ -56,6 +57,19 @@ func (c *cloudMachine) query(sql string) ([]byte, error) {
 	var out bytes.Buffer
 	err := c.node.Load().Query(context.Background(), sql, "jsonl", &out)
 	return out.Bytes(), err
+}
+
+// unwritten names a sink whose destination has yet to take some rows, if there is one, and counts all such rows.
+func (c *cloudMachine) unwritten() (waiting string, rows int64, err error) {
+	text, err := c.query("SELECT name, waiting_rows, problem FROM _sinks WHERE waiting_rows > 0")
+	for line := range bytes.Lines(text) {
+		var sink struct {
+			Rows int64 `json:"waiting_rows"`
+		}
+		err = errors.Join(err, json.Unmarshal(line, &sink))
+		waiting, rows = "a sink has rows to write: "+string(bytes.TrimSpace(line)), rows+sink.Rows
+	}
+	return waiting, rows, err
 }
 
 // account is what the cloud says of one gateway.

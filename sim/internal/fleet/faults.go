@@ -101,6 +101,8 @@ func (c *cloudMachine) begin(ctx context.Context, fault scenario.Fault) (end fun
 		return c.failStorage(c.store.FailSyncs), ""
 	case scenario.TableDown, scenario.TableHangs:
 		return c.tables.Strike(fault), fault.Table
+	case scenario.SinkDown, scenario.SinkUnanswered:
+		return c.destinations.Strike(fault), fault.Table
 	}
 	return c.machine.begin(ctx, fault)
 }

@@ -42,11 +42,12 @@ type Config struct {
 }
 
 type fleet struct {
-	plan       *scenario.Scenario
-	job        *wiring.Job
-	connectors connectors.Set
-	tables     standin.Tables
-	log        slog.Handler
+	plan         *scenario.Scenario
+	job          *wiring.Job
+	connectors   connectors.Set
+	tables       standin.Tables
+	destinations standin.Destinations
+	log          slog.Handler
 	// The data begins at start, which the bubble's clock calls zero.
 	start, zero time.Time
 	duration    time.Duration

@@ -23,6 +23,12 @@ func (f *fleet) heal(progress func(float64)) error {
 			return err
 		}
 		waiting, left := f.undelivered()
+		if waiting == "" && len(f.destinations) > 0 {
+			var err error
+			if waiting, left, err = f.cloud.unwritten(); err != nil {
+				return err
+			}
+		}
 		if waiting == "" {
 			if err := f.judge.Check(true); err != nil {
 				return err

@@ -51,6 +51,11 @@ func (l *Life) Kill() {
 	}
 }
 
+// Write is durably, for a system outside the machine.
+func (l *Life) Write(part string, operation func() error) error {
+	return l.durably("write", part, operation)
+}
+
 // durably runs an operation on a part of the storage, between two steps.
 func (l *Life) durably(action, part string, operation func() error) error {
 	if !l.survives("before", action, part) {

@@ -94,7 +94,10 @@ func (v *view) close() (notes []string) {
 	if v.whyNot() != "" {
 		return nil
 	}
-	if v.Composite {
+	if v.Sink {
+		v.checkSink()
+	}
+	if v.isWhole() {
 		return v.closeComposite()
 	}
 	lacking, causes := 0, map[string]bool{}

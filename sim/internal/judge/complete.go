@@ -3,19 +3,25 @@ package judge
 import (
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/blinklist/blinklist/sim/internal/reference"
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
-// noteClaims takes in the complete rows of this look, with the furthest that a watermark can have come. A table with
-// no rows is carried along by the others, so that goes by the least of their delays.
-func (v *view) noteClaims() {
+// furthestMark returns how far a watermark can have come at some time. A table with no rows is carried along by the
+// others, so that goes by the least of their delays.
+func (v *view) furthestMark(at time.Duration) time.Time {
 	delay := never / 2
 	for _, t := range v.Tables {
 		delay = min(delay, t.Delay)
 	}
-	mark := v.judge.Start.Add(v.judge.now() + v.judge.ahead() - delay)
+	return v.judge.Start.Add(at + v.judge.ahead() - delay)
+}
+
+// noteClaims takes in the complete rows of this look.
+func (v *view) noteClaims() {
+	mark := v.furthestMark(v.judge.now())
 	for i, row := range v.got {
 		if _, seen := v.complete[string(v.last[i])]; row.Complete && !seen {
 			v.complete[string(v.last[i])] = reference.Claim{Result: row, Mark: mark}

@@ -117,7 +117,9 @@ func (v *view) readComposite() error {
 		}
 		v.got = append(v.got, result)
 	}
-	v.noteClaims()
+	if !v.Sink {
+		v.noteClaims()
+	}
 	return nil
 }
 
@@ -165,12 +167,12 @@ func (v *view) waitingComposite(due time.Duration, named map[string]*Ledger) str
 // closeComposite excuses only the losses that were reported, and tells of those.
 func (v *view) closeComposite() (notes []string) {
 	v.verdict = v.evaluate(v.delivered(func(input, []rejects.Kind) bool { return false }), v.due)
-	if v.verdict.Judge(v.got) == "" {
+	if v.objection(v.verdict) == "" {
 		return nil
 	}
 	causes := map[string]bool{}
 	v.verdict = v.evaluate(v.delivered(reportedInto(causes)), -never)
-	if problem := v.verdict.Judge(v.got); problem != "" {
+	if problem := v.objection(v.verdict); problem != "" {
 		v.judge.Breach(report.LossReported, "in %s, rows were lost and no reject says so: %s", v.Name, problem)
 	}
 	if len(causes) == 0 {

@@ -53,7 +53,7 @@ func TestVerdictsOnACompositeView(t *testing.T) {
 }
 
 func TestCompositeAlertsAreSentAndFounded(t *testing.T) {
-	const alert = `CREATE TABLE sink (n BIGINT) WITH ('topic' = 'out'); INSERT INTO sink SELECT MAX(n) FROM tens`
+	const alert = `CREATE TABLE sink (n BIGINT) WITH ('connector' = 'mqtt', 'topic' = 'out'); INSERT INTO sink SELECT MAX(n) FROM tens`
 	for sent, want := range map[string]string{"1 -1 2 2": "", "2 1 -1": "", "1": report.WorksAlone, "1 2": report.WorksAlone, "-2": report.WorksAlone} {
 		c := newCourt(t, cascade+alert, false)
 		c.publish(acknowledged, 21, 11)

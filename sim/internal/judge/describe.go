@@ -4,14 +4,16 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"slices"
 
+	"github.com/blinklist/blinklist/sim/internal/reference"
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
 const sampleRows = 8
 
 func (v *view) describe() report.View {
-	described := report.View{Name: v.Name, Alert: v.Alert, Judged: "exactly", Rows: len(v.last), Columns: v.Columns}
+	described := report.View{Name: v.Name, Alert: v.Alert, Sink: v.Sink, Judged: "exactly", Rows: len(v.last), Columns: v.Columns}
 	if why := v.whyNot(); why != "" {
 		described.Judged, described.Why = "not", why
 	} else if v.byTotals() {
@@ -28,6 +30,10 @@ func (v *view) describe() report.View {
 				described.Incomplete++
 			}
 		}
+	}
+	if v.Completes {
+		described.Columns = append(slices.Clip(v.Columns), "_complete")
+		described.Incomplete = len(slices.DeleteFunc(slices.Clone(v.got), func(row reference.Result) bool { return row.Complete }))
 	}
 	for _, text := range v.last[max(0, len(v.last)-sampleRows):] {
 		described.Sample = append(described.Sample, cells(text, described.Columns))

@@ -22,7 +22,7 @@ const maxBreaches = 5
 type Config struct {
 	Job      *reference.Job
 	Settings plan.Settings
-	// Plans are by the name of a view, or of an alert's sink.
+	// Plans are by the name of a view, or of an INSERT's sink.
 	Plans map[string]Plan
 	// Start is when the data begins, and Now returns the true time since.
 	Start time.Time
@@ -31,6 +31,8 @@ type Config struct {
 	Query func(sql string) ([]byte, error)
 	// Alerts returns those that a gateway has published to the sink with these options.
 	Alerts func(gateway string, sink map[string]string) []Alert
+	// Written returns the rows that a sink's destination has taken from the cloud.
+	Written func(sink string) []Written
 }
 
 // Plan is what the product says of a view or an alert.
@@ -44,6 +46,8 @@ type Plan struct {
 	Local bool
 	// Fetches says that its rows may wait in the cloud for their keys to be looked up.
 	Fetches bool
+	// Shared says that another INSERT writes to its destination too.
+	Shared bool
 }
 
 // Judge is for one goroutine. Others may call Breach and NoteCloudClock, and a Ledger's methods but for Hear.
@@ -136,12 +140,16 @@ func (j *Judge) holdLedgers() (release func()) {
 	}
 }
 
-// Check judges the views as they stand. A large one is looked at only now and then, unless all is set.
+// Check judges the views as they stand. A large one is looked at only now and then, and a sink never, unless all is set.
 // Nothing else may be running.
 func (j *Judge) Check(all bool) error {
 	defer j.holdLedgers()()
 	for _, v := range j.views {
-		if !v.Alert && (v.isDue() || all) {
+		if v.Sink && all {
+			if err := v.readSink(); err != nil {
+				return err
+			}
+		} else if !v.Alert && !v.Sink && (v.isDue() || all) {
 			if err := v.read(); err != nil {
 				return err
 			}

@@ -65,7 +65,7 @@ func (v *view) hasExpired(in input) bool {
 	} else if v.Composite {
 		from = min(from, in.windowEnd)
 	}
-	return (v.Windowed || !v.Aggregates) && from <= v.judge.now()+v.judge.ahead()-v.judge.Settings.ViewTTL
+	return !v.Sink && (v.Windowed || !v.Aggregates) && from <= v.judge.now()+v.judge.ahead()-v.judge.Settings.ViewTTL
 }
 
 // excuses returns the kinds of reject, any of which would account for the lack of a row. Marked says

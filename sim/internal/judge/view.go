@@ -36,6 +36,7 @@ type view struct {
 	homes    map[string]*Ledger
 	strayKey string
 	composite
+	sink
 
 	// places are by identity. A view that reads arrival times has only one.
 	places map[string]*place
@@ -71,22 +72,24 @@ var unjudged = [2]int{-1, -1}
 func newView(j *Judge, v *reference.View) *view {
 	plan := j.Plans[v.Name]
 	return &view{
-		View: v, judge: j, plan: plan, priority: plan.Priority, marked: v.Windowed || plan.Dated, timed: v.Windowed || plan.Paced, due: -never,
+		View: v, judge: j, plan: plan, priority: plan.Priority, marked: !v.Sink && (v.Windowed || plan.Dated), timed: v.Windowed || plan.Paced, due: -never,
 		places: map[string]*place{}, open: map[string]*place{}, windows: map[string]*window{},
 		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Ledger]time.Duration{}},
 	}
 }
 
-func (v *view) byTotals() bool { return v.ReadsArrival && !v.Alert }
+func (v *view) byTotals() bool { return v.ReadsArrival && !v.Alert && !v.Sink }
 
 // isWhole reports whether the view is evaluated whole, and not by places.
-func (v *view) isWhole() bool { return v.Composite || v.Alert && v.Aggregates }
+func (v *view) isWhole() bool { return v.Composite || v.Sink || v.Alert && v.Aggregates }
 
 // whyNot says why a view's rows are not judged, if they are not.
 func (v *view) whyNot() string {
 	switch {
 	case v.Unjudged != "":
 		return v.Unjudged
+	case v.plan.Shared:
+		return "several INSERTs write to its destination"
 	case v.Alert && v.Aggregates && v.ReadsArrival:
 		return "its windows go by arrival times"
 	case v.strayKey != "":

@@ -81,7 +81,9 @@ func (v *view) waiting(end time.Duration) string {
 	for _, l := range v.judge.ledgers {
 		due, named[l.origin.Gateway] = min(due, v.dueAt(l, end)), l
 	}
-	if v.due = due; v.Composite {
+	if v.due = due; v.Sink {
+		return v.waitingSink()
+	} else if v.Composite {
 		return v.waitingComposite(due, named)
 	}
 	for text, l := range v.lines {

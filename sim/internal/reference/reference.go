@@ -13,6 +13,7 @@ import (
 	"slices"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
@@ -118,7 +119,7 @@ func (c catalog) insert(s *sql.Insert) (relation, error) {
 	r, err := c.statement(s.Query)
 	selected := r.columns
 	r.columns = nil
-	for i, field := range sink.table.payload {
+	for i, field := range slices.DeleteFunc(slices.Clone(sink.table.payload), isCompleteness) {
 		if len(s.Columns) > 0 {
 			i = slices.IndexFunc(s.Columns, func(name sql.Name) bool { return name.Text == field.Name })
 		}
@@ -130,6 +131,8 @@ func (c catalog) insert(s *sql.Insert) (relation, error) {
 	}
 	return r, err
 }
+
+func isCompleteness(f column.Field) bool { return f.Name == "_complete" }
 
 func (c catalog) query(q *sql.Select) (r relation, err error) {
 	if len(q.With) > 0 {

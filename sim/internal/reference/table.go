@@ -25,6 +25,8 @@ type Table struct {
 	// time is nil without a WATERMARK.
 	time       *term
 	primaryKey []*term
+	// keyNames are those of the PRIMARY KEY's columns.
+	keyNames []string
 	// gatewayKey is the column whose values are said to stay on one gateway, or nil.
 	gatewayKey *term
 	// width counts all columns, and topics those that hold the topic.
@@ -78,6 +80,7 @@ func (c catalog) newTable(definition *sql.CreateTable, formats []connectors.Form
 		}
 		r.columns = append(r.columns, named{d.Name.Text, s.identifier(d.Name.Text)})
 	}
+	t.keyNames = mapped(definition.PrimaryKey, func(name sql.Name) string { return name.Text })
 	if t.isLookedUp() { // its key and its watermark change nothing
 		r.tables = nil
 		return r

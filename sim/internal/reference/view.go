@@ -10,12 +10,14 @@ import (
 
 // View is a materialized view, or an INSERT INTO.
 type View struct {
-	// Name is the sink's for an Alert, whose rows have the sink's physical columns.
+	// Name is the sink's for an Alert or a Sink, whose rows have the sink's physical columns.
 	Name string
 	// Tables are all that it reads, and Table is the first.
 	Table  *Table
 	Tables []*Table
-	Alert  bool
+	// An Alert is written by each gateway, and a Sink by the cloud. That may have a Key, in Columns, and Completes says that it has _complete.
+	Alert, Sink, Completes bool
+	Key                    []int
 	// Composite says that it is more than a window and a grouping over one table. Then it has no Places, is neither
 	// Windowed nor Aggregates, and only Evaluate can judge it.
 	Composite bool
@@ -47,7 +49,7 @@ type Place struct {
 	WindowEnd time.Time
 }
 
-// newView takes the sink of an alert, or nil.
+// newView takes the sink of an INSERT, or nil.
 func newView(name string, r relation, sink *Table) *View {
 	terms := append(r.needs(), termsOf(r.columns)...)
 	keep(terms...)
@@ -56,8 +58,12 @@ func newView(name string, r relation, sink *Table) *View {
 	if !v.Composite {
 		v.Aggregates, v.Windowed = r.grouped, slices.ContainsFunc(r.keys, r.window.isBound)
 	}
-	if v.Alert = sink != nil; v.Alert {
-		v.SinkOptions = sink.Options
+	if sink != nil {
+		v.Sink, v.SinkOptions, v.Completes = sink.isWrittenByCloud(), sink.Options, slices.ContainsFunc(sink.payload, isCompleteness)
+		v.Alert = !v.Sink
+		for _, name := range sink.keyNames {
+			v.Key = append(v.Key, slices.IndexFunc(r.columns, func(c named) bool { return c.name == name }))
+		}
 	}
 	for i, c := range r.columns {
 		v.Columns = append(v.Columns, c.name)
@@ -72,6 +78,8 @@ func newView(name string, r relation, sink *Table) *View {
 	v.ReadsArrival, v.Unjudged = all.readsArrival, cmp.Or(r.unjudged, all.unjudged)
 	switch {
 	case v.Unjudged != "":
+	case v.Sink && v.ReadsArrival:
+		v.Unjudged = "it reads arrival times, and is written to a sink"
 	case v.Composite && v.ReadsArrival:
 		v.Unjudged = "it reads arrival times, and is more than one window and grouping"
 	case v.Composite:

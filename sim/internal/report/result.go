@@ -54,10 +54,11 @@ const (
 	KeepsRunning = "no crash or hang"
 )
 
-// View is a materialized view or a local alert, as it ended.
+// View is a materialized view, a local alert or a sink that the cloud writes, as it ended.
 type View struct {
 	Name  string `json:"name"`
 	Alert bool   `json:"alert,omitempty"`
+	Sink  bool   `json:"sink,omitempty"`
 	// Judged is "exactly", "in bounds", "by totals" or "not", and Why gives the reason for all but the first.
 	Judged string `json:"judged"`
 	Why    string `json:"why,omitempty"`

@@ -104,6 +104,8 @@ func (s *screen) views(all []View) {
 		name := clip(v.Name, textNameCells)
 		if v.Alert {
 			name += " (alert)"
+		} else if v.Sink {
+			name += " (sink)"
 		}
 		rows = append(rows, []string{name, number(v.Rows), number(v.Incomplete), clip(v.Judged, textNameCells)})
 	}

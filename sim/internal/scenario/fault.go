@@ -37,6 +37,7 @@ var (
 	linkKinds  = []Kind{Partition, Flap, Degrade, Rebind}
 	// tableKinds strike only the cloud, as nothing else reads a lookup table.
 	tableKinds = []Kind{TableDown, TableHangs}
+	sinkKinds  = []Kind{SinkDown, SinkUnanswered}
 
 	kindRules = []kindRule{
 		{Partition, Forever, []string{"for", "direction"}, false},
@@ -57,6 +58,8 @@ var (
 		{Starve, Forever, []string{"for"}, false},
 		{TableDown, Forever, []string{"for", "table"}, true},
 		{TableHangs, Forever, []string{"for", "table"}, true},
+		{SinkDown, Forever, []string{"for", "table"}, true},
+		{SinkUnanswered, Forever, []string{"for", "table"}, true},
 	}
 )
 
@@ -176,11 +179,14 @@ func readFault(m mapping, links profiles) (Fault, kindRule) {
 // IsOfTables reports whether the fault strikes lookup tables.
 func (f Fault) IsOfTables() bool { return slices.Contains(tableKinds, f.Kind) }
 
+// IsOfSinks reports whether the fault strikes the destinations that the cloud writes to.
+func (f Fault) IsOfSinks() bool { return slices.Contains(sinkKinds, f.Kind) }
+
 // readTargets returns gateways' names and Cloud, each once.
 func (p *parser) readTargets(on value, rule kindRule) []string {
-	if slices.Contains(tableKinds, rule.kind) {
+	if slices.Contains(rule.keys, "table") {
 		if on.given() && !on.is(Cloud) {
-			on.fail("only the cloud reads lookup tables", "remove on, and name the table as in `table: owners`")
+			on.fail("only the cloud reads lookup tables and writes to such sinks", "remove on, and name the table as in `table: owners`")
 		}
 		return []string{Cloud}
 	}

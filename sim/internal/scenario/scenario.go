@@ -81,6 +81,9 @@ const (
 
 	TableDown  Kind = "table-down"
 	TableHangs Kind = "table-hangs"
+
+	SinkDown       Kind = "sink-down"
+	SinkUnanswered Kind = "sink-unanswered"
 )
 
 // Fault is one fault on one gateway, or on the cloud. An entry of the file may give many.
@@ -108,7 +111,7 @@ type Fault struct {
 	By time.Duration
 	// To, with MoveCut, is "auto" or the name of a cut.
 	To string
-	// Table, with TableDown and TableHangs, is a lookup table's name, or "" for all.
+	// Table, with the faults of lookup tables and sinks, is such a table's name, or "" for all.
 	Table string
 }
 
@@ -118,8 +121,11 @@ const Forever = 100 * 365 * 24 * time.Hour
 // MaxDuration is the longest that a scenario may last.
 const MaxDuration = 366 * 24 * time.Hour
 
+// SinksPart stands for the destinations that the cloud writes to.
+const SinksPart = "sinks"
+
 // The values of Fault.In.
 var (
 	GatewayParts = []string{"journal", "outbox", "offered", "checkpoint", "documents"}
-	CloudParts   = []string{"intake", "state", "catalog", "prefixes"}
+	CloudParts   = []string{"intake", "state", "catalog", "prefixes", "output", SinksPart}
 )

@@ -1,4 +1,4 @@
-// Package standin serves a job's lookup tables from memory, in place of their files, databases and services.
+// Package standin serves a job's lookup tables and sinks from memory, in place of their files, databases and services.
 package standin
 
 import (
@@ -52,7 +52,7 @@ func Load(s *scenario.Scenario, lookups []*plan.Lookup, dir string) (Tables, err
 	}
 	for _, fault := range s.Faults {
 		switch {
-		case fault.Table != "" && tables[fault.Table] == nil:
+		case fault.IsOfTables() && fault.Table != "" && tables[fault.Table] == nil:
 			return nil, noSuchTable(s, fault.Line, fault.Table)
 		case fault.IsOfTables() && len(tables) == 0:
 			return nil, s.Error(fault.Line, "the job has no lookup table for this fault to strike", "remove it")
