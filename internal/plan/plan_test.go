@@ -102,6 +102,22 @@ func TestScope(t *testing.T) {
 	}
 }
 
+func TestAFormatOptionCountsOnlyForColumnsWhoseValuesItChanges(t *testing.T) {
+	fingerprint := func(column, option string) string {
+		return compile(t, "CREATE TABLE t (n INT, d DATE) WITH ('connector' = 'mqtt', 'format' = 'csv'"+option+");"+
+			"CREATE MATERIALIZED VIEW v AS SELECT MAX("+column+") AS most FROM t").Queries[0].Fingerprint
+	}
+	for option, want := range map[string]string{"field-delimiter": "", "decimal-separator": "n", "date-order": "d", "null-literal": "nd"} {
+		changed := ""
+		for _, column := range []string{"n", "d"} {
+			if fingerprint(column, ", 'csv."+option+"' = 'x'") != fingerprint(column, "") {
+				changed += column
+			}
+		}
+		expect(t, option+": "+changed, option+": "+want)
+	}
+}
+
 func TestFingerprint(t *testing.T) {
 	fingerprint := func(old, changed string) string {
 		if !strings.Contains(tables+hourly, old) {

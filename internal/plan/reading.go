@@ -36,9 +36,6 @@ func (t *Table) FollowsArrival(value *expr.Expr) bool {
 // payloads. Options that only say how payloads are spelt, such as a delimiter, are left out.
 func (t *Table) payloadMeaning(f column.Field) string {
 	meaning := "payload " + f.Name + t.readingOf(f.Type)
-	if text, set := t.Options["csv.null-literal"]; set {
-		meaning += fmt.Sprintf(" null %q", text)
-	}
 	if f.Type.Reading().Part != column.UndeclaredKeys {
 		return meaning
 	}
@@ -52,6 +49,22 @@ func (t *Table) payloadMeaning(f column.Field) string {
 	return fmt.Sprintf("%s without %q", meaning, keys)
 }
 
+// valueOptions are the options, after a format's name, that can give a type other values.
+func valueOptions(of column.Type) []string {
+	options := []string{"null-literal", "message-class-name", "read-default-values"}
+	switch {
+	case of.Kind == column.Timestamp:
+		return append(options, "time-zone", "timestamp-unit", "precision", "date-order")
+	case of.Kind == column.Date:
+		return append(options, "date-order")
+	case of.Kind == column.String:
+		return append(options, "trim-spaces")
+	case of.IsNumber():
+		return append(options, "decimal-separator", "thousands-separator")
+	}
+	return options
+}
+
 // readingOf is empty for a type that is read in the usual way.
 func (t *Table) readingOf(of column.Type) (text string) {
 	declared := of.Reading()
@@ -61,8 +74,8 @@ func (t *Table) readingOf(of column.Type) (text string) {
 	if declared.Default != nil {
 		text += fmt.Sprintf(" default %q", declared.Default.AppendJSON(nil, 0))
 	}
-	for _, option := range []string{"time-zone", "timestamp-unit", "precision"} {
-		if value, set := t.Options[t.Options["format"]+"."+option]; set && of.Kind == column.Timestamp {
+	for _, option := range valueOptions(of) {
+		if value, set := t.Options[t.Options["format"]+"."+option]; set {
 			text += fmt.Sprintf(" %s %q", option, value)
 		}
 	}
