@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/eclipse/paho.golang/packets"
+
+	"github.com/blinklist/blinklist/connectors"
 )
 
 const (
@@ -98,40 +100,50 @@ func (p *publisher) close() {
 	<-p.closed
 }
 
-func (p *publisher) publish(ctx context.Context, message packets.Publish, payloads [][]byte) error {
-	unacknowledged := map[uint16]bool{}
+// publish settles each row that the broker has taken, or never will. At QoS 0 it is enough to have tried.
+func (p *publisher) publish(ctx context.Context, message packets.Publish, rows []connectors.Row, settle func(row int, unfit error)) error {
+	unacknowledged := map[uint16]int{}
 	var writing <-chan struct{}
 	timeout := time.NewTimer(publishTimeout)
 	defer timeout.Stop()
-	for len(payloads) > 0 || len(unacknowledged) > 0 || writing != nil {
+	for next := 0; ; {
 		if writing == nil {
 			var batch bytes.Buffer
-			for len(payloads) > 0 && len(unacknowledged) < p.window && batch.Len() < publishBatchBytes {
-				message.Payload, payloads = payloads[0], payloads[1:]
-				if message.QoS > 0 {
+			for ; next < len(rows) && len(unacknowledged) < p.window && batch.Len() < publishBatchBytes; next++ {
+				if message.Payload = rows[next].Payload; message.QoS > 0 {
 					p.lastID = p.lastID%math.MaxUint16 + 1
-					message.PacketID, unacknowledged[p.lastID] = p.lastID, true
+					message.PacketID = p.lastID
 				}
-				if err := p.encode(&batch, message); err != nil {
+				switch err := p.encode(&batch, message); {
+				case err == nil && message.QoS > 0:
+					unacknowledged[message.PacketID] = next
+				case err == nil || errors.Is(err, errUnfit):
+					settle(next, err)
+				default:
 					return err
 				}
 			}
 			if batch.Len() > 0 {
 				writing = p.conn.send(batch.Bytes())
+			} else if len(unacknowledged) == 0 {
+				return nil
 			}
 		}
 		select {
 		case <-writing:
 			writing = nil
 		case ack := <-p.acks:
-			if ack.code == packets.DisconnectPacketTooLarge {
-				return fmt.Errorf("%w: %w", errUnfit, reason(ack.code))
-			}
-			if ack.code >= firstFailure {
-				return fmt.Errorf("it refused a message: %w", reason(ack.code))
-			}
-			if !unacknowledged[ack.id] {
+			switch row, awaited := unacknowledged[ack.id]; {
+			case !awaited:
 				return malformed("a PUBACK matches no message")
+			case ack.code == packets.DisconnectPacketTooLarge:
+				err := fmt.Errorf("%w: %w", errUnfit, reason(ack.code))
+				settle(row, err)
+				return err // Mosquitto hangs up next
+			case ack.code >= firstFailure:
+				return fmt.Errorf("it refused a message: %w", reason(ack.code))
+			default:
+				settle(row, nil)
 			}
 			delete(unacknowledged, ack.id)
 		case <-p.failed:
@@ -145,7 +157,6 @@ func (p *publisher) publish(ctx context.Context, message packets.Publish, payloa
 		}
 		timeout.Reset(publishTimeout)
 	}
-	return nil
 }
 
 // encode refuses what the broker's CONNACK has ruled out.
@@ -157,7 +168,8 @@ func (p *publisher) encode(batch *bytes.Buffer, message packets.Publish) error {
 	size, limits := batch.Len()-before, p.conn.connack.Properties
 	switch {
 	case limits.MaximumPacketSize != nil && int64(size) > int64(*limits.MaximumPacketSize):
-		return fmt.Errorf("%w: a packet of %d bytes is over its limit of %d; raise that", errUnfit, size, *limits.MaximumPacketSize)
+		batch.Truncate(before)
+		return fmt.Errorf("%w: a packet of %d bytes is over the broker's limit of %d; raise that", errUnfit, size, *limits.MaximumPacketSize)
 	case limits.MaximumQOS != nil && message.QoS > *limits.MaximumQOS:
 		return errors.New(reason(packets.DisconnectQoSNotSupported).advice())
 	case limits.RetainAvailable != nil && *limits.RetainAvailable == 0 && message.Retain:

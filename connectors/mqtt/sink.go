@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"slices"
 
 	"github.com/eclipse/paho.golang/packets"
 
@@ -19,6 +20,12 @@ type sink struct {
 	turn      chan struct{}
 	publisher *publisher
 	closed    bool
+
+	// done is the Number of the last row that a failed Write has settled. The next goes on from there, so that a
+	// slow or flaky link still gets to the end.
+	done int64
+	// suspects counts the rows after it that go singly, as the broker may have hung up because of one of them.
+	suspects int
 }
 
 func newSink(config connectors.Config) (connectors.Sink, error) {
@@ -41,33 +48,49 @@ func newSink(config connectors.Config) (connectors.Sink, error) {
 
 func guarantee(config connectors.Config) (string, error) {
 	if config.Options["qos"] == "0" {
-		return "at most once, as its qos is 0", nil
+		return "none, as its qos is 0: a row may be lost, and a crash may repeat one", nil
 	}
 	return "at least once, and a repeat has the same _id", nil
 }
 
-// errUnfit says that one of some payloads will never be taken.
+// errUnfit says that a message will never be taken.
 var errUnfit = errors.New("the message is too large")
 
 func (s *sink) Write(ctx context.Context, rows []connectors.Row) (refused []connectors.Refusal, err error) {
-	payloads := make([][]byte, len(rows))
-	for i, row := range rows {
-		payloads[i] = row.Payload
+	next, settled := 0, make([]bool, len(rows))
+	for next < len(rows) && rows[next].Number <= s.done {
+		next++
 	}
-	if err = s.publish(ctx, payloads); !errors.Is(err, errUnfit) {
-		return nil, err
-	}
-	for i := range payloads { // one by one, to find it
-		if err := s.publish(ctx, payloads[i:i+1]); errors.Is(err, errUnfit) {
-			refused = append(refused, connectors.Refusal{Row: i, Reason: err.Error()})
-		} else if err != nil {
-			return refused, err
+	settle := func(i int, unfit error) {
+		if settled[next+i] = true; unfit != nil {
+			refused = append(refused, connectors.Refusal{Row: next + i, Reason: unfit.Error()})
 		}
 	}
-	return refused, nil
+	for next < len(rows) && err == nil {
+		some := rows[next:]
+		if s.suspects > 0 {
+			some, s.suspects = some[:1], s.suspects-1
+		}
+		if err = s.publish(ctx, some, settle); errors.Is(err, reason(packets.DisconnectPacketTooLarge)) {
+			if len(some) == 1 && !settled[next] { // a DISCONNECT doesn't say which message it means
+				settle(0, err)
+			}
+			if settled[next] {
+				err = nil
+			}
+		}
+		for ; next < len(rows) && settled[next]; next++ {
+			s.done = rows[next].Number
+		}
+	}
+	if s.suspects = maxPublishing; err == nil {
+		s.done, s.suspects = 0, 0
+	}
+	slices.SortFunc(refused, func(a, b connectors.Refusal) int { return a.Row - b.Row })
+	return refused, err
 }
 
-func (s *sink) publish(ctx context.Context, payloads [][]byte) error {
+func (s *sink) publish(ctx context.Context, rows []connectors.Row, settle func(row int, unfit error)) error {
 	select {
 	case s.turn <- struct{}{}:
 		defer func() { <-s.turn }()
@@ -87,7 +110,7 @@ func (s *sink) publish(ctx context.Context, payloads [][]byte) error {
 		}
 		s.publisher = startPublisher(conn)
 	}
-	if err := s.publisher.publish(ctx, s.template, payloads); err != nil {
+	if err := s.publisher.publish(ctx, s.template, rows, settle); err != nil {
 		// Late acknowledgements must not be taken for those of the next Write.
 		s.disconnect()
 		return s.client.explain(fmt.Errorf("publishing to %q: %w", s.template.Topic, err))

@@ -1,8 +1,11 @@
 package mqtt
 
 import (
+	"bytes"
 	"errors"
+	"io"
 	"net"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -12,6 +15,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/mqtttest"
+	"github.com/blinklist/blinklist/internal/outgoing"
 )
 
 func TestSinkBesideASourceOfTheSameTable(t *testing.T) {
@@ -56,6 +60,69 @@ func TestSinkReportsWhatTheBrokerRefuses(t *testing.T) {
 	sink := openSink(t, b.config("allowed"))
 	wantError(t, write(t, sink, strings.Repeat("x", 1000)), "limit of 1000")
 	must(t, write(t, sink, "small"))
+}
+
+func TestRefusalRepeatsNoOtherMessage(t *testing.T) {
+	b := realBroker(t, mqtttest.Mosquitto(t, "max_packet_size 1000"), "5")
+	r := run(t, b.config("alerts"))
+	r.await(connectors.Subscribed)
+	texts := slices.Insert(numbers(300), 150, strings.Repeat("x", 2000))
+	wantError(t, write(t, openSink(t, b.config("alerts")), texts...), "limit of 1000")
+	r.expect(numbers(300)...)
+}
+
+// This limit is not in the CONNACK, and the broker hangs up at it, perhaps before its answers are read.
+func TestSinkGetsPastAnUnannouncedLimit(t *testing.T) {
+	b := realBroker(t, mqtttest.Mosquitto(t, "message_size_limit 1000"), "5")
+	sink, large := openSink(t, b.config("alerts")), bytes.Repeat([]byte("x"), 2000)
+	payloads := slices.Repeat([][]byte{[]byte("small")}, 300)
+	payloads[150], payloads[151], payloads[299] = large, large, large
+	var rows []int
+	for tries, err := 0, io.EOF; err != nil; tries++ {
+		var refused []connectors.Refusal
+		if refused, err = sink.Write(t.Context(), outgoing.Bare(1, payloads)); tries == 10 {
+			t.Fatal(err)
+		}
+		for _, r := range refused {
+			rows = append(rows, r.Row)
+		}
+	}
+	if !slices.Equal(rows, []int{150, 151, 299}) {
+		t.Errorf("refused: %v", rows)
+	}
+}
+
+func TestFailedWriteGoesOnSinglyToFindWhatTheBrokerHungUpAt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := newScript(t)
+		sink, result := openSink(t, s.config("alerts")), make(chan error)
+		go func() {
+			result <- write(t, sink, "a", "b", "c")
+			result <- write(t, sink, "a", "b", "c")
+		}()
+		expect := func(p scriptedPeer, payloads string) {
+			for _, payload := range []byte(payloads) {
+				if body := p.expect(packets.PUBLISH); body[len(body)-1] != payload {
+					t.Errorf("got %q, want %c", body, payload)
+				}
+			}
+		}
+		p := s.session(0)
+		expect(p, "abc")
+		p.send(0x40, 2, 0, 1)
+		p.close()
+		wantError(t, <-result, "closed the connection")
+
+		p = s.session(0)
+		expect(p, "b")
+		p.send(0xe0, 1, packets.DisconnectPacketTooLarge)
+		p.close()
+		p = s.session(0)
+		expect(p, "c")
+		p.send(0x40, 2, 0, 1)
+		wantError(t, <-result, "too large")
+		p.close()
+	})
 }
 
 func TestSinkOutlivesIdlenessAndRestarts(t *testing.T) {
