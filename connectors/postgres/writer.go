@@ -150,6 +150,8 @@ func (w *writer) reason(err error) string {
 		code == "21000", // two keys that the column's type takes for the same, which do fit singly
 		code == "44000", // a view's CHECK OPTION
 		code == "54000", // too large for an index
+		code == "54001", // JSON that is nested too deeply
+		code == "42601" && failure.Position == 0 && failure.Where == "", // the syntax of a value, such as a tsvector, and not of SQL
 		code == "P0001": // RAISE in a trigger
 		text := strings.TrimSuffix("PostgreSQL: "+failure.Message+": "+failure.Detail, ": ")
 		return strings.ToValidUTF8(text[:min(len(text), maxReasonBytes)], "")

@@ -120,6 +120,16 @@ CREATE TABLE picky (k varchar(5) UNIQUE, v bigint CHECK (v <> 100) REFERENCES nu
 	openDirectly(t, postgres.Connector(), db.options("picky"), keyAndValue...).refuses(rows, want)
 	sink.refuses([]connectors.Row{keyedRow("too long", 301, connectors.Added)}, nil)
 	equal(t, db.text("SELECT count(*) FROM picky"), "296")
+
+	// Some types have error codes of their own for text that they can't parse.
+	for kind, unfit := range map[string]string{"jsonb": strings.Repeat("[", 200_000), "tsvector": "'"} {
+		t.Run(kind, func(t *testing.T) {
+			db.Exec("DROP TABLE IF EXISTS parsed; CREATE TABLE parsed (k " + kind + ")")
+			sink := openDirectly(t, postgres.Connector(), db.options("parsed"), connectors.Column{Name: "k", Type: "STRING"})
+			sink.refuses([]connectors.Row{keyedRow(unfit, 1, connectors.Added), keyedRow("1", 2, connectors.Added)}, map[int]string{0: "PostgreSQL"})
+			equal(t, db.text("SELECT count(*) FROM parsed"), "1")
+		})
+	}
 }
 
 func (db database) testPosition(t *testing.T) {
