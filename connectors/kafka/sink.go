@@ -84,6 +84,8 @@ func (s *sink) write(ctx context.Context, rows []connectors.Row) (refused []conn
 		if size := len(record.Key) + len(record.Value) + recordOverhead; size > s.producer.limit {
 			refused = append(refused, connectors.Refusal{Row: i, Reason: fmt.Sprintf(
 				"the record takes about %d bytes, and the topic's max.message.bytes or '%s' allows %d", size, sizeOption, s.producer.limit)})
+		} else if row.Key != nil && record.Key == nil { // it would replace nothing, and a compacted topic would fail its batch
+			refused = append(refused, connectors.Refusal{Row: i, Reason: "the key is NULL, which 'key.format' = 'raw' can't spell"})
 		} else if row.Number > s.producer.position {
 			records, last = append(records, record), row.Number
 		}

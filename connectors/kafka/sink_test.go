@@ -119,6 +119,20 @@ func TestKeys(t *testing.T) {
 	}
 }
 
+// A compacted topic fails the whole batch for a record with no key.
+func TestUpsertWithANullRawKeyIsRefused(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	config, both := c.config("key.format", "raw"), rows(1, "a", "b")
+	config.Columns[0].Key = true
+	both[0].Values[0], both[0].Key, both[1].Key = nil, []byte(`{"device":null}`), []byte(`{"device":"b"}`)
+	refused, err := brokertest.Open(t, UpsertConnector(), config).Write(t.Context(), both)
+	if must(t, err); len(refused) != 1 || refused[0].Row != 0 {
+		t.Errorf("refused: %v", refused)
+	}
+	c.expectIDs("id2")
+}
+
 func TestWithoutTransactionsNothingIsLeftBehind(t *testing.T) {
 	t.Parallel()
 	c := startCluster(t, 1)
