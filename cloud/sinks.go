@@ -52,6 +52,9 @@ func (c *Cloud) deliver(ctx context.Context, courier *outflow.Courier, status *s
 		return err
 	}
 	status.update(func(facts *outflow.Progress) { *facts = progress })
+	if err := c.worker.Until(ctx, func(s *worker.State) bool { return !s.AwaitsPredecessor(courier.ID) }); err != nil {
+		return err
+	}
 	trying, cancel := ctx, context.CancelFunc(func() {})
 	if courier.Deadline != 0 {
 		// Whatever the retention, the last rows get the time that a working destination needs.

@@ -21,6 +21,8 @@ type destination struct {
 
 type destinationTable struct {
 	down bool
+	// stuckOn is a row's text. A write that starts with it fails, as if the table were down.
+	stuckOn string
 	// unanswered writes take effect, and then fail.
 	unanswered int
 	positions  map[string]int64
@@ -93,7 +95,7 @@ func (s destinationSink) Gather() (time.Duration, int) {
 
 func (s destinationSink) Write(_ context.Context, rows []connectors.Row) (refused []connectors.Refusal, err error) {
 	s.with(s.Options["table"], func(t *destinationTable) {
-		if t.writes = append(t.writes, rows[0].ID+"-"+rows[len(rows)-1].ID); t.down {
+		if t.writes = append(t.writes, rows[0].ID+"-"+rows[len(rows)-1].ID); t.down || t.stuckOn == spellValues(rows[0].Values) && t.stuckOn != "" {
 			err = errors.New("connection refused")
 			return
 		}

@@ -243,3 +243,44 @@ func TestOrderedStateOnAGatewayFeedsASink(t *testing.T) {
 		f.settleRows("sessions", "3")
 	})
 }
+
+func TestBacklogOfAReplacedSinkOverwritesNoNewerRow(t *testing.T) {
+	latest := into("latest", "device STRING PRIMARY KEY NOT ENFORCED, v BIGINT", "")
+	simulate(t, readings+latest+"SELECT device, v FROM readings;", func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		f.destination.setDown("latest", true)
+		g.measure(1)
+		f.await("SELECT problem FROM _sinks", "connection refused")
+		for _, factor := range []string{"10", "100"} {
+			f.apply(readings + latest + "SELECT device, v * " + factor + " FROM readings;")
+			f.pass(time.Minute)
+			g.measure(2)
+			f.pass(time.Minute)
+		}
+		f.await("SELECT state, waiting_rows FROM _sinks", "running,1; draining,1; draining,1")
+		f.destination.with("latest", func(t *destinationTable) { t.down, t.stuckOn = false, "d,1" })
+		f.pass(time.Minute)
+		f.stopCloud(true)
+		f.startCloud()
+		f.pass(time.Minute)
+		f.awaitRows("latest", "")
+		f.destination.with("latest", func(t *destinationTable) { t.stuckOn = "" })
+		f.settleRows("latest", "d,200")
+	})
+}
+
+func TestSinkWithMendedColumnsDoesNotWaitForTheOneItReplaces(t *testing.T) {
+	job := func(name, value string) string {
+		return readings + into("latest", "device STRING PRIMARY KEY NOT ENFORCED, "+name+" BIGINT", "") + "SELECT device, " + value + " FROM readings;"
+	}
+	simulate(t, job("misspelt", "v"), func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		f.destination.with("latest", func(t *destinationTable) { t.stuckOn = "d,1" })
+		g.measure(1)
+		f.await("SELECT problem FROM _sinks", "connection refused")
+		f.apply(job("v", "v * 10"))
+		f.pass(time.Minute)
+		g.measure(2)
+		f.awaitRows("latest", "d,20")
+	})
+}

@@ -56,6 +56,22 @@ func (s *State) retireSink(id offload.QueryID, now int64, retention time.Duratio
 	}
 }
 
+// AwaitsPredecessor reports whether a sink has replaced one whose backlog could still overwrite its rows.
+func (s *State) AwaitsPredecessor(id offload.QueryID) bool {
+	q := s.Sinks[id]
+	if q == nil || q.Query.Key == nil {
+		return false
+	}
+	for _, old := range s.Sinks {
+		isEarlier := old.Deadline != 0 && (q.Deadline == 0 || old.Next < q.Next)
+		// With another table, the change may be the cure for what the old one is stuck on.
+		if isEarlier && old.Job == q.Job && old.Name == q.Name && old.Query.WritesLike(q.Query) {
+			return true
+		}
+	}
+	return false
+}
+
 func (s *State) takeReport(r *Report) {
 	for _, reject := range r.Rejects {
 		reject.Time = time.UnixMicro(s.At)
