@@ -17,6 +17,7 @@ type SinkSpec struct {
 	// Repeats says that a reader may get a row twice. Payloads then have the row's ID, as _id.
 	Repeats bool
 	// OnGateway says that it can also run on gateways, where rows have only a Number, an ID and a Payload.
+	// A Write has no deadline there, so it must itself give up on a system that has stopped answering.
 	OnGateway bool
 	// Guarantee says how often a row arrives, as in "at least once", or else why the table doesn't fit.
 	// Its options are as they were written, so any may still hold a ${NAME}.

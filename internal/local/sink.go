@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"os"
 	"time"
 
@@ -23,7 +24,7 @@ func (r *run) openSink(ctx context.Context, to wiring.Sink) (destination, error)
 	if err != nil {
 		return destination{}, err
 	}
-	w := &sinkWriter{run: r, ctx: ctx, name: to.Table.Name, sink: sink}
+	w := &sinkWriter{run: r, ctx: ctx, name: to.Table.Name, sink: sink, timesItself: to.Connector.Sink.OnGateway}
 	if to.Query.Kind == plan.Insert {
 		encoder, err := emit.NewEncoder(to, os.LookupEnv, thisProcess.Name+"/"+r.job.Name+"."+to.Query.Name)
 		return destination{close: sink.Close, write: func(b *column.Batch, change connectors.Change) error {
@@ -44,6 +45,8 @@ type sinkWriter struct {
 	name string
 	sink connectors.Sink
 	next int64
+	// timesItself spares a write the WriteTimeout, which a slow service may need more than and a run can't recover from.
+	timesItself bool
 
 	encoder *outgoing.Encoder
 	// held has waited since then, and is written after so long or at so many bytes.
@@ -88,7 +91,11 @@ func (w *sinkWriter) flush() error {
 
 // write goes on after an interrupt, so that what was read is not lost.
 func (w *sinkWriter) write(rows []connectors.Row, spell func(connectors.Row) []byte) error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), outgoing.WriteTimeout)
+	limit := outgoing.WriteTimeout
+	if w.timesItself {
+		limit = math.MaxInt64
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(w.ctx), limit)
 	defer cancel()
 	defer context.AfterFunc(w.ctx, func() { time.AfterFunc(interruptGrace, cancel) })()
 	refused, err := w.sink.Write(ctx, rows)

@@ -10,9 +10,12 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/standard"
+	"github.com/blinklist/blinklist/internal/wake"
 )
 
 // recorder is a sink that spells what it gets, or fails if its table says so.
@@ -21,7 +24,10 @@ type recorder struct {
 	rows *[]string
 }
 
-func (r recorder) Write(_ context.Context, rows []connectors.Row) ([]connectors.Refusal, error) {
+func (r recorder) Write(ctx context.Context, rows []connectors.Row) ([]connectors.Refusal, error) {
+	if takes, _ := time.ParseDuration(r.Options["takes"]); takes > 0 && !wake.After(ctx, takes) {
+		return nil, ctx.Err()
+	}
 	if r.Options["fails"] != "" {
 		return nil, errors.New(r.Options["fails"])
 	}
@@ -36,13 +42,14 @@ func (recorder) Close() error { return nil }
 func withRecorder(rows *[]string) connectors.Set {
 	set := standard.Connectors()
 	spec := connectors.SinkSpec{
-		Options: []connectors.Option{{Name: "fails"}}, Appends: true, Upserts: true,
+		Options: []connectors.Option{{Name: "fails"}, {Name: "takes"}}, Appends: true, Upserts: true,
 		Guarantee: func(connectors.Config) (string, error) { return "exactly once", nil },
 		New:       func(config connectors.Config) (connectors.Sink, error) { return recorder{config, rows}, nil },
 	}
-	keyed := spec
-	keyed.Appends = false
-	set.Connectors = append(set.Connectors, connectors.Connector{Name: "table", Sink: &spec}, connectors.Connector{Name: "keyed", Sink: &keyed})
+	keyed, timed := spec, spec
+	keyed.Appends, timed.OnGateway = false, true
+	set.Connectors = append(set.Connectors, connectors.Connector{Name: "table", Sink: &spec}, connectors.Connector{Name: "keyed", Sink: &keyed},
+		connectors.Connector{Name: "timed", Sink: &timed})
 	return set
 }
 
@@ -80,6 +87,26 @@ func TestRunWritesFinalRowsToASink(t *testing.T) {
 		if got := strings.NewReplacer("[]interface {}", "", "interface {}(nil)", "nil").Replace(strings.Join(rows, " ")); got != want {
 			t.Errorf("%s\n got: %s\nwant: %s", text, got, want)
 		}
+	}
+}
+
+// A webhook needs a request for each of a file's rows, and a run can't go on where a write was cut off.
+func TestRunCutsOffOnlyASinkWithNoTimeLimitsOfItsOwn(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "r.csv")
+	if err := os.WriteFile(path, []byte("a,2026-01-01 10:01:00,4\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for connector, want := range map[string]error{"'table'": context.DeadlineExceeded, "'timed'": nil} {
+		synctest.Test(t, func(t *testing.T) {
+			job, _, err := Compile(withRecorder(new([]string)), "job.sql",
+				fmt.Sprintf(readings, "'connector' = 'filesystem', 'path' = '"+path+"'")+table("d STRING, v INT", connector+", 'takes' = '1h'")+byMinute)
+			if err == nil {
+				err = Run(t.Context(), job, nil, "csv", "auto", io.Discard, t.Output())
+			}
+			if !errors.Is(err, want) {
+				t.Errorf("%s: got %v, want %v", connector, err, want)
+			}
+		})
 	}
 }
 
