@@ -42,7 +42,7 @@ const (
 func bucketOptions() []connectors.Option {
 	return append(certs.Options(),
 		connectors.Option{Name: endpointOption, Check: func(value string) error {
-			if u, err := url.Parse(value); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+			if u, ok := web.ParseURL(value); !ok || u.User != nil || u.RawQuery != "" {
 				return errors.New("expected a URL such as https://host:port, with no password or query in it")
 			}
 			return nil

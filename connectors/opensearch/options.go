@@ -12,6 +12,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/certs"
+	"github.com/blinklist/blinklist/connectors/internal/web"
 )
 
 const (
@@ -65,8 +66,8 @@ func knownOptions() []connectors.Option {
 
 func parseHosts(value, prefix string) (hosts []*url.URL, err error) {
 	for text := range strings.SplitSeq(strings.TrimSuffix(value, ";"), ";") {
-		u, err := url.Parse(strings.TrimSpace(text))
-		if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Hostname() == "" || u.RawQuery != "" || strings.Contains(u.Host, ",") {
+		u, ok := web.ParseURL(strings.TrimSpace(text))
+		if !ok || u.RawQuery != "" || strings.Contains(u.Host, ",") {
 			return nil, errors.New("expected URLs with a semicolon between them, such as https://one:9200;https://two:9200")
 		}
 		u.Path = strings.TrimRight(strings.TrimRight(u.Path, "/")+"/"+strings.TrimLeft(prefix, "/"), "/")

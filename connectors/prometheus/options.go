@@ -3,8 +3,8 @@
 package prometheus
 
 import (
+	"cmp"
 	"errors"
-	"net/url"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/certs"
@@ -37,7 +37,7 @@ func knownOptions() []connectors.Option {
 
 func checkURL(example string) func(string) error {
 	return func(value string) error {
-		if u, err := url.Parse(value); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+		if _, ok := web.ParseURL(value); !ok {
 			return errors.New("expected a URL such as http://host:9090/api/v1/" + example)
 		}
 		return nil
@@ -49,5 +49,6 @@ func guarantee(config connectors.Config) (string, error) {
 		return "", err
 	}
 	_, err := certs.Of(config.Options)
-	return "exactly once, as a repeated sample changes nothing; revisions, and samples too late for Prometheus, go to the rejects", err
+	return "exactly once, as a repeated sample changes nothing; revisions, and samples too late for Prometheus, go to the rejects",
+		cmp.Or(err, web.CheckHeaders(config.Options, headerPrefix))
 }

@@ -35,7 +35,7 @@ type fetcher struct {
 
 func newFetcher(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
 	options := config.Options
-	if err := scalar.Check(knownOptions(), options); err != nil {
+	if err := cmp.Or(scalar.Check(knownOptions(), options), web.CheckHeaders(options, headerPrefix)); err != nil {
 		return nil, err
 	}
 	f := &fetcher{config: config, keys: request.Keys, method: strings.ToUpper(cmp.Or(options[methodOption], http.MethodGet))}

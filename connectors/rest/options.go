@@ -4,7 +4,6 @@ package rest
 import (
 	"errors"
 	"net/http"
-	"net/url"
 	"regexp"
 	"strconv"
 	"strings"
@@ -59,7 +58,7 @@ func knownOptions() []connectors.Option {
 
 // checkURL lets no key choose the server, as braces can't be in a host.
 func checkURL(value string) error {
-	if u, err := url.Parse(value); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || strings.Contains(value, "#") {
+	if _, ok := web.ParseURL(value); !ok || strings.Contains(value, "#") {
 		return errors.New("expected a URL such as https://host/sites or https://host/sites/{column}")
 	}
 	return nil

@@ -26,8 +26,9 @@ const (
 func Connector() connectors.Connector {
 	return connectors.Connector{Name: "webhook", Sink: &connectors.SinkSpec{
 		Options: knownOptions(), Formats: []string{"json"}, Appends: true, Repeats: true, OnGateway: true, New: newSink,
-		Guarantee: func(connectors.Config) (string, error) {
-			return "at least once, and a repeat has the same Idempotency-Key and _id", nil
+		Guarantee: func(config connectors.Config) (string, error) {
+			_, err := certs.Of(config.Options)
+			return "at least once, and a repeat has the same Idempotency-Key and _id", cmp.Or(err, web.CheckHeaders(config.Options, headerPrefix))
 		},
 	}}
 }
@@ -35,7 +36,7 @@ func Connector() connectors.Connector {
 func knownOptions() []connectors.Option {
 	return append(certs.Options(), web.Headers(headerPrefix),
 		connectors.Option{Name: "url", Required: true, Check: func(value string) error {
-			if u, err := url.Parse(value); err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" {
+			if _, ok := web.ParseURL(value); !ok {
 				return errors.New("expected a URL such as https://host/path")
 			}
 			return nil

@@ -72,6 +72,15 @@ func TestFlakyServiceGetsEachRowOfABatchOnceButTheBadOne(t *testing.T) {
 	}
 }
 
+func TestTableThatCouldNeverPostIsRefused(t *testing.T) {
+	for option, want := range map[string]string{"header.Api Key": "header's name", "header.": "header's name", "header.host": "from the URL", "tls.key-file": "needs both"} {
+		_, err := Connector().Sink.Guarantee(connectors.Config{Options: connectors.Options{"url": "${URL}", option: "x"}})
+		if !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: %v", option, err)
+		}
+	}
+}
+
 func TestSignedRequestOverTLS(t *testing.T) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		signature := hmac.New(sha256.New, []byte("s3cret"))

@@ -4,8 +4,11 @@ package web
 import (
 	"crypto/tls"
 	"errors"
+	"fmt"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,6 +28,12 @@ func NewClient(config connectors.Config, security *tls.Config) *http.Client {
 	}
 }
 
+// ParseURL reports whether some text is the URL of an HTTP server. It gives no error, which would repeat a secret in it.
+func ParseURL(text string) (_ *url.URL, ok bool) {
+	u, err := url.Parse(text)
+	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
 // WithoutURL keeps a secret in the URL out of an error.
 func WithoutURL(err error) error {
 	if failure, ok := errors.AsType[*url.Error](err); ok {
@@ -41,6 +50,19 @@ func Headers(prefix string) connectors.Option {
 		}
 		return nil
 	}}
+}
+
+// CheckHeaders says which of the options can't be a header, if one can't.
+func CheckHeaders(options connectors.Options, prefix string) error {
+	for _, option := range slices.Sorted(maps.Keys(options)) {
+		switch name, is := strings.CutPrefix(option, prefix); {
+		case is && !httpguts.ValidHeaderFieldName(name):
+			return fmt.Errorf("'%s' must end in a header's name, such as X-Api-Key", option)
+		case is && strings.EqualFold(name, "Host"): // the client would ignore it
+			return fmt.Errorf("the header Host comes from the URL; remove '%s'", option)
+		}
+	}
+	return nil
 }
 
 // SetHeaders adds those of the options to a request.
