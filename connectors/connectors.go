@@ -39,7 +39,7 @@ type Options map[string]string
 // Config is what a source or sink is made from.
 type Config struct {
 	Options Options
-	// Columns are those of a sink's rows.
+	// Columns are those of a sink's rows, or of a source's payloads.
 	Columns []Column
 	// Identity is the same at every start, and differs between tables, queries, jobs and gateways.
 	// It is empty for a passing run, which must leave nothing behind in the outside system.

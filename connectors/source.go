@@ -17,7 +17,10 @@ type SourceSpec struct {
 	// Otherwise a gateway whose disk is full keeps its alerts going with a second one, which has the
 	// first one's State and no Identity, and must take no message away from it.
 	Exclusive bool
-	// New does no I/O. It is nil for files that end.
+	// Check, if set, says why a table's Options and Columns don't fit together. Its options are as they
+	// were written, so any may still hold a ${NAME}.
+	Check func(Config) error
+	// New does no I/O.
 	New func(Config) (Source, error)
 }
 

@@ -109,7 +109,7 @@ func (g *Gateway) identityOf(id uint64) string { return fmt.Sprintf("%s/%x", g.s
 
 func (g *Gateway) connectorConfig(endpoint wiring.Endpoint, id uint64) (connectors.Config, error) {
 	options, err := endpoint.ConnectorOptions(g.host.LookupEnv)
-	return connectors.Config{Options: options, Identity: g.identityOf(id), Dial: g.host.Dial, Log: g.log}, err
+	return connectors.Config{Options: options, Columns: endpoint.PayloadColumns(), Identity: g.identityOf(id), Dial: g.host.Dial, Log: g.log}, err
 }
 
 func (g *Gateway) newSource(t *table) (connectors.Source, error) {

@@ -108,7 +108,7 @@ func (r *run) queriesOf(source wiring.Endpoint) []*plan.Query {
 
 func connectorConfig(endpoint wiring.Endpoint) (connectors.Config, error) {
 	options, err := endpoint.ConnectorOptions(os.LookupEnv)
-	return connectors.Config{Options: options, Dial: host.Real().Dial, Log: slog.Default()}, err
+	return connectors.Config{Options: options, Columns: endpoint.PayloadColumns(), Dial: host.Real().Dial, Log: slog.Default()}, err
 }
 
 // destination takes one query's rows.

@@ -70,7 +70,16 @@ func NewLookup(job string, t *Table, keys []int) (_ *Lookup, err error) {
 	return l, nil
 }
 
-func (t *Table) isFile() bool { return t.Options["connector"] == "filesystem" }
+// MonitorOption makes a table of files a stream, which follows them as they grow.
+const MonitorOption = "source.monitor-interval"
+
+func (t *Table) isFile() bool {
+	_, followed := t.Options[MonitorOption]
+	return t.Options["connector"] == "filesystem" && !followed
+}
+
+// Ends reports whether a source has a last row.
+func (t *Table) Ends() bool { return t.isFile() }
 
 // lookupOption is one option, with the cache that it needs, if any. read returns what is expected if the value is wrong.
 type lookupOption struct {

@@ -82,7 +82,11 @@ func (j *Job) findSinks(set connectors.Set, kind plan.Kind) (err error) {
 // CheckFleet says why the job can't run on gateways, if it can't.
 func (j *Job) CheckFleet() error {
 	for _, source := range j.Sources {
-		if !source.IsLive() || !source.Connector.Source.OnGateway && !source.Table.IsReadByCloud() {
+		if !source.IsLive() {
+			return source.Table.OptionError("connector", "a fleet reads no files that end",
+				fmt.Sprintf("run this job with `blinklist run`, or have each gateway follow its own files with '%s' = '1 s'", plan.MonitorOption))
+		}
+		if !source.Connector.Source.OnGateway && !source.Table.IsReadByCloud() {
 			return source.Table.OptionError("connector", fmt.Sprintf("gateways have no %s source", source.Connector.Name),
 				"run this job with `blinklist run`, or read from mqtt")
 		}

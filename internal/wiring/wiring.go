@@ -27,7 +27,10 @@ type Endpoint struct {
 }
 
 // IsLive reports whether a source's messages never end.
-func (e Endpoint) IsLive() bool { return e.Connector.Source.New != nil }
+func (e Endpoint) IsLive() bool { return !e.Table.Ends() }
+
+// PayloadColumns are a source's Config.Columns.
+func (e Endpoint) PayloadColumns() []connectors.Column { return describe(e.Table.Payload) }
 
 var variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
 
@@ -56,6 +59,11 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 	if e.Format.Binary && e.Connector.Name == "filesystem" {
 		return e, table.OptionError("format", fmt.Sprintf("a file can't be read as %s", e.Format.Name),
 			"files are cut into payloads at their lines: convert it to JSON Lines, or send its payloads as messages")
+	}
+	if check := e.Connector.Source.Check; check != nil {
+		if err := check(connectors.Config{Options: table.Options, Columns: e.PayloadColumns()}); err != nil {
+			return e, table.OptionError("", fmt.Sprintf("table %s doesn't fit the %s connector", table.Name, e.Connector.Name), err.Error())
+		}
 	}
 	for _, f := range table.Payload {
 		if f.Type.Declares() && !e.Format.Keyed {
