@@ -16,7 +16,7 @@ import (
 
 const skipOption = "skip-lines"
 
-// Connector returns the 'filesystem' connector. Files end, so they are no Source: Read reads them.
+// Connector returns the 'filesystem' connector. Only files that are followed are a Source; Read reads those that end.
 func Connector() connectors.Connector {
 	options := []connectors.Option{{Name: "path", Required: true, Check: func(value string) error {
 		_, err := localPath(value)
@@ -25,7 +25,7 @@ func Connector() connectors.Connector {
 		_, err := parseSkip(value)
 		return err
 	}}}
-	return connectors.Connector{Name: "filesystem", Source: &connectors.SourceSpec{Options: options}, Lookup: &connectors.Lookup{Options: options, NewFetcher: newFetcher}}
+	return connectors.Connector{Name: "filesystem", Source: sourceSpec(options), Lookup: &connectors.Lookup{Options: options, NewFetcher: newFetcher}}
 }
 
 // parseSkip returns -1 for an option that isn't set.
