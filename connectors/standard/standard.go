@@ -6,6 +6,8 @@ import (
 	"github.com/blinklist/blinklist/connectors/cbor"
 	"github.com/blinklist/blinklist/connectors/csv"
 	"github.com/blinklist/blinklist/connectors/filesystem"
+	"github.com/blinklist/blinklist/connectors/hostmetrics"
+	"github.com/blinklist/blinklist/connectors/httpserver"
 	"github.com/blinklist/blinklist/connectors/influx"
 	"github.com/blinklist/blinklist/connectors/json"
 	"github.com/blinklist/blinklist/connectors/mqtt"
@@ -22,6 +24,8 @@ func Connectors() connectors.Set {
 		Connectors: []connectors.Connector{
 			mqtt.Connector(),
 			filesystem.Connector(),
+			httpserver.Connector(),
+			hostmetrics.Connector(),
 			webhook.Connector(),
 		},
 		Formats: []connectors.Format{
