@@ -7,6 +7,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/tojson"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -14,15 +15,15 @@ const name = "cbor"
 
 // Format returns the 'cbor' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: scalar.Options(name), Keyed: true, Binary: true, NewDecoder: newDecoder}
+	return codec.Format{Name: name, Options: scalar.Options(name), Keyed: true, Binary: true, NewDecoder: newDecoder}
 }
 
 type decoder struct {
 	cbor tojson.CBOR
-	json connectors.Decoder
+	json codec.Decoder
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	inner, err := tojson.NewDecoder(name, fields, options)
 	return &decoder{json: inner}, err
 }

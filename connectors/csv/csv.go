@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -23,7 +24,7 @@ const (
 // Format returns the 'csv' format. Its decoder takes one or more whole records at a time, and
 // remembers the last header that it saw.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder, NewEncoder: newEncoder}
+	return codec.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder, NewEncoder: newEncoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -52,7 +53,7 @@ type decoder struct {
 	summaries  string
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}
@@ -77,7 +78,7 @@ func newDecoder(fields []column.Field, options connectors.Options) (connectors.D
 	return d, nil
 }
 
-// Forget implements connectors.Forgetter.
+// Forget implements codec.Forgetter.
 func (d *decoder) Forget() { d.layout = d.positional }
 
 // Decode checks every record before it appends any, so that an error leaves no rows, reports no

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -20,7 +21,7 @@ var (
 // transcript feeds payloads to one decoder, and lists its rows, bad values and errors.
 func transcript(t *testing.T, fields []column.Field, options connectors.Options, payloads []string) (lines []string) {
 	t.Helper()
-	d, err := Format().NewDecoder(fields, options)
+	d, err := codec.Of(Format()).NewDecoder(fields, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -124,11 +125,11 @@ func TestRefusedTables(t *testing.T) {
 		{"csv.allow-comments", "yes"}, {"csv.ignore-parse-errors", "false"},
 		{"csv.thousands-separator", "."}, {"csv.charset", "gbk"},
 	} {
-		if _, err := Format().NewDecoder(readings, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
+		if _, err := codec.Of(Format()).NewDecoder(readings, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
 			t.Errorf("%q: %v", c, err)
 		}
 	}
-	_, err := Format().NewDecoder([]column.Field{{Name: "tags", Type: column.ArrayOf(text)}}, nil)
+	_, err := codec.Of(Format()).NewDecoder([]column.Field{{Name: "tags", Type: column.ArrayOf(text)}}, nil)
 	if err == nil || !strings.Contains(err.Error(), "column tags") {
 		t.Errorf("an ARRAY column: %v", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/output"
 )
@@ -21,7 +22,7 @@ var forWriting = []string{
 	summaryOption, "csv.allow-comments", "csv.ignore-parse-errors",
 }
 
-func newEncoder(_ []column.Field, options connectors.Options) (connectors.Encoder, error) {
+func newEncoder(_ []column.Field, options connectors.Options) (codec.Encoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -35,7 +36,7 @@ func TestEncoder(t *testing.T) {
 		{connectors.Options{nullOption: "a,b"}, "can't hold the delimiter"},
 		{connectors.Options{formulasOption: "no"}, "expected 'true' or 'false'"},
 	} {
-		encoder, err := Format().NewEncoder(fields, c.options)
+		encoder, err := codec.Of(Format()).NewEncoder(fields, c.options)
 		if err != nil {
 			if !strings.Contains(err.Error(), c.want) {
 				t.Errorf("%v: %v, want %s", c.options, err, c.want)
@@ -55,7 +56,7 @@ func TestEncoder(t *testing.T) {
 func TestQuotesMeanTextOnlyWhereTheyAreSpared(t *testing.T) {
 	fields := []column.Field{{Name: "s", Type: column.Type{Kind: column.String}}, {Name: "n", Type: column.Type{Kind: column.Int}}}
 	for header, want := range map[string][]bool{"s,n": {false, false, true, true}, `"s","n"`: {true, true, true, true}} {
-		decoder, err := Format().NewDecoder(fields, connectors.Options{nullOption: "NA"})
+		decoder, err := codec.Of(Format()).NewDecoder(fields, connectors.Options{nullOption: "NA"})
 		if err != nil {
 			t.Fatal(err)
 		}

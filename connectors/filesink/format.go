@@ -9,6 +9,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/csv"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -59,7 +60,7 @@ func csvHeader(config connectors.Config) ([]byte, error) {
 	for i := range fields {
 		fields[i].Type.Kind = column.String
 	}
-	encoder, err := csv.Format().NewEncoder(fields, config.Options)
+	encoder, err := codec.Of(csv.Format()).NewEncoder(fields, config.Options)
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/csv"
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -141,7 +142,7 @@ func checkCSV(t *testing.T, text string, options connectors.Options) {
 
 // decodeCSV stops at the first payload that is unusable.
 func decodeCSV(t *testing.T, options connectors.Options, payloads ...string) (*column.Batch, error) {
-	decoder, err := csv.Format().NewDecoder(csvFields, options)
+	decoder, err := codec.Of(csv.Format()).NewDecoder(csvFields, options)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/csv"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -21,7 +22,7 @@ func readSaved(t *testing.T, content string, options connectors.Options) (rows, 
 	t.Helper()
 	all := connectors.Options{"path": folderWith(t, map[string]string{"f": content}), "format": "csv"}
 	maps.Copy(all, options)
-	decoder, err := csv.Format().NewDecoder(savedFields, all)
+	decoder, err := codec.Of(csv.Format()).NewDecoder(savedFields, all)
 	if err != nil {
 		t.Fatal(err)
 	}

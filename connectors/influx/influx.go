@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/tojson"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -23,7 +24,7 @@ var precisions = map[string]time.Duration{"s": time.Second, "ms": time.Milliseco
 
 // Format returns the 'influx' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), Keyed: true, NewDecoder: newDecoder}
+	return codec.Format{Name: name, Options: knownOptions(), Keyed: true, NewDecoder: newDecoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -38,13 +39,13 @@ func knownOptions() []connectors.Option {
 type decoder struct {
 	scalar.Arrival
 	lines lines
-	json  connectors.Decoder
+	json  codec.Decoder
 	// time is the place of timeColumn, or -1 if it isn't read.
 	time  int
 	rules column.TimeRules
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (_ connectors.Decoder, err error) {
+func newDecoder(fields []column.Field, options connectors.Options) (_ codec.Decoder, err error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

@@ -8,7 +8,7 @@ import (
 	"github.com/blinklist/blinklist/internal/column"
 )
 
-// DecodeAlike implements connectors.BatchDecoder. It takes objects with the keys of the last one,
+// DecodeAlike implements codec.BatchDecoder. It takes objects with the keys of the last one,
 // and goes through all of them for one key at a time, in loops that each do one thing.
 func (d *decoder) DecodeAlike(messages []connectors.Message, into []*column.Vector) int {
 	if d.root.members == 0 || len(d.parts) > 0 {

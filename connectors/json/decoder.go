@@ -6,6 +6,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -64,7 +65,7 @@ type decoder struct {
 	text         []byte
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

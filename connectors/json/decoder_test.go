@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -23,11 +24,11 @@ func rowOf(fields ...column.Field) column.Type { return column.Type{Kind: column
 // decode returns the rows as JSON. The vectors start with a row, which must stay as it is.
 func decode(t *testing.T, fields []column.Field, options connectors.Options, payload string) (rows, bad []string, err error) {
 	t.Helper()
-	d, err := Format().NewDecoder(fields, options)
+	d, err := codec.Of(Format()).NewDecoder(fields, options)
 	if err != nil {
 		t.Fatal(err)
 	}
-	e, err := Format().NewEncoder(fields, nil)
+	e, err := codec.Of(Format()).NewEncoder(fields, nil)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -156,12 +157,12 @@ func TestRefusedOptions(t *testing.T) {
 		{"json.ignore-parse-errors", "false"}, {"json.fail-on-missing-field", "true"}, {"json.timestamp-unit", "h"},
 		{"json.time-zone", "Local"}, {"json.time-zone", "Mars/Olympus"}, {"json.timestamp-format.standard", "RFC"},
 	} {
-		if _, err := Format().NewDecoder(nil, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
+		if _, err := codec.Of(Format()).NewDecoder(nil, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
 			t.Errorf("reading with %v: %v", c, err)
 		}
 	}
 	for _, c := range [][2]string{{"json.timestamp-unit", "ms"}, {"json.timestamp-format.standard", "SQL"}} {
-		if _, err := Format().NewEncoder(nil, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
+		if _, err := codec.Of(Format()).NewEncoder(nil, connectors.Options{c[0]: c[1]}); err == nil || !strings.Contains(err.Error(), c[0]) {
 			t.Errorf("writing with %v: %v", c, err)
 		}
 	}
@@ -171,7 +172,7 @@ func TestRefusedOptions(t *testing.T) {
 func fleetDecoding(t testing.TB) func() {
 	payload := []byte(`{"device":"d0007","site":"s03","ts":1712345678901,"temperature":19.84,"humidity":51.6,"voltage":3.02}`)
 	fields := []column.Field{field("device", text), field("ts", timestamp), field("temperature", double)}
-	d, err := Format().NewDecoder(fields, nil)
+	d, err := codec.Of(Format()).NewDecoder(fields, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

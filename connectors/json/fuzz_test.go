@@ -11,6 +11,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -36,18 +37,18 @@ func FuzzAlike(f *testing.F) {
 	}
 	fields := []column.Field{field("s", text), field("d", double), field("r", rowOf(field("a", column.ArrayOf(double)))), field("t", timestamp)}
 	f.Fuzz(func(t *testing.T, first, second string) {
-		d, _ := Format().NewDecoder(fields, nil)
+		d, _ := codec.Of(Format()).NewDecoder(fields, nil)
 		_, _ = d.Decode([]byte(first), column.NewBatch(fields).Columns, func(string) {})
 		payloads, b := []string{first, first, second, first}, column.NewBatch(fields)
 		var messages []connectors.Message
 		for _, payload := range payloads {
 			messages = append(messages, connectors.Message{Payload: []byte(payload)})
 		}
-		b.Len = d.(connectors.BatchDecoder).DecodeAlike(messages, b.Columns)
+		b.Len = d.(codec.BatchDecoder).DecodeAlike(messages, b.Columns)
 		if first == usual && b.Len < 2 || slices.ContainsFunc(b.Columns, func(v *column.Vector) bool { return v.Len() != b.Len }) {
 			t.Fatalf("%d of %q are taken, or their columns differ in length", b.Len, payloads)
 		}
-		encoder, _ := Format().NewEncoder(fields, nil)
+		encoder, _ := codec.Of(Format()).NewEncoder(fields, nil)
 		for row, payload := range payloads[:b.Len] {
 			got := string(encoder.Append(nil, b, row))
 			if want, bad, err := decode(t, fields, nil, payload); err != nil || len(bad) > 0 || !slices.Equal(want, []string{got}) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -17,7 +18,7 @@ const (
 
 // Format returns the 'json' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), Keyed: true, NewDecoder: newDecoder, NewEncoder: newEncoder}
+	return codec.Format{Name: name, Options: knownOptions(), Keyed: true, NewDecoder: newDecoder, NewEncoder: newEncoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -41,7 +42,7 @@ func knownOptions() []connectors.Option {
 
 type encoder struct{ fields []column.Field }
 
-func newEncoder(fields []column.Field, options connectors.Options) (connectors.Encoder, error) {
+func newEncoder(fields []column.Field, options connectors.Options) (codec.Encoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

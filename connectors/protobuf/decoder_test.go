@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/sql"
 )
@@ -65,7 +66,7 @@ func optionsOf(set []byte, message string) connectors.Options {
 }
 
 // decode returns the row and the reports. It reads the payload twice, as nothing may stay from one to the next.
-func decode(t *testing.T, d connectors.Decoder, fields []column.Field, payload []byte) string {
+func decode(t *testing.T, d codec.Decoder, fields []column.Field, payload []byte) string {
 	vectors, rows := column.NewBatch(fields).Columns, 0
 	var outcomes [2]string
 	for i := range outcomes {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -33,7 +34,7 @@ const (
 
 // Format returns the 'protobuf' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), Binary: true, NewDecoder: newDecoder}
+	return codec.Format{Name: name, Options: knownOptions(), Binary: true, NewDecoder: newDecoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -72,7 +73,7 @@ func decodeSet(text string) (*schema, error) {
 	return s, nil
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -14,7 +15,7 @@ const name = "raw"
 
 // Format returns the 'raw' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder}
+	return codec.Format{Name: name, Options: knownOptions(), NewDecoder: newDecoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -31,7 +32,7 @@ type decoder struct {
 	rules column.TimeRules
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

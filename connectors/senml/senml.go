@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/tojson"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -44,14 +45,14 @@ var (
 
 // Format returns the 'senml' format, which is SenML in JSON.
 func Format() connectors.Format {
-	return connectors.Format{Name: "senml", NewDecoder: func(fields []column.Field, _ connectors.Options) (connectors.Decoder, error) {
+	return codec.Format{Name: "senml", NewDecoder: func(fields []column.Field, _ connectors.Options) (codec.Decoder, error) {
 		return newDecoder(fields, nil)
 	}}
 }
 
 // CBORFormat returns the 'senml-cbor' format.
 func CBORFormat() connectors.Format {
-	return connectors.Format{Name: "senml-cbor", Binary: true, NewDecoder: func(fields []column.Field, _ connectors.Options) (connectors.Decoder, error) {
+	return codec.Format{Name: "senml-cbor", Binary: true, NewDecoder: func(fields []column.Field, _ connectors.Options) (codec.Decoder, error) {
 		return newDecoder(fields, &tojson.CBOR{Labels: cborLabels})
 	}}
 }
@@ -59,14 +60,14 @@ func CBORFormat() connectors.Format {
 type decoder struct {
 	scalar.Arrival
 	cbor *tojson.CBOR // nil for JSON
-	json connectors.Decoder
+	json codec.Decoder
 	pack pack
 	// columns has each column's field, or -1 if it isn't read.
 	columns []int
 	text    []byte
 }
 
-func newDecoder(fields []column.Field, cbor *tojson.CBOR) (_ connectors.Decoder, err error) {
+func newDecoder(fields []column.Field, cbor *tojson.CBOR) (_ codec.Decoder, err error) {
 	d := &decoder{cbor: cbor}
 	for _, f := range fields {
 		field := slices.Index(labels[:baseName+1], f.Name)

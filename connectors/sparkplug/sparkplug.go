@@ -11,6 +11,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -28,7 +29,7 @@ const (
 
 // Format returns the 'sparkplug-b' format.
 func Format() connectors.Format {
-	return connectors.Format{Name: "sparkplug-b", Options: knownOptions(), Binary: true, NewDecoder: newDecoder}
+	return codec.Format{Name: "sparkplug-b", Options: knownOptions(), Binary: true, NewDecoder: newDecoder}
 }
 
 func knownOptions() []connectors.Option {
@@ -40,7 +41,7 @@ func knownOptions() []connectors.Option {
 	}}}
 }
 
-func newDecoder(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	if err := scalar.Check(knownOptions(), options); err != nil {
 		return nil, err
 	}

@@ -7,6 +7,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/wiring"
@@ -29,7 +30,7 @@ func with(b *column.Batch, last *column.Vector) *column.Batch {
 // drop repeats, and a correction has a _change.
 type Encoder struct {
 	origin                 string
-	content, first, change connectors.Encoder
+	content, first, change codec.Encoder
 }
 
 // NewEncoder returns an encoder whose ids differ from those of any other origin.
@@ -39,7 +40,7 @@ func NewEncoder(sink wiring.Sink, env wiring.Environment, origin string) (*Encod
 		return nil, err
 	}
 	e, fields := &Encoder{origin: origin}, append(slices.Clip(sink.Table.Payload), plan.IDField, plan.ChangeField)
-	for extra, encoder := range []*connectors.Encoder{&e.content, &e.first, &e.change} {
+	for extra, encoder := range []*codec.Encoder{&e.content, &e.first, &e.change} {
 		if *encoder, err = sink.Format.NewEncoder(fields[:len(sink.Table.Payload)+extra], options); err != nil {
 			return nil, err
 		}

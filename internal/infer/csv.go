@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -25,7 +26,7 @@ type cells struct {
 	flaws
 }
 
-func (r Request) csvTable(ctx context.Context, t *table, format connectors.Format, f *feed) error {
+func (r Request) csvTable(ctx context.Context, t *table, format codec.Format, f *feed) error {
 	l := guessLayout(f.first, t.options, f.live)
 	columns := l.columns(t)
 	if len(columns) == 0 {
@@ -80,7 +81,7 @@ func with(options, more connectors.Options) connectors.Options {
 	return all
 }
 
-func readCells(ctx context.Context, format connectors.Format, options connectors.Options, columns []field, f *feed) (cells, error) {
+func readCells(ctx context.Context, format codec.Format, options connectors.Options, columns []field, f *feed) (cells, error) {
 	c := cells{root: &shape{}}
 	for _, f := range columns {
 		c.root.fields = append(c.root.fields, &shape{name: f.Name, textual: true})
@@ -97,10 +98,10 @@ func readCells(ctx context.Context, format connectors.Format, options connectors
 }
 
 // fitsAsCell tries a value on the format's own decoder.
-func fitsAsCell(format connectors.Format, options connectors.Options) func(string, column.Type) (fits, null bool) {
+func fitsAsCell(format codec.Format, options connectors.Options) func(string, column.Type) (fits, null bool) {
 	options = with(connectors.Options{"csv.charset": "utf-8", "csv.quote-character": `"`, "csv.summary-rows": "keep"}, options)
 	delimiter := strings.ReplaceAll(cmp.Or(options["csv.field-delimiter"], ","), `\t`, "\t")
-	decoders := map[string]connectors.Decoder{}
+	decoders := map[string]codec.Decoder{}
 	return func(text string, t column.Type) (fits, null bool) {
 		fields := []field{{Name: "\x00", Type: t}, {Name: "\x01", Type: column.Type{Kind: column.String}}}
 		var err error
@@ -121,7 +122,7 @@ func fitsAsCell(format connectors.Format, options connectors.Options) func(strin
 
 // chooseSpelling sets the options under which most columns have a type other than STRING. If two
 // that differ in the deciding option do equally well, it sets none, and says so.
-func (t *table) chooseSpelling(format connectors.Format, root *shape, deciding, example string, choices []connectors.Options) {
+func (t *table) chooseSpelling(format codec.Format, root *shape, deciding, example string, choices []connectors.Options) {
 	typed := func(options connectors.Options) (n int) {
 		y := typist{fits: fitsAsCell(format, options)}
 		for _, s := range root.fields {

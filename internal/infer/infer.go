@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/local"
 )
 
@@ -57,11 +58,6 @@ func (r Request) samples(most int) int {
 	return min(r.Samples, most)
 }
 
-func (r Request) format(name string) (connectors.Format, bool) {
-	for _, format := range r.Offered.Formats {
-		if format.Name == name {
-			return format, true
-		}
-	}
-	return connectors.Format{}, false
+func (r Request) format(name string) (codec.Format, bool) {
+	return codec.Find(r.Offered.Formats, name)
 }

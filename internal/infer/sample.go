@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -41,7 +42,7 @@ func (f *flaws) report(t *table) {
 	}
 }
 
-func (f *feed) decode(ctx context.Context, format connectors.Format, options connectors.Options, columns []field, bad *flaws,
+func (f *feed) decode(ctx context.Context, format codec.Format, options connectors.Options, columns []field, bad *flaws,
 	each func(b *column.Batch, row int),
 ) error {
 	decoder, err := format.NewDecoder(columns, options)
@@ -50,7 +51,7 @@ func (f *feed) decode(ctx context.Context, format connectors.Format, options con
 	}
 	b := column.NewBatch(columns)
 	return f.read(ctx, options, columns, func(payload []byte, fresh bool) {
-		if learner, learns := decoder.(connectors.Forgetter); learns && fresh {
+		if learner, learns := decoder.(codec.Forgetter); learns && fresh {
 			learner.Forget()
 		}
 		b.Reset()
@@ -66,7 +67,7 @@ func (f *feed) decode(ctx context.Context, format connectors.Format, options con
 }
 
 // objects returns the shape of the rows of a keyed format, which can show each as JSON.
-func (f *feed) objects(ctx context.Context, format connectors.Format, options connectors.Options) (root *shape, bad flaws, err error) {
+func (f *feed) objects(ctx context.Context, format codec.Format, options connectors.Options) (root *shape, bad flaws, err error) {
 	root = &shape{}
 	var o observer
 	err = f.decode(ctx, format, options, wholeObject, &bad, func(b *column.Batch, row int) {
@@ -118,7 +119,7 @@ func (t *table) fixed(columns [][2]string) {
 	}
 }
 
-func (t *table) fromObjects(ctx context.Context, format connectors.Format, f *feed) error {
+func (t *table) fromObjects(ctx context.Context, format codec.Format, f *feed) error {
 	root, bad, err := f.objects(ctx, format, t.options)
 	if err != nil {
 		return err
@@ -141,7 +142,7 @@ func (t *table) fromObjects(ctx context.Context, format connectors.Format, f *fe
 	return nil
 }
 
-func (t *table) fromValues(ctx context.Context, format connectors.Format, f *feed) error {
+func (t *table) fromValues(ctx context.Context, format codec.Format, f *feed) error {
 	value := &shape{name: "reading", textual: true}
 	root := &shape{fields: []*shape{value}}
 	var bad flaws

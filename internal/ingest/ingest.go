@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/parallel"
@@ -44,7 +45,7 @@ type Reader struct {
 	Spread func(tasks int, task func(i int))
 
 	table      *plan.Table
-	format     connectors.Format
+	format     codec.Format
 	options    connectors.Options
 	fields     []column.Field // the payload's, as decoders are told of them
 	needed     []bool         // of the stored columns

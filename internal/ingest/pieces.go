@@ -4,6 +4,7 @@ import (
 	"fmt"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/rejects"
 )
@@ -20,7 +21,7 @@ const (
 
 // piece is a run of messages, and the rows that have been decoded from it but not yet passed on.
 type piece struct {
-	decoder   connectors.Decoder
+	decoder   codec.Decoder
 	stored    *column.Batch
 	next, end int
 	size      int
@@ -56,7 +57,7 @@ func (r *Reader) divide() []*piece {
 		total += len(r.messages[i].Payload)
 	}
 	count := min(max(1, total/pieceBytes), maxPieces, len(r.messages))
-	if _, learns := r.pieces[0].decoder.(connectors.Forgetter); learns && !r.standalone {
+	if _, learns := r.pieces[0].decoder.(codec.Forgetter); learns && !r.standalone {
 		count = min(1, count) // a file's header governs all that follows it
 	}
 	for len(r.pieces) < count {
@@ -108,7 +109,7 @@ func (r *Reader) decodeRest(p *piece) {
 // decodeAlike takes what its decoder has a quick way for, and reports whether a further message is due.
 // It takes none that wouldn't be taken alone, so that batches don't depend on what the decoder has seen.
 func (r *Reader) decodeAlike(p *piece, maxBytes int) (more bool) {
-	for decoder, quick := p.decoder.(connectors.BatchDecoder); quick; {
+	for decoder, quick := p.decoder.(codec.BatchDecoder); quick; {
 		run, size := r.messages[p.next:min(p.end, p.next+1+p.run)], p.size
 		for i := range run {
 			rowBytes := r.rowBytes(&run[i], 1)
@@ -142,11 +143,11 @@ func (r *Reader) decode(p *piece, badValue, gap func(reason string)) (rows int, 
 			"a payload of %d bytes is over the limit of %d; send smaller ones", message.Size, connectors.MaxPayloadBytes)}
 	}
 	if r.standalone {
-		if decoder, learns := p.decoder.(connectors.Forgetter); learns {
+		if decoder, learns := p.decoder.(codec.Forgetter); learns {
 			decoder.Forget()
 		}
 	}
-	if decoder, asks := p.decoder.(connectors.EnvelopeDecoder); asks {
+	if decoder, asks := p.decoder.(codec.EnvelopeDecoder); asks {
 		decoder.SetEnvelope(message.Topic, r.arrival)
 	}
 	if decoder, annotates := p.decoder.(annotator); annotates {

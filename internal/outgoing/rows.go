@@ -9,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/wiring"
@@ -28,7 +29,7 @@ type Encoder struct {
 	query   *plan.Query
 	fields  []column.Field
 	origin  uint64
-	payload connectors.Encoder // nil if the sink takes values
+	payload codec.Encoder // nil if the sink takes values
 	withID  bool
 }
 

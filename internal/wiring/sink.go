@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
 )
@@ -42,9 +43,8 @@ func FindSink(set connectors.Set, q *plan.Query) (s Sink, err error) {
 		if !slices.Contains(spec.Formats, name) {
 			return s, q.Sink.OptionError("format", fmt.Sprintf("the %s connector can't write the format '%s'", s.Connector.Name, name), hint(name, spec.Formats))
 		}
-		if s.Format.Name, others = name, append(others, "format"); slices.ContainsFunc(set.Formats, s.hasFormat) {
-			s.Format = set.Formats[slices.IndexFunc(set.Formats, s.hasFormat)]
-		}
+		s.Format, _ = codec.Find(set.Formats, name)
+		s.Format.Name, others = name, append(others, "format")
 	}
 	if err := s.checkOptions(others...); err != nil {
 		return s, err
@@ -61,8 +61,6 @@ func FindSink(set connectors.Set, q *plan.Query) (s Sink, err error) {
 	}
 	return s, nil
 }
-
-func (s Sink) hasFormat(f connectors.Format) bool { return f.Name == s.Format.Name }
 
 // checkUse says why the connector can't take the query's kind of rows, if it can't.
 func (s Sink) checkUse() error {

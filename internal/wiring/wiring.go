@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/sql"
 )
@@ -21,7 +22,7 @@ type Endpoint struct {
 	Table     *plan.Table
 	Connector connectors.Connector
 	// Format has only its name, if that, for a sink that takes its rows' values.
-	Format connectors.Format
+	Format codec.Format
 	// connectorOptions are those of the side that is used.
 	connectorOptions []connectors.Option
 }
@@ -81,20 +82,23 @@ func FindSource(set connectors.Set, table *plan.Table) (e Endpoint, err error) {
 	return e, e.unfit(err)
 }
 
-func (e Endpoint) sourceFormat(set connectors.Set) (format connectors.Format, err error) {
+func (e Endpoint) sourceFormat(set connectors.Set) (format codec.Format, err error) {
 	fixed := e.Connector.Source.Format
 	if fixed == "" {
-		return choose(e.Table, "format", set.Formats, func(f connectors.Format) string { return f.Name })
+		chosen, err := choose(e.Table, "format", set.Formats, func(f connectors.Format) string { return codec.Of(f).Name })
+		if err != nil {
+			return format, err
+		}
+		return codec.Of(chosen), nil
 	}
 	if _, named := e.Table.Options["format"]; named {
 		return format, e.Table.OptionError("format", fmt.Sprintf("a %s table has no format to choose", e.Connector.Name), "remove the option")
 	}
-	i := slices.IndexFunc(set.Formats, func(f connectors.Format) bool { return f.Name == fixed })
-	if i < 0 {
+	format, found := codec.Find(set.Formats, fixed)
+	if !found {
 		return format, e.Table.OptionError("connector", fmt.Sprintf("the %s connector needs the %s format", e.Connector.Name, fixed),
 			"add that format to those that this program offers")
 	}
-	format = set.Formats[i]
 	format.Options = nil
 	return format, nil
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/json"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/mqtttest"
 	"github.com/blinklist/blinklist/offload"
@@ -44,9 +45,9 @@ func TestHeavyViewsGiveTheSameSideBySide(t *testing.T) {
 func TestViewsOfOneTableShareOneDecode(t *testing.T) {
 	simulate(t, countAndSum+again, func(t *testing.T, f *fleet) {
 		g, decoded := f.prepare("north"), new(atomic.Int64)
-		format := json.Format()
-		format.NewDecoder = func(fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
-			decoder, err := json.Format().NewDecoder(fields, options)
+		format := codec.Of(json.Format())
+		format.NewDecoder = func(fields []column.Field, options connectors.Options) (codec.Decoder, error) {
+			decoder, err := codec.Of(json.Format()).NewDecoder(fields, options)
 			return countingDecoder{decoder, decoded}, err
 		}
 		g.formats = []connectors.Format{format}
@@ -61,7 +62,7 @@ func TestViewsOfOneTableShareOneDecode(t *testing.T) {
 }
 
 type countingDecoder struct {
-	connectors.Decoder
+	codec.Decoder
 	count *atomic.Int64
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/sql"
 )
@@ -32,7 +33,7 @@ func Fields(t testing.TB, columns string) (fields []column.Field) {
 // Table is a decoder with its columns.
 type Table struct {
 	t       testing.TB
-	decoder connectors.Decoder
+	decoder codec.Decoder
 	rows    *column.Batch
 }
 
@@ -46,7 +47,7 @@ func New(t testing.TB, format connectors.Format, columns string, options connect
 			fields[i].Type = f.Type.Unread()
 		}
 	}
-	decoder, err := format.NewDecoder(fields, options)
+	decoder, err := codec.Of(format).NewDecoder(fields, options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -59,7 +60,7 @@ func (t *Table) decode(payload []byte, badValue func(string)) (int, error) {
 	for _, v := range t.rows.Columns {
 		v.AppendNull()
 	}
-	if decoder, asks := t.decoder.(connectors.EnvelopeDecoder); asks {
+	if decoder, asks := t.decoder.(codec.EnvelopeDecoder); asks {
 		decoder.SetEnvelope(nil, Arrival.UnixMicro())
 	}
 	return t.decoder.Decode(payload, t.rows.Columns, badValue)

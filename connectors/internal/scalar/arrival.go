@@ -6,13 +6,13 @@ import (
 	"github.com/blinklist/blinklist/internal/column"
 )
 
-// Arrival makes the decoder that embeds it a connectors.EnvelopeDecoder, for times that count from then.
+// Arrival makes the decoder that embeds it a codec.EnvelopeDecoder, for times that count from then.
 type Arrival struct {
 	at    int64
 	known bool
 }
 
-// SetEnvelope implements connectors.EnvelopeDecoder.
+// SetEnvelope implements codec.EnvelopeDecoder.
 func (a *Arrival) SetEnvelope(_ []byte, arrival int64) { a.at, a.known = arrival, true }
 
 // AppendAfterArrival adds a TIMESTAMP. With an error it adds nothing.

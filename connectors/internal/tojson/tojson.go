@@ -7,11 +7,12 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/json"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
 // NewDecoder returns a JSON decoder that reads times as a format's scalar.Options say.
-func NewDecoder(format string, fields []column.Field, options connectors.Options) (connectors.Decoder, error) {
+func NewDecoder(format string, fields []column.Field, options connectors.Options) (codec.Decoder, error) {
 	known, renamed := scalar.Options(format), connectors.Options{}
 	if err := scalar.Check(known, options); err != nil {
 		return nil, err
@@ -21,7 +22,7 @@ func NewDecoder(format string, fields []column.Field, options connectors.Options
 			renamed[option.Name] = value
 		}
 	}
-	return json.Format().NewDecoder(fields, renamed)
+	return codec.Of(json.Format()).NewDecoder(fields, renamed)
 }
 
 // AppendFloat spells a number that is not finite as the JSON decoder knows it, so that it is a bad value.

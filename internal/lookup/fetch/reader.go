@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/lookup"
 	"github.com/blinklist/blinklist/internal/operator"
@@ -22,7 +23,7 @@ type reader struct {
 	lookup  Table
 	machine Machine
 	fetcher connectors.Fetcher
-	decoder connectors.Decoder
+	decoder codec.Decoder
 	// maxBytes bounds the Size of one request's rows.
 	maxBytes int
 }
@@ -80,7 +81,7 @@ func (r *reader) attempt(ctx context.Context, keys *column.Batch) (*column.Batch
 		}
 	}
 	err := r.fetcher.Fetch(timed, keys, func(record connectors.Record) error {
-		if f, learns := r.decoder.(connectors.Forgetter); learns && (record.File == "" || record.File != at.File) {
+		if f, learns := r.decoder.(codec.Forgetter); learns && (record.File == "" || record.File != at.File) {
 			f.Forget()
 		}
 		at = record

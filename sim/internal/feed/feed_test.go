@@ -14,6 +14,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors/csv"
 	jsonformat "github.com/blinklist/blinklist/connectors/json"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
@@ -38,7 +39,7 @@ func (t tables) EventTime(topic string, payload []byte) (time.Time, bool) {
 	if name == "csv" {
 		format = csv.Format()
 	}
-	decoder, err := format.NewDecoder(t.Columns(topic), options)
+	decoder, err := codec.Of(format).NewDecoder(t.Columns(topic), options)
 	if err != nil {
 		panic(err)
 	}

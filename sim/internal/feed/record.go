@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/csv"
 	"github.com/blinklist/blinklist/connectors/json"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
@@ -22,19 +23,19 @@ const (
 
 // decoder reads each payload on its own, as a gateway does.
 type decoder struct {
-	connectors.Decoder
+	codec.Decoder
 	rows *column.Batch
 	// badValue says why the first value that didn't fit its column didn't.
 	badValue string
 }
 
 func newDecoder(format connectors.Format, options connectors.Options, columns []column.Field) (*decoder, error) {
-	inner, err := format.NewDecoder(columns, options)
+	inner, err := codec.Of(format).NewDecoder(columns, options)
 	return &decoder{Decoder: inner, rows: column.NewBatch(columns)}, err
 }
 
 func (d *decoder) decode(payload []byte) (rows int, err error) {
-	if learner, learns := d.Decoder.(connectors.Forgetter); learns {
+	if learner, learns := d.Decoder.(codec.Forgetter); learns {
 		learner.Forget()
 	}
 	d.rows.Reset()
@@ -59,10 +60,10 @@ func newRecordReader(formatName string, options connectors.Options, columns []co
 	r := &recordReader{topic: topic, gateway: gateway, fields: map[string]int{}, seen: map[string]bool{}}
 	var err error
 	format := json.Format()
-	if formatName == csv.Format().Name {
+	if formatName == codec.Of(csv.Format()).Name {
 		format = csv.Format()
 		r.anyRow, err = newDecoder(format, options, nil)
-	} else if formatName != format.Name {
+	} else if formatName != codec.Of(format).Name {
 		err = fmt.Errorf("its table's format is %s, and only files of json or csv are read", formatName)
 	}
 	if err == nil {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 )
 
@@ -48,7 +49,7 @@ type Reader struct {
 
 	table   *Table
 	origin  Origin
-	decoder connectors.Decoder
+	decoder codec.Decoder
 	vectors []*column.Vector
 	// shared lets rows hold one copy of a frequent string.
 	shared map[string]any
@@ -96,14 +97,14 @@ func (r *Reader) Read(topic string, payload []byte, arrival time.Time) (rows []R
 		return nil, true
 	}
 	r.forget()
-	if decoder, asks := r.decoder.(connectors.EnvelopeDecoder); asks {
+	if decoder, asks := r.decoder.(codec.EnvelopeDecoder); asks {
 		decoder.SetEnvelope([]byte(topic), arrival.UnixMicro())
 	}
 	return r.decode(topic, payload, arrival)
 }
 
 func (r *Reader) forget() {
-	if decoder, learns := r.decoder.(connectors.Forgetter); learns {
+	if decoder, learns := r.decoder.(codec.Forgetter); learns {
 		decoder.Forget()
 	}
 }

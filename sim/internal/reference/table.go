@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/sql"
 )
@@ -18,7 +19,7 @@ type Table struct {
 	// Delay is how far the watermark trails the newest row.
 	Delay time.Duration
 
-	format  connectors.Format
+	format  codec.Format
 	payload []column.Field
 	// kept are the columns whose values a Row holds: only those that something reads.
 	kept []*stored
@@ -63,9 +64,7 @@ func (c catalog) newTable(definition *sql.CreateTable, formats []connectors.Form
 	if t.Options["connector"] == "jdbc" {
 		t.Options["format"] = "json"
 	}
-	if i := slices.IndexFunc(formats, func(f connectors.Format) bool { return f.Name == t.Options["format"] }); i >= 0 {
-		t.format = formats[i]
-	}
+	t.format, _ = codec.Find(formats, t.Options["format"])
 	// A computed column may read any stored one, and the computed ones before it.
 	s := c.scope(relation{table: t})
 	for _, d := range definition.Columns {

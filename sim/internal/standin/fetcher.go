@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/wake"
 )
@@ -72,7 +73,7 @@ func (f *fetcher) recordsOf(keys *column.Batch) (records []connectors.Record, er
 }
 
 func (f *fetcher) index() (map[string][]int, error) {
-	format := f.formats[slices.IndexFunc(f.formats, func(format connectors.Format) bool { return format.Name == f.options["format"] })]
+	format, _ := codec.Find(f.formats, f.options["format"])
 	decoder, err := format.NewDecoder(f.request.Columns, f.options)
 	if err != nil {
 		return nil, err
@@ -84,7 +85,7 @@ func (f *fetcher) index() (map[string][]int, error) {
 	}
 	records := f.Versions[f.version]
 	for place, record := range records {
-		if forgetter, learns := decoder.(connectors.Forgetter); learns && place > 0 && record.File != records[place-1].File {
+		if forgetter, learns := decoder.(codec.Forgetter); learns && place > 0 && record.File != records[place-1].File {
 			forgetter.Forget()
 		}
 		rows, err := decoder.Decode(record.Payload, decoded.Columns, func(string) {})
