@@ -16,7 +16,7 @@ import (
 func Connector() connectors.Connector {
 	sink := sinkSpec()
 	sink.Appends = true
-	return connectors.Connector{Name: "kafka", Sink: sink, Source: &connectors.SourceSpec{Options: tableOptions(), InCloud: true, New: newSource}}
+	return connectors.Connector{Name: "kafka", Sink: sink, Source: &connectors.SourceSpec{Options: tableOptions(), InCloud: true, Check: checkSource, New: newSource}}
 }
 
 // UpsertConnector returns the connector named "upsert-kafka", which writes each key's row, and a tombstone when it goes.

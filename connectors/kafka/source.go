@@ -27,6 +27,13 @@ type source struct {
 	position position
 }
 
+func checkSource(config connectors.Config) (err error) {
+	if !strings.Contains(config.Options[modeOption], "${") { // which other options fit depends on it
+		_, err = newSource(config)
+	}
+	return err
+}
+
 func newSource(config connectors.Config) (connectors.Source, error) {
 	scan, err := parseScan(config.Options)
 	position, unreadable := parsePosition(config.State)

@@ -228,9 +228,10 @@ func TestSourceOptionsThatDoNotFit(t *testing.T) {
 		"= 'timestamp'":           {timestampOption, "1"},
 		"a single 'topic'":        {"topic", "a;b", modeOption, "specific-offsets", offsetsOption, "partition:0,offset:1"},
 	} {
-		_, err := newSource(configOf(t, pairs...))
-		wantError(t, err, words)
+		wantError(t, checkSource(configOf(t, pairs...)), words)
 	}
+	must(t, checkSource(configOf(t, "topic", "", "topic-pattern", "${SITE}.*", protocolOption, "${PROTOCOL}", jaasOption, "${LOGIN}")))
+	must(t, checkSource(configOf(t, modeOption, "${MODE}", timestampOption, "1")))
 	_, err := parsePosition([]byte(`{"version":2}`))
 	wantError(t, err, "version 1")
 }

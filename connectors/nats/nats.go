@@ -23,7 +23,7 @@ func Connector() connectors.Connector {
 	)
 	return connectors.Connector{
 		Name:   "nats",
-		Source: &connectors.SourceSpec{Options: options, InCloud: true, New: newSource},
+		Source: &connectors.SourceSpec{Options: options, InCloud: true, Check: checkSource, New: newSource},
 		Sink: &connectors.SinkSpec{
 			Options: options, Formats: []string{"json"}, Appends: true, Repeats: true,
 			Guarantee: guarantee, New: newSink, Feeds: feeds,

@@ -97,8 +97,7 @@ func TestOptionsThatDoNotFit(t *testing.T) {
 		"keeps nothing":   {"jetstream", "false"},
 		"go together":     {modeOption, "timestamp"},
 	} {
-		_, err := newSource(configOf(t, pairs...))
-		wantError(t, err, words)
+		wantError(t, checkSource(configOf(t, pairs...)), words)
 	}
 	_, err := parseURLs("nats://u:s3cret/x@host")
 	wantError(t, err, "percent-encode")

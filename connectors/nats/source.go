@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats.go/jetstream"
@@ -29,6 +30,13 @@ type source struct {
 	filters []string
 	// position is past all that has been handed on.
 	position position
+}
+
+func checkSource(config connectors.Config) (err error) {
+	if !strings.Contains(config.Options[modeOption], "${") { // which other options fit depends on it
+		_, err = newSource(config)
+	}
+	return err
 }
 
 func newSource(config connectors.Config) (connectors.Source, error) {
