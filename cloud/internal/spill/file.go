@@ -67,7 +67,7 @@ func (f *file) grow(bytes int64) error {
 	}
 	f.allowed = f.end + growthBytes
 	var disk syscall.Statfs_t
-	if syscall.Statfs(f.path, &disk) != nil || disk.Blocks == 0 { // the write will tell
+	if syscall.Fstatfs(int(f.handle.Fd()), &disk) != nil || disk.Blocks == 0 { // the write will tell
 		return nil
 	}
 	if disk.Bavail*uint64(disk.Bsize) < uint64(f.reserve+bytes+growthBytes) {
@@ -94,8 +94,12 @@ func (f *file) release(e extent) { f.free[room(e.size)] = append(f.free[room(e.s
 
 func (f *file) remove() {
 	if f.handle != nil {
+		own, _ := f.handle.Stat()
 		_ = f.handle.Close() // nothing in it is needed
-		_ = os.Remove(f.path)
+		// A later cache may have taken the path.
+		if present, _ := os.Stat(f.path); own == nil || os.SameFile(own, present) {
+			_ = os.Remove(f.path)
+		}
 		f.handle, f.free = nil, nil
 	}
 }

@@ -199,3 +199,22 @@ func TestFailureGivesTheFilesRoomBack(t *testing.T) {
 		})
 	}
 }
+
+// A worker fills its next cache before it closes the last, and both have one path.
+func TestClosingACacheSparesTheNext(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "spill.db")
+	last, next := New(path), New(path)
+	defer next.Close()
+	for _, c := range []*Cache{last, next} {
+		c.Put("key", []byte("value"))
+		c.Flush()
+	}
+	last.Close()
+	if _, err := os.Stat(path); err != nil {
+		t.Errorf("the next cache's file is gone: %v", err)
+	}
+	next.pages.file.reserve = 1 << 60
+	if next.Put("a", make([]byte, 2*growthBytes)); !errors.Is(next.Err(), ErrFailed) {
+		t.Errorf("the next cache took the log's reserve: %v", next.Err())
+	}
+}
