@@ -60,21 +60,31 @@ func (w *Worker) Until(ctx context.Context, wanted func(*State) bool) error {
 
 func (w *Worker) stopIfCacheFailed(err error) {
 	if errors.Is(err, spill.ErrFailed) {
-		w.setFailure(err)
+		w.mutex.Lock()
+		w.failure = err
+		w.mutex.Unlock()
+		w.wakeAll()
 	}
 }
 
+// resumeIfCaughtUp decides under the mutex, so that it knows of every input for which Await has returned.
 func (w *Worker) resumeIfCaughtUp() {
-	if w.failure != nil && w.state.Input >= w.stored.Load() {
-		w.setFailure(nil)
+	if w.failure == nil {
+		return
+	}
+	w.mutex.Lock()
+	caughtUp := w.state.Input >= w.stored.Load()
+	if caughtUp {
+		w.failure = nil
+	}
+	w.mutex.Unlock()
+	if caughtUp {
+		w.wakeAll()
 		w.log.Info("the views go on")
 	}
 }
 
-func (w *Worker) setFailure(err error) {
-	w.mutex.Lock()
-	w.failure = err
-	w.mutex.Unlock()
+func (w *Worker) wakeAll() {
 	w.applied.Raise()
 	w.Asking.Raise()
 }

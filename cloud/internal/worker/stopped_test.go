@@ -1,0 +1,25 @@
+package worker
+
+import (
+	"log/slog"
+	"runtime"
+	"sync"
+	"testing"
+)
+
+// Await returns at once while the views are stopped, so they must not go on without its input.
+func TestViewsStayStoppedForAnInputStoredAsTheyResume(t *testing.T) {
+	w := &Worker{state: newFixture(t).emptyState(), failure: errSetBack, log: slog.New(slog.DiscardHandler)}
+	var resuming sync.WaitGroup
+	w.Read(func(*State) {
+		resuming.Go(w.resumeIfCaughtUp)
+		for w.mutex.TryRLock() { // until it waits for the mutex
+			w.mutex.RUnlock()
+			runtime.Gosched()
+		}
+		w.Stored(1)
+	})
+	if resuming.Wait(); w.Stopped() == nil {
+		t.Error("the views went on without a stored input")
+	}
+}
