@@ -36,9 +36,14 @@ func (f *formula) filtered(c call, filters []*expr.Expr) call {
 	}
 	c.Args = slices.Clone(c.Args)
 	for i, arg := range c.Args {
-		c.Args[i] = f.call("CASE", f.call("AND", append(slices.Clip(filters), always())...), arg, expr.Null(arg.Type))
+		c.Args[i] = f.guarded(arg, filters)
 	}
 	return c
+}
+
+// guarded returns a value that is NULL, and can't fail, for the rows which some filters leave out.
+func (f *formula) guarded(e *expr.Expr, filters []*expr.Expr) *expr.Expr {
+	return f.call("CASE", f.call("AND", append(slices.Clip(filters), always())...), e, expr.Null(e.Type))
 }
 
 func always() *expr.Expr { return expr.Integer(column.Boolean, 1) }

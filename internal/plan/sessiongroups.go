@@ -38,9 +38,22 @@ func (o *sessioning) withBounds(keys []value) []value {
 	return slices.Concat(keys, unnamed(o.out.results...))
 }
 
-// furtherKeys returns those that divide a session.
+// isFurther reports whether a key divides a session.
+func (o *sessioning) isFurther(key value) bool {
+	return !o.isBound(key) && o.partitionKey(key.Expr) < 0
+}
+
 func (o *sessioning) furtherKeys(keys []value) []value {
-	return slices.DeleteFunc(slices.Clone(keys), func(key value) bool { return o.isBound(key) || o.partitionKey(key.Expr) >= 0 })
+	return slices.DeleteFunc(slices.Clone(keys), func(key value) bool { return !o.isFurther(key) })
+}
+
+// rowValues returns what a grouping takes from each row, beside its session.
+func (o *sessioning) rowValues(keys []value, calls []call) []*expr.Expr {
+	values := expressions(o.furtherKeys(keys))
+	for _, c := range calls {
+		values = append(values, c.Args...)
+	}
+	return values
 }
 
 // merges reports whether each group lies in one session, and can be aggregated before its bounds are known.
@@ -49,11 +62,7 @@ func (o *sessioning) merges(r *relation, keys []value, calls []call) bool {
 		return false
 	}
 	_, onRows := splitCovered(r.filters, keys)
-	onRows = append(onRows, expressions(o.furtherKeys(keys))...)
-	for _, c := range calls {
-		onRows = append(onRows, c.Args...)
-	}
-	return !slices.ContainsFunc(onRows, func(e *expr.Expr) bool {
+	return !slices.ContainsFunc(append(onRows, o.rowValues(keys, calls)...), func(e *expr.Expr) bool {
 		_, covered := e.Replace(o.backward)
 		return !covered
 	})
@@ -64,6 +73,23 @@ func splitCovered(filters []*expr.Expr, keys []value) (onKeys, rest []*expr.Expr
 	d := &demand{filters: filters}
 	onKeys = d.push(pairUp(expressions(keys), expressions(keys)))
 	return onKeys, d.filters
+}
+
+// splitFilters tells the filters that must wait for the merged groups from those that go by rows. One on a further key
+// goes by rows if a key or an argument is computed, as it may be what keeps that from failing.
+func (o *sessioning) splitFilters(filters []*expr.Expr, keys []value, calls []call) (onKeys, onRows []*expr.Expr) {
+	if !slices.ContainsFunc(o.rowValues(keys, calls), func(e *expr.Expr) bool { return e.Index() < 0 && e.Constant() == nil }) {
+		return splitCovered(filters, keys)
+	}
+	onKeys, rest := splitCovered(filters, slices.DeleteFunc(slices.Clone(keys), o.isFurther))
+	for _, filter := range rest {
+		if _, covered := filter.Replace(o.backward); covered {
+			onRows = append(onRows, filter)
+		} else {
+			onKeys = append(onKeys, filter)
+		}
+	}
+	return onKeys, onRows
 }
 
 // onInput returns a call over the sessions' input, that passes over the rows which some filters
@@ -85,7 +111,7 @@ func (c *compiler) mergeSessions(r *relation, keys []value, calls []call) (*rela
 	o, results, partials := r.sessions(), []value(nil), []value(nil)
 	time, pane := o.paned.window.time, o.paned.window.Size
 	paneCalls := []call{f.aggregate("MIN", time.Expr), f.aggregate("MAX", time.Expr)}
-	onKeys, onRows := splitCovered(r.filters, keys)
+	onKeys, onRows := o.splitFilters(r.filters, keys, calls)
 	var merged []aggregate.Function
 	for _, each := range append([]call{countAll()}, calls...) {
 		if known := len(results); include(&results, value{Expr: each.placeholder}) < known {
@@ -95,11 +121,15 @@ func (c *compiler) mergeSessions(r *relation, keys []value, calls []call) (*rela
 		partial := each.partial()
 		paneCalls, partials, merged = append(paneCalls, partial), append(partials, value{Expr: partial.placeholder}), append(merged, each.Function)
 	}
+	further := o.furtherKeys(keys)
+	guarded := slices.Clone(further)
+	for i := 0; i < len(guarded) && len(onRows) > 0; i++ { // so the rows that are left out share one group
+		guarded[i].Expr = f.guarded(guarded[i].Expr, onRows)
+	}
 	if f.err != nil {
 		return nil, nil, c.place(o.at, f.err)
 	}
-	further := o.furtherKeys(keys)
-	onInput := movedValues(further, o.backward)
+	onInput := movedValues(guarded, o.backward)
 	panes, byPane, err := c.group(o.paned, o.at, slices.Concat(unnamed(o.keys...), onInput, unnamed(o.paned.window.columns[0])), paneCalls)
 	if err != nil {
 		return nil, nil, err
