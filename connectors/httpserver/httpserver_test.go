@@ -356,7 +356,7 @@ func TestTLS(t *testing.T) {
 	must(t, os.WriteFile(file, slices.Concat(
 		pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: model.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})), 0o600))
 	table = s.start(connectors.Options{"tls.cert-file": file, "tls.key-file": file}, nil, acknowledge)
-	s.post("/", "plain")
+	s.want(s.post("/", "plain"), "400", "HTTPS")
 	s.url, s.client = "https://"+s.address, model.Client()
 	s.want(s.post("/", "secure"), "204")
 	s.wantMessages(table, "/ secure")
@@ -371,4 +371,32 @@ func TestAddressIsLoopbackUnlessItSaysOtherwise(t *testing.T) {
 			t.Errorf("%q gives %q, %v", value, got, err)
 		}
 	}
+}
+
+// exchange sends a request's bytes, and returns the start of the answer.
+func (s *site) exchange(request string) string {
+	conn, err := net.Dial("tcp", s.address)
+	must(s.t, err)
+	defer func() { _ = conn.Close() }()
+	_, err = io.WriteString(conn, request)
+	must(s.t, err)
+	answer := make([]byte, 1024)
+	n, err := conn.Read(answer)
+	must(s.t, err)
+	return string(answer[:n])
+}
+
+func TestStrangerCannotKeepAConnection(t *testing.T) {
+	s := newSite(t)
+	s.start(nil, nil, acknowledge)
+	s.want(s.exchange("OPTIONS * HTTP/1.1\r\nHost: x\r\n\r\n"), "HTTP/1.1 404", "Connection: close")
+}
+
+func TestHeaderLinesAreBounded(t *testing.T) {
+	s := newSite(t)
+	s.start(nil, nil, acknowledge)
+	for range 2 { // on one connection
+		s.want(s.post("/", strings.Repeat("1\n", 20_000), "X-Long", strings.Repeat("x", maxHeaderBytes/2)), "204")
+	}
+	s.want(s.exchange("POST / HTTP/1.1\r\nHost: x\r\n"+strings.Repeat("a:\n", 2000)+"\r\n"), "HTTP/1.1 400")
 }

@@ -103,21 +103,25 @@ func openPort(first *intake) (*port, error) {
 	}
 	p := &port{security: first.security, ended: make(chan struct{}), tables: []*intake{first}, settledAt: time.Now().Add(first.waits.settled)}
 	p.server = &http.Server{
-		Handler: p, ConnState: p.count, MaxHeaderBytes: maxHeaderBytes,
-		ReadHeaderTimeout: headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: idleTimeout,
+		Handler: p, ConnState: p.track, MaxHeaderBytes: maxHeaderBytes,
+		DisableGeneralOptionsHandler: true, // it would keep a stranger's connection open
+		ReadHeaderTimeout:            headerTimeout, ReadTimeout: requestTimeout, WriteTimeout: 2 * requestTimeout, IdleTimeout: idleTimeout,
 		ErrorLog: slog.NewLogLogger(first.log.Handler(), slog.LevelDebug), // anyone could fill the log with failed handshakes
 	}
 	go func() {
 		defer close(p.ended)
-		p.err = p.server.Serve(listener)
+		p.err = p.server.Serve(boundedListener{listener})
 	}()
 	return p, nil
 }
 
-func (p *port) count(_ net.Conn, state http.ConnState) {
+func (p *port) track(conn net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		p.connections.Add(1)
+	case http.StateActive, http.StateIdle:
+		c := conn.(*boundedConn)
+		c.inBody, c.lines = state == http.StateActive, 0
 	case http.StateClosed:
 		p.connections.Add(-1)
 	default:
