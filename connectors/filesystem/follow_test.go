@@ -2,6 +2,7 @@ package filesystem
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -343,4 +344,33 @@ func TestStateStaysSmall(t *testing.T) {
 	if r.restart(); len(r.source.files) != 1 {
 		t.Errorf("%d files are remembered", len(r.source.files))
 	}
+}
+
+func TestFileThatGoesWhileItWaitsIsAGap(t *testing.T) {
+	r := newFollowRig(t, ".")
+	r.append("a", "1\n")
+	r.append("b", "22\n")
+	store := r.source.handle
+	r.source.handle = func(e connectors.Event) { // as while a full disk holds up the first file
+		r.must(os.RemoveAll(r.path("b")))
+		store(e)
+	}
+	found, err := listFollowed(r.source.path)
+	if r.must(err); !errors.Is(r.source.poll(t.Context(), found), errChanged) {
+		t.Fatal("the second file was not missed")
+	}
+	r.expectGap("b went before its last 3 bytes were read")
+	r.expect("1")
+}
+
+func TestRenamedFileKeepsItsPositionUnderANewInode(t *testing.T) {
+	r := newFollowRig(t, "*.log")
+	r.append("current.log", "1\n")
+	r.expect("1")
+	r.rename("current.log", "monday.log")
+	r.expect()
+	r.copy("monday.log", ".new") // as when a FAT disk is mounted again
+	r.rename(".new", "monday.log")
+	r.restart()
+	r.expect()
 }

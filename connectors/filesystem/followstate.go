@@ -75,6 +75,8 @@ type followed struct {
 	file *os.File // nil unless it is kept open
 	// found is how this poll found it, and read how it was when it was last read to its end.
 	found, read fs.FileInfo
+	// size is what it had when it was last found.
+	size int64
 	// since is when it was so read, or went.
 	since  time.Time
 	warned bool

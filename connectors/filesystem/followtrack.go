@@ -77,7 +77,7 @@ func (s *search) claim(f *followed, l listed) {
 		f.at, f.inode = l.path, l.identity().inode
 		s.touch(f)
 	}
-	f.found, s.claimed[l.identity()] = l.FileInfo, true
+	f.found, f.size, s.claimed[l.identity()] = l.FileInfo, l.Size(), true
 }
 
 // locate finds each known file, wherever a rotation has put its lines, and returns the others of found.
@@ -144,7 +144,7 @@ func (s *search) isRenamed(f *followed, l listed) bool {
 }
 
 func (s *search) isCopy(f *followed, l listed) bool {
-	return (f.first.end > 0 || l.path == f.at) && namedAfter(l.path, f.name) && s.holds(l, f.first, f.last)
+	return (l.path == f.at || f.first.end > 0 && namedAfter(l.path, f.name)) && s.holds(l, f.first, f.last)
 }
 
 // isShortCopy finds the copy of a file that was read further before it was truncated, and moves to its end.
@@ -168,6 +168,8 @@ func (s *follower) giveUp(f *followed) {
 	case replaced && !finished && f.at == f.name && f.last.end > 0:
 		gap = fmt.Sprintf("%s was truncated or replaced, and is read from its start; any lines that it had after byte %d are missing. "+
 			"Only append to it, and keep the last rotated file beside it, uncompressed", f.name, f.last.end)
+	case f.size > f.last.end && (f.read == nil || f.size > f.read.Size()):
+		gap = fmt.Sprintf("%s went before its last %d bytes were read; keep files for longer", f.name, f.size-f.last.end)
 	case f.read != nil && f.read.Size() > f.last.end:
 		gap = fmt.Sprintf("%s is gone, and its last %d bytes were not read, as no line break ended them", f.name, f.read.Size()-f.last.end)
 	}
@@ -209,7 +211,7 @@ func (s *follower) admit(fresh []listed) error {
 			search.trouble = fmt.Errorf("%s has more than %d files, and the others wait; delete those that have been read", s.path, maxFollowedFiles)
 			break
 		}
-		f := &followed{position: position{name: l.path}}
+		f := &followed{position: position{name: l.path}, size: l.Size()}
 		s.files, f.at, f.inode, f.found, search.claimed[l.identity()] = append(s.files, f), l.path, l.identity().inode, l.FileInfo, true
 	}
 	s.copies = copies
