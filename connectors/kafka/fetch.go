@@ -19,6 +19,9 @@ import (
 const (
 	// fetchWait is how long a broker holds a fetch that it has nothing for. A round waits for its slowest broker.
 	fetchWait = 250 * time.Millisecond
+	// A broker sends no batch for offsets that compaction has removed from a partition's end, but also when its tiered storage
+	// is slow. So it is asked emptyFetches times, with the wait slowFetchWait, before they are taken for removed.
+	emptyFetches, slowFetchWait = 5, 2 * time.Second
 	// fetchBytes is shared among the partitions. A broker exceeds a partition's share to send one whole batch.
 	fetchBytes, mostPartitionBytes = 8 << 20, 1 << 20
 	unknown                        = math.MaxInt64
@@ -36,8 +39,11 @@ type partition struct {
 	// held have been fetched and not yet handed on. The next fetch, at offset fetched, comes once there are none.
 	held    []record
 	fetched int64
-	// end is where its committed records ended at the last fetch, and goal where they did at the first since a probe.
+	// end is where its readable records ended at the last fetch. goal is where all did at the first since a probe,
+	// with those that an open transaction holds back.
 	end, goal int64
+	// empties counts the answers with no batch, though there are offsets before end, since that or fetched has moved.
+	empties int
 	// gap tells of what the last fetch skipped, until that has been reported.
 	gap string
 }
@@ -58,7 +64,11 @@ func (p *partition) next() int64 {
 	return p.fetched
 }
 
-func (p *partition) isBehind() bool { return p.fetched < p.end }
+func (p *partition) isBehind() bool { return p.fetched < p.end && p.empties < emptyFetches }
+
+func (p *partition) isShortOfGoal() bool {
+	return p.next() < p.goal && (p.empties < emptyFetches || p.end < p.goal)
+}
 
 type partitions []*partition
 
@@ -97,6 +107,10 @@ func (all partitions) fetch(ctx context.Context, client *kgo.Client, decompresso
 		group.Go(func() error {
 			if leader < 0 {
 				return asked[0].fail(kerr.LeaderNotAvailable)
+			}
+			wait := wait
+			if slices.ContainsFunc(asked, func(p *partition) bool { return p.isBehind() && p.empties > 0 }) {
+				wait = slowFetchWait
 			}
 			response, err := asked.request(wait, min(mostPartitionBytes, fetchBytes/len(all))).RequestWith(ctx, client.Broker(int(leader)))
 			if err != nil {
@@ -144,10 +158,9 @@ func (all partitions) take(response *kmsg.FetchResponse, decompressor kgo.Decomp
 			answered, bytes = append(answered, all[i]), bytes+len(answer.RecordBatches)
 		}
 	}
-	// A broker that has any batch sends at least one. So what lies before these ends was compacted away, and isn't waited for.
-	if bytes == 0 {
-		for _, p := range answered {
-			p.end, p.goal = p.fetched, min(p.goal, p.fetched)
+	for _, p := range answered {
+		if bytes == 0 && p.isBehind() { // otherwise its batch may not have fitted beside another's
+			p.empties++
 		}
 	}
 	return nil
@@ -162,8 +175,11 @@ func (p *partition) take(answer *kmsg.FetchResponseTopicPartition, decompressor 
 	} else if got.Err != nil && !is {
 		return p.fail(got.Err)
 	}
+	if next != p.fetched || got.LastStableOffset != p.end {
+		p.empties = 0
+	}
 	if p.fetched, p.end = next, got.LastStableOffset; p.goal == unknown {
-		p.goal = p.end
+		p.goal = got.HighWatermark
 	}
 	latest := int64(math.MinInt64)
 	for _, r := range got.Records {

@@ -15,7 +15,8 @@ import (
 
 const (
 	positionVersion = 1
-	// rememberGone is how long a topic that is no longer listed keeps its offsets, in case only our right to see it went.
+	// rememberGone is how long a topic that is no longer listed keeps its offsets, in case only our right to see it went,
+	// or an update of the job is taken back.
 	rememberGone = 7 * 24 * time.Hour
 )
 
@@ -72,11 +73,13 @@ func (s scan) listTopics(ctx context.Context, client *kgo.Client) (kadm.TopicDet
 func (s scan) locate(ctx context.Context, client *kgo.Client, topics kadm.TopicDetails, old position) (now position, losses []string, err error) {
 	now = position{Version: positionVersion, Topics: map[string]topicPosition{}}
 	for name, topic := range old.Topics {
-		if topics.Has(name) || !s.has(name) {
+		if topics.Has(name) {
 			continue
 		}
 		if topic.Gone.IsZero() {
-			topic.Gone, losses = time.Now(), append(losses, fmt.Sprintf("topic %s is gone, with any records that were not yet read", name))
+			if topic.Gone = time.Now(); s.has(name) {
+				losses = append(losses, fmt.Sprintf("topic %s is gone, with any records that were not yet read", name))
+			}
 		}
 		if time.Since(topic.Gone) < rememberGone {
 			now.Topics[name] = topic

@@ -98,7 +98,7 @@ func (p *probes) begin(all partitions) {
 
 // finish returns how many can now be answered.
 func (p *probes) finish(all partitions) (answered int32) {
-	if !slices.ContainsFunc(all, func(partition *partition) bool { return partition.next() < partition.goal }) {
+	if !slices.ContainsFunc(all, (*partition).isShortOfGoal) {
 		answered, p.begun = p.begun, 0
 	}
 	return answered

@@ -2,6 +2,7 @@ package kafka
 
 import (
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +11,7 @@ import (
 	"github.com/twmb/franz-go/pkg/kadm"
 	"github.com/twmb/franz-go/pkg/kfake"
 	"github.com/twmb/franz-go/pkg/kgo"
+	"github.com/twmb/franz-go/pkg/kmsg"
 	"github.com/twmb/franz-go/pkg/kversion"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -30,24 +32,69 @@ func TestSource(t *testing.T) {
 
 func TestOnlyCommittedValuesAreRead(t *testing.T) {
 	t.Parallel()
-	c := startCluster(t, 1)
+	c := startCluster(t, 2)
 	r, producer := c.read(c.config()), c.client(kgo.TransactionalID("x"))
 	begin := func(values ...string) {
 		must(t, producer.BeginTransaction())
 		must(t, producer.ProduceSync(t.Context(), records("a", 0, values...)...).FirstErr())
 	}
 	begin("kept")
-	r.Expect("", "")
+	c.send("a", 0, "behind")
+	r.Await(connectors.Subscribed).Probe()
+	for range 2 {
+		c.send("a", 1, "beside")
+		if e := r.Await(connectors.Received, connectors.Probed); len(e.Messages) != 1 || string(e.Messages[0].Payload) != "beside" {
+			t.Fatalf("while a transaction holds records back, there came %+v", e)
+		}
+	}
 	must(t, producer.EndTransaction(t.Context(), kgo.TryCommit))
+	r.Await(connectors.Probed)
 	c.produce(&kgo.Record{Topic: "a", Key: []byte("tombstone")})
 	begin("aborted")
 	must(t, producer.EndTransaction(t.Context(), kgo.TryAbort))
-	r.Expect("kept", "")
+	r.Expect("beside beside kept behind", "")
 
 	// The position is past all that, so its deletion is no loss.
 	r.Stop()
 	must(t, c.DeleteRecords("a", 0, c.PartitionInfo("a", 0).HighWatermark))
 	c.read(r.Config).Expect("", "")
+}
+
+// A broker sends no batch if its tiered storage is slow, and also if compaction has removed a partition's last offsets.
+func TestEmptyAnswersAreTakenForCompactionOnlyIfTheyLast(t *testing.T) {
+	t.Parallel()
+	for empty, want := range map[int]string{3: "x", math.MaxInt: ""} {
+		c := startCluster(t, 1)
+		c.send("a", 0, "x")
+		c.ControlKey(int16(kmsg.Fetch), func(request kmsg.Request) (kmsg.Response, error, bool) {
+			c.KeepControl()
+			if empty--; empty < 0 {
+				return nil, nil, false
+			}
+			topic, response := request.(*kmsg.FetchRequest).Topics[0], request.ResponseKind().(*kmsg.FetchResponse)
+			answer := kmsg.NewFetchResponseTopicPartition()
+			answer.HighWatermark, answer.LastStableOffset = 1, 1
+			response.Topics = []kmsg.FetchResponseTopic{{Topic: topic.Topic, TopicID: topic.TopicID, Partitions: []kmsg.FetchResponseTopicPartition{answer}}}
+			return response, nil, true
+		})
+		c.read(c.config()).Expect(want, "")
+	}
+}
+
+func TestTopicThatIsLeftOutForAWhileIsNotCountedAgain(t *testing.T) {
+	t.Parallel()
+	c := startCluster(t, 1)
+	must(t, c.CreateTopic("b", 1, nil))
+	var state []byte
+	for i, topic := range []string{"a", "b", "a"} {
+		c.send(topic, 0, fmt.Sprint(i))
+		config := c.config("topic", topic)
+		config.State = state
+		r := c.read(config)
+		r.Expect(fmt.Sprint(i), "")
+		r.Stop()
+		state = r.Config.State
+	}
 }
 
 func TestStartupModes(t *testing.T) {
