@@ -12,8 +12,8 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 )
 
-// A pull ends when it has so many messages, or after so long.
-const pullMessages, pullWait = 256, 250 * time.Millisecond
+// A pull asks for at most so many messages, which should come to at most so many bytes, and ends after so long.
+const pullMessages, pullBytes, pullWait = 256, 4 << 20, 250 * time.Millisecond
 
 // reader is a source's consumer, until it fails.
 type reader struct {
@@ -24,6 +24,9 @@ type reader struct {
 	// received counts the consumer's messages, and pulled says that a pull has worked.
 	received uint64
 	pulled   bool
+	// size is how many messages the next pull asks for. A server hangs up on a client that it has too many bytes for,
+	// so each connection starts with one.
+	size int
 	// probes counts those that were asked for and not yet begun.
 	probes atomic.Int32
 }
@@ -64,6 +67,7 @@ func (r *reader) read(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
+		r.resize(h)
 		for r.pulled = true; probes > 0 && r.position.unread() > goal; probes-- {
 			r.handle(connectors.Event{Kind: connectors.Probed})
 		}
@@ -71,11 +75,20 @@ func (r *reader) read(ctx context.Context) error {
 	return context.Cause(ctx)
 }
 
+func (r *reader) resize(last haul) {
+	if len(last.messages) == r.size {
+		r.size = min(2*r.size, pullMessages)
+	}
+	for _, m := range last.messages {
+		r.size = min(r.size, 1+pullBytes/max(1, m.Size))
+	}
+}
+
 // errMissed ends a consumer, as it never sends a message again. The next one starts at the position.
 var errMissed = errors.New("some messages didn't arrive in time, and are asked for again")
 
 func (r *reader) pull(ctx context.Context) (h haul, err error) {
-	batch, err := r.consumer.Fetch(pullMessages, jetstream.FetchMaxWait(pullWait))
+	batch, err := r.consumer.Fetch(r.size, jetstream.FetchMaxWait(pullWait))
 	if err != nil {
 		return h, err
 	}

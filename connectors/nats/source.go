@@ -59,7 +59,7 @@ func newSource(config connectors.Config) (connectors.Source, error) {
 
 func (s *source) Run(ctx context.Context, handle func(connectors.Event)) {
 	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
-		r := &reader{source: s, handle: handle}
+		r := &reader{source: s, handle: handle, size: 1}
 		err := r.run(ctx)
 		if ctx.Err() == nil {
 			handle(connectors.Event{Kind: connectors.Disconnected, Err: fmt.Errorf("reading from NATS: %w", advise(err))})

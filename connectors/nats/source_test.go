@@ -1,10 +1,15 @@
 package nats
 
 import (
+	"context"
 	"fmt"
+	"net"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -112,4 +117,28 @@ func TestStreamsThatCannotBeRead(t *testing.T) {
 	} {
 		wantError(t, b.read(b.config(pairs...)).Await(connectors.Disconnected).Err, words)
 	}
+}
+
+// A server hangs up on a client that it has too many bytes for.
+func TestBacklogOfLargeMessagesIsRead(t *testing.T) {
+	t.Parallel()
+	b := startBroker(t, &server.Options{MaxPayload: 256 << 10, MaxPending: 8 << 20})
+	want := slices.Concat(slices.Repeat([]string{"small"}, 300), slices.Repeat([]string{strings.Repeat("x", 200<<10)}, 100))
+	b.send("a.x", want...)
+	config := b.config()
+	dial := config.Dial
+	config.Dial = func(ctx context.Context, network, address string) (net.Conn, error) {
+		conn, err := dial(ctx, network, address)
+		return slowConn{conn}, err
+	}
+	if got, gaps := b.read(config).Drain(); !slices.Equal(got, want) || gaps != "" {
+		t.Errorf("got %d of %d messages, and the gaps %q", len(got), len(want), gaps)
+	}
+}
+
+type slowConn struct{ net.Conn }
+
+func (c slowConn) Read(into []byte) (int, error) {
+	time.Sleep(time.Millisecond)
+	return c.Conn.Read(into)
 }
