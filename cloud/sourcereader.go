@@ -14,7 +14,6 @@ import (
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/offload"
-	"github.com/blinklist/blinklist/statecodec"
 )
 
 // reader is one run of a source. It appends the source's messages together with its position, by a
@@ -34,14 +33,19 @@ type reader struct {
 	subscribedAt, probedAt int64
 }
 
+var errPositionLost = errors.New("its position is lost, as the cloud's store is damaged; rename the table to read it anew")
+
 func (r *reader) resume(ctx context.Context) error {
 	record, err := r.intake.Last(ctx, r.source.Subject())
-	if err != nil || record.Sequence == 0 {
+	if err != nil || record.Sequence == 0 && r.source.Last().Input == 0 {
 		return err
+	}
+	if record.Sequence < r.source.Last().Input { // the views have counted more than this record knows of
+		return errPositionLost
 	}
 	in, err := worker.DecodeInput(&r.framer, record.Data)
 	if err != nil || in.Reading == nil {
-		return fmt.Errorf("its position is lost; rename the table to read it anew: %w", errors.Join(statecodec.ErrCorrupt, err))
+		return errors.Join(errPositionLost, err)
 	}
 	r.last, r.sequence = *in.Reading, record.Sequence
 	return r.awaitWorker(ctx)

@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -41,7 +42,7 @@ func (c *Cloud) serveSources(ctx context.Context) error {
 
 // serve reads on from the last reading that is stored, or else forgets a table that is gone.
 func (r *reader) serve(ctx context.Context, job offload.Job) error {
-	if err := r.resume(ctx); err != nil {
+	if err := r.resume(ctx); err != nil && (!r.source.Removed || !errors.Is(err, errPositionLost)) {
 		return err
 	}
 	connector, err := r.equip(job)

@@ -241,3 +241,36 @@ func TestMistakesWithCloudSourcesAreRefused(t *testing.T) {
 			"to read orders the cloud, and no gateway, needs ${TOPIC}", "it needs ${MQTT_URL} (not set here)\n")
 	})
 }
+
+// forgetfulLog has lost the last record of each sender.
+type forgetfulLog struct{ streamlog.Log }
+
+type forgetfulStream struct{ streamlog.Stream }
+
+func (l forgetfulLog) Stream(ctx context.Context, name string) (streamlog.Stream, error) {
+	stream, err := l.Log.Stream(ctx, name)
+	if name == "intake" {
+		return forgetfulStream{stream}, err
+	}
+	return stream, err
+}
+
+func (s forgetfulStream) Last(ctx context.Context, subject string) (streamlog.Record, error) {
+	last, err := s.Stream.Last(ctx, subject)
+	if err != nil || !strings.HasSuffix(subject, "bulk") {
+		return last, err
+	}
+	return streamlog.Record{}, s.Trim(ctx, subject, last.Sequence+1)
+}
+
+func TestCloudSourceThatHasLostItsPositionCountsNothingAgain(t *testing.T) {
+	simulate(t, countAndSum+orders+sales, func(t *testing.T, f *fleet) {
+		f.order(1)
+		f.await(sourceCounts, "orders,reading,1,0,")
+		f.stopCloud(false)
+		f.startCloudOn(forgetfulLog{f.store})
+		f.settle("SELECT messages, problem LIKE '%position is lost%' FROM _sources", "1,true")
+		f.apply(countAndSum)
+		f.await(sourceCounts, "")
+	})
+}
