@@ -232,12 +232,20 @@ func (l *loop) switchJobs(ctx context.Context, next offload.Jobs) error {
 	return nil
 }
 
-// forgetRemoved stops brokers from queueing messages for tables that no job reads any more.
+// forgetRemoved stops brokers from queueing messages for tables that no job reads any more. A table that
+// has another connector now is one of them, and its source's state means nothing to the new one.
 func (l *loop) forgetRemoved(ctx context.Context, old []*source) {
 	ctx, cancel := context.WithTimeout(ctx, forgetTimeout)
 	defer cancel()
 	for _, s := range old {
-		if s.connector != nil && l.task.table(s.table.id) == nil {
+		t := l.task.table(s.table.id)
+		if t != nil && t.endpoint.Connector.Name == s.table.endpoint.Connector.Name {
+			continue
+		}
+		if t != nil {
+			t.Session, t.Positioned = nil, false
+		}
+		if s.connector != nil {
 			if err := s.connector.Forget(ctx); err != nil {
 				l.log.Warn("the broker may keep a session for a removed table", "table", s.table.name, "error", err)
 			}

@@ -107,3 +107,14 @@ func TestStandbyGoesOnFromThePosition(t *testing.T) {
 		}
 	})
 }
+
+func TestTableWithAnotherConnectorStartsAfreshAndLeavesNoSession(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		f.apply(metered)
+		f.pass(4 * time.Minute)
+		f.settle(totals, meterTotals)
+		g.measure(1)
+		g.awaitAcks()
+	})
+}
