@@ -25,6 +25,8 @@ type evaluation struct {
 	// The watermark is somewhere from least to most.
 	least, most int64
 	hasTimers   bool
+	// gaps adds up the longest gaps of the functions that have been evaluated. What goes by their rows' time waits for that.
+	gaps int64
 	// steps counts the work, which ends at the budget.
 	steps, budget int
 	// undecided says why there is no answer.

@@ -2,6 +2,7 @@ package reference
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/internal/column"
@@ -97,6 +98,9 @@ func (c catalog) setOperation(set *sql.SetOperation) (relation, error) {
 		rows, rights := w.wrapped(left.rows(w)), right.rows(w)
 		for i := range rights {
 			rows = append(rows, w.row(nil, nil, &rights[i]))
+		}
+		for i := range rows { // both sides wait as long as the slower
+			rows[i].until = min(rows[i].until, math.MaxInt64-w.gaps) + w.gaps
 		}
 		return rows
 	})

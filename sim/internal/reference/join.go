@@ -188,6 +188,7 @@ func (j *join) unmatched(w *world, side int, row *input, mayBeMatched bool) inpu
 	alone, timer := w.row(nil, parts...), j.timer(side, row)
 	fired := true
 	if timer != math.MinInt64 {
+		timer += w.gaps
 		_, fired = w.fired(timer + 1)
 	}
 	alone.optional, alone.until = alone.optional || mayBeMatched || !fired, max(alone.until, timer)

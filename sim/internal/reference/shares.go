@@ -141,6 +141,11 @@ func (s sharing) relation(syntax *sql.TableCall, more []column.Field, values fun
 		}
 		return rows
 	})
+	source := r.source
+	r.source = func(w *world) []input {
+		w.gaps += s.longest()
+		return source(w)
+	}
 	for i, key := range syntax.PartitionBy {
 		r.columns = append(r.columns, named{key.Text, strict(s.keys[i].typ, []*term{through(0, s.keys[i])}, func(v []any) any { return unsignZeros(v[0]) })})
 	}
