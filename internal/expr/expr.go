@@ -43,6 +43,8 @@ type Expr struct {
 	settles func(v *column.Vector, row int) bool
 	// branches says that arguments are pairs of a condition and a result, and then a last result.
 	branches bool
+	// looksUp marks what At returns.
+	looksUp bool
 
 	id   ID
 	size int

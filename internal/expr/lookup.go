@@ -18,8 +18,14 @@ func Matches(name string, find func(key []byte) ([]int32, error), keys ...*Expr)
 
 // At returns a column's value in the row with a number that Matches gave.
 func At(field column.Field, values func() *column.Vector, number *Expr) *Expr {
-	return operation("."+field.Name, field.Type, func(f *frame, row int) error {
+	e := operation("."+field.Name, field.Type, func(f *frame, row int) error {
 		f.out.AppendFrom(values(), int(f.args[0].Ints[row]))
 		return nil
 	}, number)
+	e.looksUp = true
+	return e
 }
+
+// LooksUp reports whether the expression is one of At. A row's number holds only until its table is
+// replaced, so whatever keeps or ships rows must take this value, and never its argument.
+func (e *Expr) LooksUp() bool { return e.looksUp }

@@ -132,10 +132,11 @@ func readAround(values []*value, placeholders []*expr.Expr) (parts []*expr.Expr)
 	answered := pairUp(placeholders, placeholders)
 	for _, v := range values {
 		v.Walk(func(e *expr.Expr) bool {
-			if e.Index() >= 0 {
+			isColumn := e.Index() >= 0 || e.LooksUp()
+			if isColumn {
 				parts = append(parts, e)
 			}
-			return answered[e.ID()] == nil
+			return !isColumn && answered[e.ID()] == nil
 		})
 	}
 	return parts

@@ -209,3 +209,23 @@ SELECT owner, total FROM (SELECT device, SUM(v) AS total FROM readings GROUP BY 
 		})
 	}
 }
+
+func TestRowKeepsWhatItLookedUpWhileAnOperatorHoldsIt(t *testing.T) {
+	const joined = " FROM readings LEFT JOIN devices USING (device)"
+	views := "CREATE MATERIALIZED VIEW shares AS SELECT owner, v, SUM(v) OVER () AS total" + joined + ";" +
+		"CREATE MATERIALIZED VIEW places AS SELECT owner, ROW_NUMBER() OVER (ORDER BY v DESC) AS place" + joined + ";" +
+		"CREATE MATERIALIZED VIEW above AS SELECT v" + joined + " WHERE most + v > (SELECT SUM(v) FROM readings);"
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		f.directory.set(owned("ann", 50, 200))
+		f.apply(devices(whole) + views)
+		g := f.join("north")
+		g.measure(1)
+		f.await("SELECT * FROM shares", "ann,1,1")
+		f.directory.set(owned("bob", 0, 0))
+		f.pass(2 * time.Minute)
+		g.measure(2)
+		f.await("SELECT * FROM shares ORDER BY v", "ann,1,3; bob,2,3")
+		f.expect("SELECT * FROM places ORDER BY place", "bob,1; ann,2")
+		f.expect("SELECT * FROM above", "1")
+	})
+}
