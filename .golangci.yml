@@ -22,6 +22,7 @@ linters:
           allow:
             - $gostd
             - github.com/blinklist/blinklist/connectors$
+            - github.com/blinklist/blinklist/internal/codec$
             - github.com/blinklist/blinklist/internal/column$
             - github.com/blinklist/blinklist/internal/sql$
     misspell:
