@@ -120,7 +120,7 @@ func TestAlertThatIsTooLargeBlocksNoOther(t *testing.T) {
 	alerts, hot := broker.Subscribe(t, "alerts/#"), []byte(`{"temperature":99}`)
 	broker.Publish(t, mqtttest.Message{Topic: "sensors/" + strings.Repeat("x", 100), Payload: hot}, mqtttest.Message{Topic: "sensors/a", Payload: hot})
 	contains(t, string((<-alerts).Payload), `"topic":"sensors/a"`)
-	contains(t, get(g.http, "/rejects"), `"kind":"alert"`, "over its limit of 150")
+	contains(t, get(g.http, "/rejects"), `"kind":"alert"`, "over the broker's limit of 150")
 }
 
 func TestStatusNamesAColumnThatNoPayloadHas(t *testing.T) {
