@@ -3,22 +3,35 @@ package emit
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/expr"
 	"github.com/blinklist/blinklist/internal/keyed"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// maxDatedRows bounds a key that leaves the time out, and so gets a row from every window.
-const maxDatedRows = 16
+// A key that leaves the time out gets a row from every window. Those lie on pages of so much event
+// time, so that a new row rewrites little, and each page goes when its time is closed.
+const pageTime = int64(10 * time.Minute / time.Microsecond)
 
-// keyRows are the results that share a key of the sink, which has the last of them. Their order is by
+// An entry's key starts with one of these. A page's number follows, and then in both the sink's key.
+const (
+	headEntry byte = iota
+	pageEntry
+)
+
+// keyRows are results that share a key of the sink, which has the last of them. Their order is by
 // time and then by value, so it doesn't depend on that of their arrival.
 type keyRows struct {
 	rows  []keyRow
 	bytes int
+	page  int64
+
+	// A key's head has its last page, and the rising numbers of the earlier ones.
+	earlier []int64
 	// shown is the hash of the row that the sink has, or zero.
 	shown    uint64
 	complete bool
@@ -35,13 +48,46 @@ func (c *Changelog) applyByKey(b *column.Batch) {
 		keys[i] = b.Columns[key]
 	}
 	for row := range b.Len {
-		c.key, c.packed = column.AppendRowKey(c.key[:0], keys, row), column.Pack(c.packed[:0], b.Columns, row)
+		c.key, c.packed = column.AppendRowKey(append(c.key[:0], headEntry), keys, row), column.Pack(c.packed[:0], b.Columns, row)
 		changed := keyRow{count: 1, packed: string(c.packed)}
 		if changed.start, changed.end = plan.Span(c.query.Graph.Anchors, b.Columns, row); b.Retracted(row) {
 			changed.count = -1
 		}
-		c.Edit(c.key).Value.add(changed)
+		c.add(&c.Edit(c.key).Value, changed)
 	}
+}
+
+// page returns an earlier page of the key in hand.
+func (c *Changelog) page(number int64) *keyRows {
+	page := &c.Edit(append(column.AppendIntKey([]byte{pageEntry}, number), c.key[1:]...)).Value
+	page.page = number
+	return page
+}
+
+// add leaves the head with the key's last rows, if it has any.
+func (c *Changelog) add(head *keyRows, row keyRow) {
+	number := expr.FloorDiv(row.end, pageTime)
+	if len(head.rows) > 0 && number > head.page {
+		head.moveTo(c.page(head.page))
+		head.earlier = append(head.earlier, head.page)
+	}
+	if len(head.rows) == 0 || number == head.page {
+		head.page = number
+		head.add(row)
+	} else {
+		c.page(number).add(row)
+		if i, found := slices.BinarySearch(head.earlier, number); !found {
+			head.earlier = slices.Insert(head.earlier, i, number)
+		}
+	}
+	for last := len(head.earlier) - 1; len(head.rows) == 0 && last >= 0; last-- {
+		head.page, head.earlier = head.earlier[last], head.earlier[:last]
+		c.page(head.page).moveTo(head)
+	}
+}
+
+func (k *keyRows) moveTo(empty *keyRows) {
+	empty.rows, empty.bytes, k.rows, k.bytes = k.rows, k.bytes, nil, 0
 }
 
 func (k *keyRows) add(row keyRow) {
@@ -50,18 +96,10 @@ func (k *keyRows) add(row keyRow) {
 	case found && k.rows[i].count+row.count > 0:
 		k.rows[i].count += row.count
 	case found:
-		k.remove(i)
+		k.rows, k.bytes = slices.Delete(k.rows, i, i+1), k.bytes-len(row.packed)
 	case row.count > 0:
 		k.rows, k.bytes = slices.Insert(k.rows, i, row), k.bytes+len(row.packed)
-		if len(k.rows) > maxDatedRows && k.rows[0].end != never {
-			k.remove(0)
-		}
 	}
-}
-
-func (k *keyRows) remove(i int) {
-	k.bytes -= len(k.rows[i].packed)
-	k.rows = slices.Delete(k.rows, i, i+1)
 }
 
 // flushByKey gives each key's row if it, or whether it is complete, has changed. A key is forgotten
@@ -72,17 +110,21 @@ func (c *Changelog) flushByKey(t keyed.Time) {
 		k := &e.Value
 		if len(k.rows) == 0 {
 			if k.shown != 0 {
-				c.appendKey(deletes, e.Key)
+				c.appendKey(deletes, e.Key[1:])
 			}
 			return false
 		}
 		last := k.rows[len(k.rows)-1]
+		if e.Closes = last.end; e.Key[0] == pageEntry {
+			return e.Closes > t.Closed
+		}
+		k.earlier = slices.DeleteFunc(k.earlier, func(page int64) bool { return (page+1)*pageTime <= t.Closed })
 		if hash, complete := column.HashKey([]byte(last.packed))|1, c.isComplete(k); hash != k.shown || complete != k.complete {
 			k.shown, k.complete = hash, complete
 			column.Unpack(last.packed, upserts.Columns)
 			upserts.Len++
 		}
-		if e.Due, e.Closes = never, last.end; c.query.Completes && !k.complete && last.end > t.Mark {
+		if e.Due = never; c.query.Completes && !k.complete && last.end > t.Mark {
 			e.Due = last.end
 		}
 		if upserts.Len == upsertRows {
@@ -121,7 +163,7 @@ func (c *Changelog) appendKey(b *column.Batch, key string) {
 func (c *Changelog) Review() {
 	var stale []string
 	for e := range c.Each {
-		if c.isComplete(&e.Value) != e.Value.complete {
+		if e.Key[0] == headEntry && c.isComplete(&e.Value) != e.Value.complete {
 			stale = append(stale, e.Key)
 		}
 	}
@@ -130,11 +172,16 @@ func (c *Changelog) Review() {
 	}
 }
 
-func (k *keyRows) Size() int { return k.bytes + 40*cap(k.rows) }
+func (k *keyRows) Size() int { return k.bytes + 40*cap(k.rows) + 8*cap(k.earlier) }
 
 func (k *keyRows) Save(w *statecodec.Writer) {
 	w.Fixed(k.shown)
 	w.Bool(k.complete)
+	w.Int(k.page)
+	w.Count(len(k.earlier))
+	for _, page := range k.earlier {
+		w.Int(k.page - page)
+	}
 	w.Count(len(k.rows))
 	for _, row := range k.rows {
 		w.Int(row.start)
@@ -145,7 +192,10 @@ func (k *keyRows) Save(w *statecodec.Writer) {
 }
 
 func (k *keyRows) Load(r *statecodec.Reader) {
-	k.shown, k.complete = r.Fixed(), r.Bool()
+	k.shown, k.complete, k.page = r.Fixed(), r.Bool(), r.Int()
+	for range r.Count() {
+		k.earlier = append(k.earlier, k.page-r.Int())
+	}
 	for range r.Count() {
 		k.add(keyRow{r.Int(), r.Int(), r.Int(), r.Text()})
 	}

@@ -284,3 +284,26 @@ func TestSinkWithMendedColumnsDoesNotWaitForTheOneItReplaces(t *testing.T) {
 		f.awaitRows("latest", "d,20")
 	})
 }
+
+func TestKeyGoesBackToAnEarlierRowHoweverManyAreRetracted(t *testing.T) {
+	job := readings + into("odd", "device STRING PRIMARY KEY NOT ENFORCED, at TIMESTAMP(3)", "") + `SELECT device, window_start
+FROM TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY device, window_start, window_end HAVING MOD(COUNT(*), 2) = 1;`
+	simulate(t, job, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		toggle := func(from, to int) {
+			for _, minute := range f.random.Perm(to - from) {
+				g.broker.Publish(reading("d", dawn.Add(time.Duration(from+minute)*time.Minute-time.Hour), 0))
+			}
+		}
+		toggle(0, 50)
+		f.awaitRows("odd", "d,49")
+		toggle(5, 30)
+		f.settleRows("odd", "d,49")
+		f.stopCloud(true)
+		f.startCloud()
+		toggle(30, 50)
+		f.awaitRows("odd", "d,4")
+		toggle(0, 5)
+		f.settleRows("odd", "")
+	})
+}
