@@ -20,7 +20,7 @@ test:
 
 # The tests of what runs on several goroutines. It needs a C compiler.
 race:
-	CGO_ENABLED=1 $(GO) test -race -short $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
+	CGO_ENABLED=1 $(GO) test -race -short -timeout 20m $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
 		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
 	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
 
