@@ -146,7 +146,12 @@ func (g *group) filters(topics, others []*topic) (filters []string) {
 }
 
 // sparkplugFilters takes whole groups, as data can't be read without the births.
+// Where the user has set the format, topics may be of any kind.
 func sparkplugFilters(topics []*topic) string {
+	topics = slices.DeleteFunc(slices.Clone(topics), func(t *topic) bool { return !strings.HasPrefix(t.name, sparkplugPrefix) })
+	if len(topics) == 0 {
+		return sparkplugPrefix + "#"
+	}
 	var filters []string
 	for _, name := range slices.Sorted(maps.Keys(byLevel(topics, 1))) {
 		filters = append(filters, sparkplugPrefix+name+"/#")
