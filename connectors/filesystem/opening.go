@@ -117,21 +117,21 @@ func (s sample) mayBeData() bool {
 func (s sample) numberAt(i int) bool { return i < len(s.cells) && dialect.StartsAsNumber(s.cells[i]) }
 
 // holdsUnitsOf reports whether s has words only where a row has numbers, or in brackets. A single
-// bare word is more likely a bad value.
+// bare word, however often it stands there, is more likely a logger's sign for a bad value.
 func (s sample) holdsUnitsOf(row sample) bool {
-	units := 0
+	bracketed, words := false, map[string]bool{}
 	for i, cell := range s.cells {
 		switch {
-		case len(cell) == 0:
-		case cell[0] == '[' || cell[0] == '(' || string(cell) == "-":
-			units += 2
+		case len(cell) == 0 || string(cell) == "-":
+		case cell[0] == '[' || cell[0] == '(':
+			bracketed = true
 		case dialect.MeansMissing(cell) || !row.numberAt(i):
 			return false
 		default:
-			units++
+			words[string(cell)] = true
 		}
 	}
-	return units >= 2 && s.width == row.width
+	return (bracketed || len(words) >= 2) && s.width == row.width
 }
 
 // checkHeadless looks, in a file with no header of the table's, for a record that would wrongly pass as data.

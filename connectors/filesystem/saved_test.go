@@ -105,6 +105,15 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	}
 }
 
+func TestFirstRowOfPlaceholdersIsNotTakenForUnits(t *testing.T) {
+	for _, row := range []string{",ERR,ERR", "-,-,-"} {
+		rows, messages := readSaved(t, "site_name,day,PM2.5\n"+row+"\nc,2024-02-01,7\n", nil)
+		if strings.Count(rows, "(") != 2 || !strings.Contains(messages, "f:2: ") {
+			t.Errorf("%s: got %s and %q", row, rows, messages)
+		}
+	}
+}
+
 func TestDataIsNotTakenForDecoration(t *testing.T) {
 	for _, c := range []struct {
 		content string
