@@ -5,20 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-	"time"
 
 	"github.com/twmb/franz-go/pkg/kerr"
 	"github.com/twmb/franz-go/pkg/kgo"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/reconnect"
 	"github.com/blinklist/blinklist/internal/wake"
 )
 
-const (
-	firstRetry, longestRetry = 250 * time.Millisecond, 15 * time.Second
-	// quietRetries is how often in a row a connection looks for its partitions anew, as after a change of leader, before it fails.
-	quietRetries = 8
-)
+// quietRetries is how often in a row a connection looks for its partitions anew, as after a change of leader, before it fails.
+const quietRetries = 8
 
 type source struct {
 	config connectors.Config
@@ -41,19 +38,11 @@ func newSource(config connectors.Config) (connectors.Source, error) {
 }
 
 func (s *source) Run(ctx context.Context, handle func(connectors.Event)) {
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+	reconnect.Run(ctx, handle, func() (bool, error) {
 		c := &connection{source: s, handle: handle}
 		err := c.run(ctx)
-		if ctx.Err() == nil {
-			handle(connectors.Event{Kind: connectors.Disconnected, Err: fmt.Errorf("reading from Kafka: %w", advise(err))})
-		}
-		if c.fetched {
-			pause = firstRetry
-		}
-		if !wake.After(ctx, pause) {
-			return
-		}
-	}
+		return c.fetched, fmt.Errorf("reading from Kafka: %w", advise(err))
+	})
 }
 
 // Forget has nothing to remove: the group, if there is one, is the user's.
@@ -87,7 +76,7 @@ func (c *connection) run(ctx context.Context) (err error) {
 			continue
 		}
 		passing := c.subscribed && (kerr.IsRetriable(err) || errors.Is(err, kerr.OffsetOutOfRange))
-		if c.failures++; !passing || c.failures > quietRetries || !wake.After(ctx, firstRetry) {
+		if c.failures++; !passing || c.failures > quietRetries || !wake.After(ctx, reconnect.FirstPause) {
 			return err
 		}
 	}

@@ -11,14 +11,13 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/internal/wake"
+	"github.com/blinklist/blinklist/connectors/internal/reconnect"
 )
 
 const (
 	modeOption      = "scan.startup.mode"
 	timestampOption = "scan.startup.timestamp-millis"
 
-	firstRetry, longestRetry = 250 * time.Millisecond, 15 * time.Second
 	// consumerLife is how long the server keeps a consumer that nobody pulls from, as after a crash.
 	consumerLife = 5 * time.Minute
 	leaveTimeout = 2 * time.Second
@@ -58,19 +57,11 @@ func newSource(config connectors.Config) (connectors.Source, error) {
 }
 
 func (s *source) Run(ctx context.Context, handle func(connectors.Event)) {
-	for pause := firstRetry; ; pause = min(2*pause, longestRetry) {
+	reconnect.Run(ctx, handle, func() (bool, error) {
 		r := &reader{source: s, handle: handle, size: 1}
 		err := r.run(ctx)
-		if ctx.Err() == nil {
-			handle(connectors.Event{Kind: connectors.Disconnected, Err: fmt.Errorf("reading from NATS: %w", advise(err))})
-		}
-		if r.pulled {
-			pause = firstRetry
-		}
-		if !wake.After(ctx, pause) {
-			return
-		}
-	}
+		return r.pulled, fmt.Errorf("reading from NATS: %w", advise(err))
+	})
 }
 
 // Forget has nothing to remove.
