@@ -12,6 +12,7 @@ import (
 	"os/user"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -79,15 +80,24 @@ func findMosquitto(t testing.TB) string {
 	return binary
 }
 
+// Ports are from below the range that the kernel hands out, so that no connection takes one before its
+// server has started, or while that restarts. Each process begins elsewhere, and goes through them in turn.
+const firstPort, ports = 10_000, 22_000
+
+var portsTried atomic.Int64
+
 // FreeAddress returns a loopback address that nothing listens on.
 func FreeAddress(t testing.TB) string {
 	t.Helper()
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
+	for range ports {
+		port := firstPort + (int64(os.Getpid())*7919+portsTried.Add(1))%ports
+		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", fmt.Sprint("127.0.0.1:", port)); err == nil {
+			_ = listener.Close() // it only showed that the port is free
+			return listener.Addr().String()
+		}
 	}
-	defer func() { _ = listener.Close() }()
-	return listener.Addr().String()
+	t.Fatal("no loopback port is free")
+	return ""
 }
 
 func (s *Server) configure(extra []string) {
