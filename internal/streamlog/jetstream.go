@@ -180,7 +180,39 @@ func (s *natsStream) Trim(ctx context.Context, subject string, below uint64) err
 	}
 	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
 	defer cancel()
+	if subject == AnySubject {
+		return s.stream.Purge(ctx, jetstream.WithPurgeSequence(below))
+	}
 	return s.stream.Purge(ctx, jetstream.WithPurgeSubject(s.prefix+subject), jetstream.WithPurgeSequence(below))
+}
+
+// Extent and Subjects use handles of their own, as Info changes the one that it is called on.
+func (s *natsStream) Extent(ctx context.Context) (Extent, error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	handle, err := s.client.Stream(ctx, s.stream.CachedInfo().Config.Name)
+	if err != nil {
+		return Extent{}, err
+	}
+	state := handle.CachedInfo().State
+	return Extent{First: max(state.FirstSeq, 1), Last: state.LastSeq, Bytes: state.Bytes, Subjects: state.NumSubjects}, nil
+}
+
+func (s *natsStream) Subjects(ctx context.Context) (subjects []string, err error) {
+	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
+	defer cancel()
+	handle, err := s.client.Stream(ctx, s.stream.CachedInfo().Config.Name)
+	if err != nil {
+		return nil, err
+	}
+	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(s.prefix+"*"))
+	if err != nil {
+		return nil, err
+	}
+	for subject := range info.State.Subjects {
+		subjects = append(subjects, strings.TrimPrefix(subject, s.prefix))
+	}
+	return subjects, nil
 }
 
 // serverLog passes on the embedded server's warnings and errors.

@@ -13,8 +13,49 @@ import (
 
 // Memory is a Log for simulations. Its zero value is empty.
 type Memory struct {
+	// Cluster says that several nodes use it.
+	Cluster bool
+
 	mutex   sync.Mutex
 	streams map[string]*memoryStream
+	servers map[string]*answering
+}
+
+// Shared implements Log.
+func (m *Memory) Shared() bool { return m.Cluster }
+
+// Serve implements Log.
+func (m *Memory) Serve(address string, answer Answerer) (stop func(), err error) {
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	if m.servers == nil {
+		m.servers = map[string]*answering{}
+	}
+	m.servers[address] = newAnswering(answer)
+	return m.servers[address].stop, nil
+}
+
+// Call implements Log.
+func (m *Memory) Call(ctx context.Context, address string, request []byte) ([]byte, error) {
+	m.mutex.Lock()
+	server := m.servers[address]
+	m.mutex.Unlock()
+	answered := make(chan []byte, 1)
+	started := server != nil && server.start(func(serving context.Context) {
+		serving, cancel := context.WithCancel(serving)
+		defer cancel()
+		defer context.AfterFunc(ctx, cancel)()
+		if answer := server.answer(serving, slices.Clone(request)); serving.Err() == nil {
+			answered <- answer
+		}
+		close(answered)
+	})
+	if started {
+		if answer, ok := <-answered; ok {
+			return answer, nil
+		}
+	}
+	return nil, cmp.Or(context.Cause(ctx), ErrNoAnswer)
 }
 
 // Stream implements Log.
@@ -34,7 +75,7 @@ func (m *Memory) Stream(_ context.Context, name string) (Stream, error) {
 func (m *Memory) Backup() *Memory {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	backup := &Memory{streams: map[string]*memoryStream{}}
+	backup := &Memory{Cluster: m.Cluster, streams: map[string]*memoryStream{}}
 	for name, s := range m.streams {
 		s.mutex.Lock()
 		backup.streams[name] = &memoryStream{records: slices.Clone(s.records), last: maps.Clone(s.last), sequence: s.sequence}
@@ -82,13 +123,13 @@ func (s *memoryStream) Next(_ context.Context, subject string, after uint64) (Re
 	return s.from(after+1, subject), nil
 }
 
-// from returns the first record at or after a sequence, or the zero Record. An empty subject stands for any.
+// from returns the first record at or after a sequence, or the zero Record.
 func (s *memoryStream) from(sequence uint64, subject string) Record {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	i, _ := slices.BinarySearchFunc(s.records, sequence, func(r memoryRecord, n uint64) int { return cmp.Compare(r.Sequence, n) })
 	for _, r := range s.records[i:] {
-		if subject == "" || r.subject == subject {
+		if subject == AnySubject || r.subject == subject {
 			return r.Record
 		}
 	}
@@ -96,7 +137,7 @@ func (s *memoryStream) from(sequence uint64, subject string) Record {
 }
 
 func (s *memoryStream) Get(_ context.Context, sequence uint64) (Record, error) {
-	if record := s.from(sequence, ""); record.Sequence == sequence {
+	if record := s.from(sequence, AnySubject); record.Sequence == sequence {
 		return record, nil
 	}
 	return Record{}, fmt.Errorf("record %d is not in the stream", sequence)
@@ -105,7 +146,7 @@ func (s *memoryStream) Get(_ context.Context, sequence uint64) (Record, error) {
 func (s *memoryStream) Follow(ctx context.Context, after uint64, each func(Record) error) error {
 	for ctx.Err() == nil {
 		var next Record
-		if err := s.appended.Until(ctx, func() bool { next = s.from(after+1, ""); return next.Sequence > 0 }); err != nil {
+		if err := s.appended.Until(ctx, func() bool { next = s.from(after+1, AnySubject); return next.Sequence > 0 }); err != nil {
 			return err
 		}
 		if err := each(next); err != nil {
@@ -119,9 +160,24 @@ func (s *memoryStream) Follow(ctx context.Context, after uint64, each func(Recor
 func (s *memoryStream) Trim(_ context.Context, subject string, below uint64) error {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	s.records = slices.DeleteFunc(s.records, func(r memoryRecord) bool { return r.subject == subject && r.Sequence < below })
-	if s.last[subject].Sequence < below {
-		delete(s.last, subject)
-	}
+	trims := func(of string, r Record) bool { return (subject == AnySubject || of == subject) && r.Sequence < below }
+	s.records = slices.DeleteFunc(s.records, func(r memoryRecord) bool { return trims(r.subject, r.Record) })
+	maps.DeleteFunc(s.last, trims)
 	return nil
+}
+
+func (s *memoryStream) Extent(context.Context) (Extent, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	extent := Extent{First: s.sequence + 1, Last: s.sequence, Subjects: uint64(len(s.last))}
+	for _, r := range s.records {
+		extent.First, extent.Bytes = min(extent.First, r.Sequence), extent.Bytes+uint64(len(r.Data))
+	}
+	return extent, nil
+}
+
+func (s *memoryStream) Subjects(context.Context) ([]string, error) {
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return slices.Sorted(maps.Keys(s.last)), nil
 }

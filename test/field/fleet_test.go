@@ -135,8 +135,8 @@ func (f *fleet) logger(name string) *slog.Logger {
 
 // mortalLog refuses writes once its process has crashed.
 type mortalLog struct {
-	store streamlog.Log
-	dead  atomic.Bool
+	streamlog.Log
+	dead atomic.Bool
 }
 
 type mortalStream struct {
@@ -145,7 +145,7 @@ type mortalStream struct {
 }
 
 func (l *mortalLog) Stream(ctx context.Context, name string) (streamlog.Stream, error) {
-	stream, err := l.store.Stream(ctx, name)
+	stream, err := l.Log.Stream(ctx, name)
 	return mortalStream{stream, l}, err
 }
 
@@ -159,7 +159,7 @@ func (s mortalStream) Append(ctx context.Context, subject string, data []byte, a
 func (f *fleet) startCloud() { f.startCloudOn(f.store) }
 
 func (f *fleet) startCloudOn(log streamlog.Log) {
-	machine, store := f.machine(), &mortalLog{store: log}
+	machine, store := f.machine(), &mortalLog{Log: log}
 	machine.Wall = func() time.Time { return f.now().Add(time.Duration(f.cloudSkew.Load())) }
 	unplug := f.network.PlugCloud(machine)
 	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store}

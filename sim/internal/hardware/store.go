@@ -54,13 +54,13 @@ func (s *Store) Open(life *Life, log *slog.Logger) (_ streamlog.Log, closeStore 
 }
 
 type mortalLog struct {
-	log   streamlog.Log
+	streamlog.Log
 	store *Store
 	life  *Life
 }
 
 func (l mortalLog) Stream(ctx context.Context, name string) (streamlog.Stream, error) {
-	stream, err := l.log.Stream(ctx, name)
+	stream, err := l.Log.Stream(ctx, name)
 	return mortalStream{stream, name, l.store, l.life}, err
 }
 
