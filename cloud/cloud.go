@@ -41,8 +41,8 @@ type Config struct {
 	Dir string
 	// Listen is the address for gateways, on both UDP and TCP.
 	Listen string
-	// NATS lists the URLs of external JetStream servers. If empty, one is embedded and stores in Dir.
-	NATS string
+	// NATS names external JetStream servers. If zero, one is embedded and stores in Dir.
+	NATS NATS
 	// StateMemoryBytes is how much of the views' state is held in memory, by default 1 GiB. The rest is in Dir.
 	StateMemoryBytes int64
 	// Token is the admin token. If empty, it is read from Dir/admin.token, or made there.
@@ -118,7 +118,7 @@ func (c *Cloud) closeLater(closer io.Closer) {
 	c.closers = append(c.closers, func() { _ = closer.Close() })
 }
 
-func (c *Cloud) openStore(context.Context) error {
+func (c *Cloud) openStore(ctx context.Context) error {
 	if c.config.Dir == "" {
 		return errors.New("the cloud needs a data folder: give --data DIR")
 	}
@@ -134,8 +134,8 @@ func (c *Cloud) openStore(context.Context) error {
 		return err
 	}
 	var store *streamlog.JetStream
-	if c.config.NATS != "" {
-		store, err = streamlog.Connect(c.config.NATS)
+	if c.config.NATS != (NATS{}) {
+		store, err = streamlog.Connect(ctx, streamlog.Remote(c.config.NATS), c.log)
 	} else {
 		store, err = streamlog.Embed(c.config.Dir, c.log)
 	}

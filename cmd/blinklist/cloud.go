@@ -23,7 +23,7 @@ func cloudCommand() *cobra.Command {
 	flags := command.Flags()
 	flags.StringVar(&config.Dir, "data", "", "folder for the certificate authority, the fleet and the views")
 	flags.StringVar(&config.Listen, "listen", ":7400", "address for gateways, on UDP and TCP")
-	flags.StringVar(&config.NATS, "nats", "", "URLs of external JetStream servers, in place of the embedded one")
+	natsFlags(flags, &config.NATS)
 	flags.Func("state-memory", "`size` of the views' state that is held in memory; the rest is on disk (default 1GiB)", func(text string) (err error) {
 		config.StateMemoryBytes, err = spelling.Size(text)
 		return err

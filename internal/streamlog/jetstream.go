@@ -44,11 +44,8 @@ func Embed(dir string, log *slog.Logger) (*JetStream, error) {
 	return j, nil
 }
 
-// Connect uses the external servers at a comma-separated list of URLs.
-func Connect(urls string) (*JetStream, error) { return connect(urls, nats.MaxReconnects(-1)) }
-
-func connect(urls string, option nats.Option) (*JetStream, error) {
-	conn, err := nats.Connect(urls, nats.Name("blinklist"), option)
+func connect(urls string, options ...nats.Option) (*JetStream, error) {
+	conn, err := nats.Connect(urls, append(options, nats.Name("blinklist"))...)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS: %w", err)
 	}
