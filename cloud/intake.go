@@ -60,7 +60,9 @@ func (in *intake) run(connected, serving context.Context) error {
 		if err != nil {
 			return err
 		}
-		if in.last, err = in.append(serving, in.subject, worker.Input{Gateway: in.gateway.ID, Envelope: envelope}, in.last); err != nil {
+		in.storing.Add(1)
+		in.last, err = in.append(serving, in.subject, worker.Input{Gateway: in.gateway.ID, Envelope: envelope}, in.last)
+		if in.storing.Add(-1); err != nil {
 			return err
 		}
 		in.at = envelope.Position()

@@ -3,6 +3,7 @@ package cloud
 import (
 	"context"
 	"errors"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -26,9 +27,15 @@ type session struct {
 	// wants are those of the gateway's last report.
 	wants    atomic.Pointer[[]offload.StateWant]
 	progress wake.Signal
+	// storing counts the lanes that wait for the log. A gateway leaves a node at which that lasts,
+	// so a wait that is on purpose must not count.
+	storing atomic.Int32
+	sending sync.Mutex
 }
 
 func (s *session) send(m offload.Message) error {
+	s.sending.Lock()
+	defer s.sending.Unlock()
 	m.Now = s.now()
 	return s.link.Send(m)
 }
@@ -78,6 +85,9 @@ func (s *session) run(ctx context.Context, hello offload.Hello) {
 func (s *session) receiveReports() error {
 	for {
 		message, err := s.link.Receive()
+		if err == nil && message.Ask { // not through sendNews, which may wait for a busy worker
+			err = s.send(offload.Message{Answer: &offload.Answer{Storing: s.storing.Load() > 0}})
+		}
 		if err != nil {
 			return err
 		}

@@ -94,6 +94,16 @@ func (f *flow) due() (bytes int64) {
 	return bytes
 }
 
+// Credited returns how many bytes of segments the cloud has said that it has read.
+func (l *Link) Credited() (bytes int64) {
+	l.flow.mutex.Lock()
+	defer l.flow.mutex.Unlock()
+	for _, w := range l.flow.windows {
+		bytes += w.credited
+	}
+	return bytes
+}
+
 // takeCredits ends with the connection.
 func (f *flow) takeCredits(lane Lane, channel io.Reader) {
 	credits := bufio.NewReaderSize(channel, 64)

@@ -14,6 +14,8 @@ type Message struct {
 	Join   *Join   `json:"join,omitempty"`
 	Hello  *Hello  `json:"hello,omitempty"`
 	Report *Report `json:"report,omitempty"`
+	// Ask wants an Answer at once. It comes from a gateway that waits for a confirmation, and could turn to another node.
+	Ask bool `json:"ask,omitempty"`
 
 	// From the cloud. Every message has Now, the cloud's clock.
 	Now    int64   `json:"now,omitempty"`
@@ -34,6 +36,13 @@ type Message struct {
 	Fetches *[]Fetch `json:"fetches,omitempty"`
 	// Pieces answer a Report's Wants.
 	Pieces []StatePiece `json:"pieces,omitempty"`
+	Answer *Answer      `json:"answer,omitempty"`
+}
+
+// Answer tells a node that is stuck from one that holds a lane back on purpose.
+type Answer struct {
+	// Storing says that the node has a whole segment, and waits for its log to take it.
+	Storing bool `json:"storing,omitempty"`
 }
 
 // Join asks for a certificate for the key that the connection was made with.

@@ -5,6 +5,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"net"
+	"net/url"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/wake"
@@ -19,6 +20,21 @@ func (d Dialer) TCP(ctx context.Context, address string) (*Link, error) {
 	if err != nil {
 		return nil, err
 	}
+	return d.tcp(ctx, address, proxy)
+}
+
+// Direct reports whether TCP would reach a host:port without a proxy.
+func (d Dialer) Direct(address string) bool {
+	proxy, err := proxyFor(address, d.Host.LookupEnv)
+	return proxy == nil && err == nil
+}
+
+// DirectTCP is TCP to one of the IPs of a name that is Direct.
+func (d Dialer) DirectTCP(ctx context.Context, address net.Addr) (*Link, error) {
+	return d.tcp(ctx, address.String(), nil)
+}
+
+func (d Dialer) tcp(ctx context.Context, address string, proxy *url.URL) (*Link, error) {
 	target := address
 	if proxy != nil {
 		target = proxy.Host
