@@ -67,6 +67,8 @@ type bench struct {
 	dir, root string
 	// nexmarkTable has a line for each query, if they were run.
 	nexmarkTable string
+	// fleetColumns are the arrangements of the cloud that a fleet was run on.
+	fleetColumns []contender
 }
 
 func newBench(ctx context.Context, o options) (*bench, error) {

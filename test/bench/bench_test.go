@@ -18,7 +18,7 @@ import (
 
 func TestQuickRunWithoutPeers(t *testing.T) {
 	plot := filepath.Join(t.TempDir(), "plot.svg")
-	args := []string{"--quick", "--runs=1", "--only=live,file,nexmark", "--dir", t.TempDir(), "--plot", plot, "--ekuiper=", "--telegraf=", "--duckdb=", "--flink="}
+	args := []string{"--quick", "--runs=1", "--only=live,file,nexmark,fleet", "--nodes=0", "--dir", t.TempDir(), "--plot", plot, "--ekuiper=", "--telegraf=", "--duckdb=", "--flink="}
 	if broker := os.Getenv("BLINKLIST_TEST_MOSQUITTO"); broker != "" {
 		args = append(args, "--mosquitto", broker)
 	}
@@ -32,6 +32,11 @@ func TestQuickRunWithoutPeers(t *testing.T) {
 	for _, r := range []*row{liveCPU, fileCPU, nexmarkCPU} {
 		if !regexp.MustCompile(regexp.QuoteMeta(r.title) + ` \| \d.* not measured `).MatchString(out.String()) {
 			t.Errorf("no figure for %q beside an absent peer in:\n%s", r.title, out.String())
+		}
+	}
+	for _, r := range []*row{fleetMemory, fleetDrop, fleetNodeCPU, fleetRestart} {
+		if !regexp.MustCompile(regexp.QuoteMeta(r.title) + ` \| \d`).MatchString(out.String()) {
+			t.Errorf("no figure for %q in:\n%s", r.title, out.String())
 		}
 	}
 	for _, q := range nexmark.Queries() {

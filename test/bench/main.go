@@ -41,6 +41,7 @@ var measures = []measure{
 	{name: "window", run: measureWindow},
 	{name: "restart", run: measureRestart},
 	{name: "scale", run: measureScale},
+	{name: "fleet", run: measureFleet},
 }
 
 type options struct {
@@ -50,6 +51,7 @@ type options struct {
 	plotFile, dir string
 	programs      map[contender]*string
 	nexmark       nexmarkOptions
+	fleet         fleetOptions
 }
 
 func main() {
@@ -88,7 +90,7 @@ func run(ctx context.Context, args []string, out io.Writer) error {
 	}
 	counting.Wait()
 
-	_, err = io.WriteString(out, b.table()+b.nexmarkTable+b.setting())
+	_, err = io.WriteString(out, b.table()+b.nexmarkTable+b.fleetTable()+b.setting())
 	if o.plotFile != "" {
 		err = errors.Join(err, os.WriteFile(o.plotFile, []byte(b.plot()), 0o644))
 	}
@@ -109,6 +111,7 @@ func parseFlags(args []string) (options, error) {
 	flags.StringVar(&o.plotFile, "plot", "", "write bar charts to this SVG `file`")
 	flags.StringVar(&o.dir, "dir", "", "a `folder` on a real disk, with 5 GB free (default .bench in the repository)")
 	o.nexmark.addFlags(flags)
+	o.fleet.addFlags(flags)
 	for _, p := range peers {
 		o.programs[p.name] = flags.String(p.flag, p.lookUp(), "the `path` of "+p.about)
 	}
@@ -137,5 +140,6 @@ func parseFlags(args []string) (options, error) {
 			}
 		}
 	}
-	return o, o.nexmark.settle(o.quick, *o.programs[flink] != "")
+	err := errors.Join(o.fleet.settle(o.quick), o.nexmark.settle(o.quick, *o.programs[flink] != ""))
+	return o, err
 }

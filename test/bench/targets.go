@@ -64,6 +64,9 @@ var (
 	scaleQueries   = newRow("CPU with ten times the queries on one table, as a multiple", atMost(10))
 	scaleDrainCPU  = newRow("CPU to drain ten times the backlog, as a multiple", atMost(10))
 	scaleDrainTime = newRow("Time to drain ten times the backlog, as a multiple", atMost(10))
+
+	fleetMemory   = newRow("Peak resident memory of a cloud that holds the fleet, MiB", atMost(1024))
+	clusterMemory = newRow("The same, of one node on a NATS cluster, MiB", atMost(1024))
 )
 
 func (r *row) target() string {

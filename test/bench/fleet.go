@@ -1,0 +1,268 @@
+//go:build linux
+
+package main
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+)
+
+type fleetOptions struct {
+	gateways, partitions, nodes int
+	embedded                    bool
+	steady, interval            time.Duration
+}
+
+func (o *fleetOptions) addFlags(flags *pflag.FlagSet) {
+	flags.IntVar(&o.gateways, "gateways", 0, "how many gateways the fleet has (default 5000)")
+	flags.DurationVar(&o.steady, "steady", 0, "how long each of the fleet's steady states is measured (default 20s)")
+	flags.BoolVar(&o.embedded, "embedded", true, "run the fleet on a cloud with an embedded JetStream")
+	flags.IntVar(&o.nodes, "nodes", 3, "then run it on a NATS cluster, with one cloud node and up to this many")
+	flags.IntVar(&o.partitions, "partitions", 1, "how many partitions the fleet's cloud has")
+}
+
+func (o *fleetOptions) settle(quick bool) error {
+	usual := fleetOptions{gateways: 5000, steady: 20 * time.Second, interval: 10 * time.Second}
+	if quick {
+		usual = fleetOptions{gateways: 20, steady: time.Second, interval: time.Second}
+	}
+	o.gateways, o.steady, o.interval = cmp.Or(o.gateways, usual.gateways), cmp.Or(o.steady, usual.steady), usual.interval
+	if o.gateways < 1 || o.partitions < 1 || o.nodes < 0 || o.steady < o.interval {
+		return fmt.Errorf("--gateways and --partitions must be 1 or more, --nodes 0 or more, and --steady %v or more", o.interval)
+	}
+	return nil
+}
+
+// These have a figure for each arrangement of the cloud, in a table of their own.
+var (
+	fleetEnrol      = &row{title: "Inviting all, until all have joined and deliver, s"}
+	fleetDrop       = &row{title: "All drop at once, until all deliver again, s"}
+	fleetMedian     = &row{title: "Sealed to confirmed, median, ms"}
+	fleetP99        = &row{title: "Sealed to confirmed, p99, ms"}
+	fleetNodeCPU    = &row{title: "CPU for a segment, of all nodes, µs"}
+	fleetServerCPU  = &row{title: "CPU for a segment, of the three NATS servers, µs"}
+	fleetSegment    = &row{title: "Bytes of a segment"}
+	fleetWritten    = &row{title: "Bytes written to the disk for a segment, by all processes"}
+	fleetStored     = &row{title: "Bytes that a NATS server holds, for each segment so far"}
+	fleetRestart    = &row{title: "A node is killed and started, until all deliver again, s"}
+	fleetNodeMemory = &row{title: "Peak resident memory of the largest node, MiB"}
+	fleetFigures    = []*row{fleetEnrol, fleetDrop, fleetMedian, fleetP99, fleetNodeCPU, fleetServerCPU, fleetSegment, fleetWritten, fleetStored, fleetRestart, fleetNodeMemory}
+)
+
+// A fleetRun is a swarm and its cloud.
+type fleetRun struct {
+	*fleetCloud
+	swarm *swarm
+	// column names the present arrangement.
+	column   contender
+	segments int
+}
+
+func measureFleet(b *bench) {
+	b.note(fmt.Sprintf("The fleet is one run of %d light gateways on QUIC, in the benchmark's own process, which shares the cores. "+
+		"Each has %d devices, and syncs every %v at a phase of its own. The cloud has --state-memory %s, and partitions: %d. "+
+		"Every device's count, mean, minimum and maximum are checked in the end.",
+		b.fleet.gateways, devicesOfAGateway, b.fleet.interval, fleetStateMemory, b.fleet.partitions))
+	if b.fleet.embedded {
+		b.try(blinklist, []*row{fleetMemory}, func(t *trial) error { return t.runFleet(false, 1) })
+	}
+	if b.fleet.nodes > 0 {
+		b.try(blinklist, []*row{clusterMemory}, func(t *trial) error { return t.runFleet(true, b.fleet.nodes) })
+	}
+}
+
+// runFleet adds one node at a time, so that the gateways join only once.
+func (t *trial) runFleet(external bool, nodes int) (err error) {
+	job := fleetJob(workload{window: t.fleet.interval})
+	r := &fleetRun{fleetCloud: &fleetCloud{site: &site{trial: t, token: rand.Text()}}}
+	r.swarm, err = newSwarm(job, t.fleet.interval)
+	if err = errors.Join(err, t.write(map[string]string{"job.sql": job})); err == nil && external {
+		err = r.startNATS()
+	}
+	for n := 1; n <= nodes && err == nil; n++ {
+		if r.column = "Embedded"; external {
+			r.column = contender(fmt.Sprint("NATS, nodes: ", n))
+		}
+		t.fleetColumns = append(t.fleetColumns, r.column)
+		for _, phase := range []func() error{r.grow, r.dropAll, r.holdSteady, r.restart, r.recordMemory} {
+			if err = phase(); err != nil {
+				break
+			}
+		}
+	}
+	if err != nil {
+		return err
+	}
+	return r.checkTotals()
+}
+
+func (r *fleetRun) figure(of *row, value float64) {
+	log.Printf("%s: %s: %s", r.column, of.title, number(value))
+	r.add(of, r.column, value)
+}
+
+// grow adds a node, and with the first one the gateways.
+func (r *fleetRun) grow() error {
+	for _, n := range r.nodes {
+		if err := n.forgetPeak(); err != nil {
+			return err
+		}
+	}
+	addresses, err := r.addNode()
+	if r.swarm.nodes.Store(&addresses); err != nil || len(addresses) > 1 {
+		return err
+	}
+	if r.fleet.partitions > 1 {
+		if _, err := r.call(r.cloudHTTP, "/api/v1/cluster", r.token, fmt.Appendf(nil, `{"partitions":%d}`, r.fleet.partitions)); err != nil {
+			return err
+		}
+	}
+	began := time.Now()
+	for i := range r.fleet.gateways {
+		token, err := r.invite(fmt.Sprintf("g%05d", i))
+		if err != nil {
+			return err
+		}
+		r.swarm.add(r.ctx, token)
+	}
+	return r.timeReturn(fleetEnrol, began, r.swarm.gateways)
+}
+
+// awaitNone waits until something holds of no gateway.
+func (r *fleetRun) awaitNone(what string, holds func(*lightGateway) bool) error {
+	err := r.await(50*time.Millisecond, 5*patience, func() error {
+		if n := len(r.swarm.those(holds)); n > 0 && r.swarm.failure.Load() == nil {
+			return fmt.Errorf("%d gateways %s", n, what)
+		}
+		return nil
+	})
+	if failure := r.swarm.failure.Load(); failure != nil {
+		return *failure
+	}
+	return err
+}
+
+// timeReturn waits until all gateways deliver, and those that were cut off do so on a new connection.
+func (r *fleetRun) timeReturn(of *row, since time.Time, cutOff []*lightGateway) error {
+	notBefore := make([]time.Time, len(r.swarm.gateways))
+	for _, g := range cutOff {
+		notBefore[g.number] = since
+	}
+	err := r.awaitNone("don't deliver", func(g *lightGateway) bool {
+		return g.node == nil || g.linkedAt.Before(notBefore[g.number]) || g.deliveredAt.IsZero() ||
+			len(g.outbox) > 0 && g.outbox[0].at.Before(time.Now().Add(-r.fleet.interval))
+	})
+	if err == nil {
+		r.figure(of, time.Since(since).Seconds())
+	}
+	return err
+}
+
+func (r *fleetRun) dropAll() error {
+	began := time.Now()
+	r.swarm.dropAll()
+	return r.timeReturn(fleetDrop, began, r.swarm.gateways)
+}
+
+func (r *fleetRun) holdSteady() error {
+	r.segments += len(r.swarm.takeTally().waits)
+	nodesBefore, err1 := spentBy(r.nodeProcesses())
+	serversBefore, err2 := spentBy(r.servers)
+	err := r.sleep(r.fleet.steady)
+	nodes, err3 := spentBy(r.nodeProcesses())
+	servers, err4 := spentBy(r.servers)
+	confirmed := r.swarm.takeTally()
+	if err := errors.Join(err, err1, err2, err3, err4); err != nil || len(confirmed.waits) == 0 {
+		return cmp.Or(err, errors.New("no segment was confirmed"))
+	}
+	count := float64(len(confirmed.waits))
+	r.segments += len(confirmed.waits)
+	r.figure(fleetMedian, median(confirmed.waits))
+	r.figure(fleetP99, percentile(confirmed.waits, 99))
+	r.figure(fleetNodeCPU, 1000*milliseconds(nodes.cpu-nodesBefore.cpu)/count)
+	r.figure(fleetSegment, float64(confirmed.bytes)/count)
+	r.figure(fleetWritten, (nodes.written-nodesBefore.written+servers.written-serversBefore.written)/count)
+	if r.servers == nil {
+		return nil
+	}
+	r.figure(fleetServerCPU, 1000*milliseconds(servers.cpu-serversBefore.cpu)/count)
+	stored, err := r.storedBytes()
+	if err == nil {
+		r.figure(fleetStored, stored/float64(r.segments))
+	}
+	return err
+}
+
+// restart kills the first node. Its gateways notice at their next packet, which may be an interval away.
+func (r *fleetRun) restart() error {
+	n := r.nodes[0]
+	cutOff := r.swarm.those(func(g *lightGateway) bool { return g.node != nil && g.node.String() == n.listen })
+	if err := n.notePeak(); err != nil {
+		return err
+	}
+	n.kill()
+	began := time.Now()
+	if err := r.startNode(n); err != nil {
+		return err
+	}
+	return r.timeReturn(fleetRestart, began, cutOff)
+}
+
+func (r *fleetRun) recordMemory() error {
+	peak := 0.0
+	for _, n := range r.nodes {
+		if err := n.notePeak(); err != nil {
+			return err
+		}
+		peak = max(peak, n.peakMiB)
+	}
+	if r.figure(fleetNodeMemory, peak); len(r.nodes) == 1 {
+		r.record(r.rows[0], peak)
+	}
+	return nil
+}
+
+func (r *fleetRun) checkTotals() error {
+	r.swarm.quiet.Store(true)
+	if err := r.awaitNone("hold segments", func(g *lightGateway) bool { return len(g.outbox) > 0 }); err != nil {
+		return err
+	}
+	truth := r.swarm.truth()
+	if err := r.await(200*time.Millisecond, patience, func() error { return r.hasCounted("stats", counted(truth.rows())) }); err != nil {
+		return err
+	}
+	rows, err := query[stats](r.site, "SELECT device, SUM(n) AS n, SUM(mean * n) / SUM(n) AS mean, MIN(lo) AS lo, MAX(hi) AS hi FROM stats GROUP BY device")
+	if err == nil {
+		r.judge(truth.check(rows))
+	}
+	return err
+}
+
+// fleetTable has a column for each arrangement, if any was run.
+func (b *bench) fleetTable() string {
+	if b.fleetColumns == nil {
+		return ""
+	}
+	line := func(first string, text func(contender) string) string {
+		cells := []string{first}
+		for _, column := range b.fleetColumns {
+			cells = append(cells, text(column))
+		}
+		return tableLine(cells...)
+	}
+	var out strings.Builder
+	out.WriteString("\n" + line(fmt.Sprint("A fleet of ", b.fleet.gateways), func(column contender) string { return string(column) }))
+	out.WriteString(tableLine(slices.Repeat([]string{"---"}, 1+len(b.fleetColumns))...))
+	for _, r := range fleetFigures {
+		out.WriteString(line(r.title, func(column contender) string { return b.text(cell{r, column}) }))
+	}
+	return out.String()
+}
