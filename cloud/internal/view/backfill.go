@@ -52,6 +52,15 @@ func (v *View) Backfilling(id uint64) bool {
 	return m != nil && m.Backfill.running()
 }
 
+// EachBackfilling yields the gateways for which Backfilling is true, in no set order.
+func (v *View) EachBackfilling(yield func(gateway uint64)) {
+	for id, m := range v.members {
+		if m.Backfill.running() {
+			yield(id)
+		}
+	}
+}
+
 // AbandonBackfills keeps what has come, and leaves marked what has not come in full.
 func (v *View) AbandonBackfills() {
 	for _, m := range v.members {

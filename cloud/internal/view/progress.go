@@ -49,16 +49,17 @@ func (v *View) Predate(id uint64, newest int64) {
 	}
 }
 
-// Report takes in a gateway's progress. It returns true if other gateways should now be asked
-// for their watermarks.
+// Report takes in a gateway's progress. It returns true if gateways should now be asked for their
+// watermarks: others, or this one if Waiting has just come to name it.
 func (v *View) Report(id uint64, lane offload.Lane, progress offload.Progress, sealedAt, now int64) bool {
 	if v.Query.Window == nil {
 		return false
 	}
 	m := v.members[id]
+	_, waited := v.Waiting(id)
 	m.report(progress, sealedAt, now)
 	m.Lane, m.Carried[lane] = lane, true
-	return v.moveOn(m, now)
+	return v.moveOn(m, waited, now)
 }
 
 // Reach takes in the watermark that a gateway's raw messages give, and returns as Report does.
@@ -67,15 +68,17 @@ func (v *View) Reach(id uint64, mark, now int64) bool {
 	if v.Query.Window == nil || m.Lane != offload.Bulk || m.Idle || mark <= m.Watermark || mark > now+watermark.FarFuture {
 		return false
 	}
+	_, waited := v.Waiting(id)
 	m.Watermark = mark
-	return v.moveOn(m, now)
+	return v.moveOn(m, waited, now)
 }
 
-func (v *View) moveOn(m *member, now int64) bool {
+func (v *View) moveOn(m *member, waited bool, now int64) bool {
 	v.touchMember(m)
 	wanted := m.scope.wanted
 	v.advance(m.scope, now)
-	return m.scope.wanted != wanted && v.waitsIn(m.scope)
+	_, waiting := v.Waiting(m.ID)
+	return waiting && !waited || m.scope.wanted != wanted && v.waitsIn(m.scope)
 }
 
 func (v *View) waitsIn(s *scope) bool {
@@ -104,6 +107,15 @@ func (v *View) Waiting(id uint64) (int64, bool) {
 	}
 	wanted := max(m.scope.wanted, m.scope.timer)
 	return wanted, m.Watermark < wanted && w.LastEnd(w.PaneOf(m.Newest)) < wanted
+}
+
+// EachWaiting yields what Waiting gives for each gateway that is waited for, in no set order.
+func (v *View) EachWaiting(yield func(gateway uint64, end int64)) {
+	for id := range v.members {
+		if end, waiting := v.Waiting(id); waiting {
+			yield(id, end)
+		}
+	}
 }
 
 // WatermarkColumns are those of Watermarks.
