@@ -8,4 +8,6 @@ type NATS struct {
 	CredsFile, NKeyFile string
 	// CAFile holds the authorities to trust, in place of the system's. CertFile and KeyFile are the client's own.
 	CAFile, CertFile, KeyFile string
+	// MonitorURLs lists the servers' monitoring ports, which tell whether they sync each write.
+	MonitorURLs string
 }

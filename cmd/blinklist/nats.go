@@ -14,4 +14,5 @@ func natsFlags(flags *pflag.FlagSet, nats *cloud.NATS) {
 	flags.StringVar(&nats.CAFile, "nats-ca", "", "`file` with the authorities to trust for NATS (default the system's)")
 	flags.StringVar(&nats.CertFile, "nats-cert", "", "`file` with the client certificate for NATS")
 	flags.StringVar(&nats.KeyFile, "nats-key", "", "`file` with the key of --nats-cert")
+	flags.StringVar(&nats.MonitorURLs, "nats-monitor", "", "`URLs` of the NATS servers' monitoring ports, to verify that they sync each write")
 }

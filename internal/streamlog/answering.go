@@ -2,8 +2,16 @@ package streamlog
 
 import (
 	"context"
+	"fmt"
 	"sync"
 )
+
+func checkRequest(request []byte) error {
+	if len(request) > MaxRequestBytes {
+		return fmt.Errorf("a request to another node may have %d bytes, but this has %d", MaxRequestBytes, len(request))
+	}
+	return nil
+}
 
 // answering runs the answers to one address's calls.
 type answering struct {

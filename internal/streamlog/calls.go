@@ -1,95 +1,86 @@
 package streamlog
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats.go"
 )
 
-// A call is a NATS request. What comes back to its inbox starts with a byte that says whether more
-// follows. The caller acknowledges each such message, which paces a large answer and shows that it
-// still waits. An empty one each second shows that the answer is being worked on.
+// A call is a series of NATS requests, each safe to repeat, so that it outlasts a change of server.
+// The caller gets a ticket, starts the work with it, and asks for the answer piece by piece. A ticket
+// starts work at most once, and only in the process that gave it out.
 const (
-	callPrefix         = "blinklist.call."
-	lastPiece, more    = 0, 1
-	answerPieceBytes   = 512 << 10
-	signOfLife         = time.Second
-	longestCallSilence = 3 * time.Second
+	callPrefix = "blinklist.call."
+
+	stepHeader, ticketHeader, offsetHeader = "Step", "Ticket", "Offset"
+	// The caller's steps. Another version of this protocol would open with another word.
+	stepOpen, stepStart, stepRead, stepClose = "open1", "start", "read", "close"
+	// The callee's. With stepMore and no data it shows that the answer is being worked on.
+	stepMore, stepLast, stepUnknown = "more", "last", "unknown"
+
+	answerPieceBytes = 512 << 10
+	signOfLife       = 500 * time.Millisecond
+	// longestCallSilence gives both sides the time to leave a paused server.
+	longestCallSilence = 5 * time.Second
+	// longestAbsence is how long nothing may serve an address, as while a callee reconnects.
+	longestAbsence = time.Second
 )
-
-// Shared implements Log.
-func (j *JetStream) Shared() bool { return j.embedded == nil }
-
-// Serve implements Log.
-func (j *JetStream) Serve(address string, answer Answerer) (stop func(), err error) {
-	server := newAnswering(answer)
-	subscription, err := j.conn.Subscribe(callPrefix+address, func(call *nats.Msg) {
-		server.start(func(ctx context.Context) { j.respond(ctx, call, answer) })
-	})
-	if err != nil {
-		return nil, err
-	}
-	return func() {
-		_ = subscription.Unsubscribe() // it fails only once the connection is closed
-		server.stop()
-	}, nil
-}
-
-func (j *JetStream) respond(ctx context.Context, call *nats.Msg, answer Answerer) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	send := func(piece []byte) {
-		sending, sent := context.WithTimeout(ctx, longestCallSilence)
-		defer sent()
-		if _, err := j.conn.RequestWithContext(sending, call.Reply, append([]byte{more}, piece...)); err != nil {
-			cancel()
-		}
-	}
-	answered := make(chan []byte)
-	go func() { answered <- answer(ctx, call.Data) }()
-	for {
-		select {
-		case <-time.After(signOfLife):
-			send(nil)
-		case rest := <-answered:
-			for ; len(rest) > answerPieceBytes && ctx.Err() == nil; rest = rest[answerPieceBytes:] {
-				send(rest[:answerPieceBytes])
-			}
-			if ctx.Err() == nil {
-				_ = call.Respond(append([]byte{lastPiece}, rest...)) // the caller finds that nothing comes
-			}
-			return
-		}
-	}
-}
 
 // Call implements Log.
 func (j *JetStream) Call(ctx context.Context, address string, request []byte) (answer []byte, err error) {
-	inbox, err := j.conn.SubscribeSync(j.conn.NewInbox())
+	if err := checkRequest(request); err != nil {
+		return nil, err
+	}
+	reply, err := j.callStep(ctx, callMessage(address, stepOpen, ""))
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = inbox.Unsubscribe() }() // it fails only once the connection is closed
-	err = j.conn.PublishRequest(callPrefix+address, inbox.Subject, request)
-	for err == nil {
-		var piece *nats.Msg
-		waiting, cancel := context.WithTimeout(ctx, longestCallSilence)
-		piece, err = inbox.NextMsgWithContext(waiting)
-		if cancel(); err == nil && len(piece.Data) == 0 {
-			err = errors.New("its answer is empty")
+	ticket := string(reply.Data)
+	defer func() { _ = j.conn.PublishMsg(callMessage(address, stepClose, ticket)) }() // if it is lost, the ticket expires
+	message := callMessage(address, stepStart, ticket)
+	message.Data = bytes.Clone(request) // an attempt may outlive this call
+	for {
+		message.Header.Set(offsetHeader, strconv.Itoa(len(answer)))
+		if reply, err = j.callStep(ctx, message); err != nil {
+			return nil, err
 		}
-		if err == nil {
-			if answer = append(answer, piece.Data[1:]...); piece.Data[0] == lastPiece {
-				return answer, nil
-			}
-			err = piece.Respond(nil)
+		if answer = append(answer, reply.Data...); reply.Header.Get(stepHeader) == stepLast {
+			return answer, nil
 		}
+		message = callMessage(address, stepRead, ticket)
 	}
-	if ctx.Err() != nil {
+}
+
+func callMessage(address, step, ticket string) *nats.Msg {
+	return &nats.Msg{Subject: callPrefix + address, Header: nats.Header{stepHeader: {step}, ticketHeader: {ticket}}}
+}
+
+func (j *JetStream) callStep(ctx context.Context, message *nats.Msg) (*nats.Msg, error) {
+	var absences atomic.Int64
+	reply, err := persist(ctx, j, pace{2 * signOfLife, longestCallSilence}, func(ctx context.Context) (*nats.Msg, error) {
+		reply, err := j.conn.RequestMsgWithContext(ctx, message)
+		if errors.Is(err, nats.ErrNoResponders) && absences.Add(1) > int64(longestAbsence/retryPause) {
+			err = finalError{err}
+		}
+		return reply, err
+	})
+	switch {
+	case ctx.Err() != nil:
 		return nil, context.Cause(ctx)
+	case errors.Is(err, nats.ErrNoResponders):
+		return nil, fmt.Errorf("%w: nothing serves %s", ErrNoAnswer, message.Subject)
+	case errors.Is(err, errSilent):
+		return nil, fmt.Errorf("%w: %s was silent for %v", ErrNoAnswer, message.Subject, longestCallSilence)
+	case err != nil:
+		return nil, fmt.Errorf("%w: %w", ErrNoAnswer, err)
+	case reply.Header.Get(stepHeader) == stepUnknown:
+		return nil, fmt.Errorf("%w: it has dropped the call", ErrNoAnswer)
 	}
-	return nil, fmt.Errorf("%w: %s", ErrNoAnswer, err.Error())
+	return reply, nil
 }

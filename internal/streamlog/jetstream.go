@@ -2,10 +2,14 @@ package streamlog
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
+	"net/http"
+	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -13,49 +17,24 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-// JetStream is a Log on NATS, embedded or external.
+const replicas = 3
+
+// JetStream is a Log on NATS, embedded or external. It speaks JetStream's API itself, since the
+// client library may read from any replica, and takes half a minute to miss a dead consumer.
 type JetStream struct {
 	embedded *server.Server
 	conn     *nats.Conn
-	client   jetstream.JetStream
+	// monitors are the URLs of the servers' monitoring ports.
+	monitors      []string
+	monitorClient *http.Client
+	// opened has a *natsStream for each name.
+	opened sync.Map
+	// moved is when the connection last left a server that got nothing done.
+	moved atomic.Pointer[time.Time]
 }
 
-// Embed starts a server inside this process, with no socket, that stores in dir.
-func Embed(dir string, log *slog.Logger) (*JetStream, error) {
-	embedded, err := server.NewServer(&server.Options{
-		ServerName: "blinklist", DontListen: true, NoSigs: true, JetStream: true, StoreDir: dir,
-		SyncAlways: true, // by default JetStream acknowledges before fsync
-	})
-	if err != nil {
-		return nil, err
-	}
-	embedded.SetLogger(serverLog{log}, false, false)
-	embedded.Start()
-	if !embedded.ReadyForConnections(time.Minute) || !embedded.JetStreamEnabled() {
-		embedded.Shutdown()
-		return nil, fmt.Errorf("the store in %s did not start; the log above has the cause", dir)
-	}
-	j, err := connect("", nats.InProcessServer(embedded))
-	if err != nil {
-		embedded.Shutdown()
-		return nil, err
-	}
-	j.embedded = embedded
-	return j, nil
-}
-
-func connect(urls string, options ...nats.Option) (*JetStream, error) {
-	conn, err := nats.Connect(urls, append(options, nats.Name("blinklist"))...)
-	if err != nil {
-		return nil, fmt.Errorf("connecting to NATS: %w", err)
-	}
-	client, err := jetstream.New(conn)
-	if err != nil {
-		conn.Close()
-		return nil, err
-	}
-	return &JetStream{conn: conn, client: client}, nil
-}
+// Shared implements Log.
+func (j *JetStream) Shared() bool { return j.embedded == nil }
 
 // Close disconnects, and stops an embedded server.
 func (j *JetStream) Close() {
@@ -68,158 +47,58 @@ func (j *JetStream) Close() {
 
 // Stream implements Log.
 func (j *JetStream) Stream(ctx context.Context, name string) (Stream, error) {
-	s := &natsStream{client: j.client, prefix: "blinklist." + name + "."}
-	config := jetstream.StreamConfig{Name: "BLINKLIST_" + strings.ToUpper(name), Subjects: []string{s.prefix + "*"}, Storage: jetstream.FileStorage}
-	if j.conn.ConnectedClusterName() != "" {
-		config.Replicas = 3
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var err error
-	if s.stream, err = j.client.Stream(ctx, config.Name); errors.Is(err, jetstream.ErrStreamNotFound) {
-		s.stream, err = j.client.CreateStream(ctx, config)
-	}
+	s := &natsStream{log: j, name: "BLINKLIST_" + strings.ToUpper(name), prefix: "blinklist." + name + "."}
+	// The server remembers a message id only for as long as one Append may last.
+	config := jetstream.StreamConfig{Name: s.name, Subjects: []string{s.prefix + "*"}, Storage: jetstream.FileStorage, Duplicates: patience}
+	_, err := persist(ctx, j, quickly, func(ctx context.Context) (streamInfo, error) {
+		info, err := s.askLeader(ctx, nil)
+		if !refused(err, server.JSStreamNotFoundErr) {
+			return info, err
+		}
+		config := config
+		if j.conn.ConnectedClusterName() != "" {
+			config.Replicas = replicas
+		} else if !j.conn.IsConnected() {
+			return info, nats.ErrDisconnected // which must not pass for a lone server
+		}
+		return ask[streamInfo](ctx, j, "STREAM.CREATE."+s.name, config) // several may ask for the same at once
+	})
 	if err != nil {
-		return nil, fmt.Errorf("opening the JetStream stream %s: %w", config.Name, err)
+		return nil, fmt.Errorf("opening the JetStream stream %s: %w", s.name, err)
 	}
+	j.opened.Store(s.name, s)
 	return s, nil
 }
 
-const requestTimeout = 30 * time.Second
-
-type natsStream struct {
-	client jetstream.JetStream
-	stream jetstream.Stream
-	prefix string
-}
-
-func (s *natsStream) Append(ctx context.Context, subject string, data []byte, after uint64) (uint64, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	var options []jetstream.PublishOpt
-	if after != Anywhere {
-		options = append(options, jetstream.WithExpectLastSequencePerSubject(after))
-	}
-	ack, err := s.client.Publish(ctx, s.prefix+subject, data, options...)
-	if refused, ok := errors.AsType[*jetstream.APIError](err); ok {
-		switch server.ErrorIdentifier(refused.ErrorCode) {
-		case server.JSStreamWrongLastSequenceErrF, server.JSStreamWrongLastSequenceConstantErr:
-			return 0, ErrConflict
+// ask makes one request of JetStream's API.
+func ask[Answer any](ctx context.Context, j *JetStream, subject string, request any) (answer Answer, err error) {
+	message := &nats.Msg{Subject: "$JS.API." + subject}
+	if request != nil {
+		if message.Data, err = json.Marshal(request); err != nil {
+			return answer, err
 		}
 	}
+	return exchange[Answer](ctx, j, message)
+}
+
+// exchange returns JetStream's refusal as a *jetstream.APIError.
+func exchange[Answer any](ctx context.Context, j *JetStream, message *nats.Msg) (answer Answer, err error) {
+	reply, err := j.conn.RequestMsgWithContext(ctx, message)
 	if err != nil {
-		return 0, err
+		return answer, err
 	}
-	return ack.Sequence, nil
+	var outcome struct{ Error *jetstream.APIError }
+	if err := json.Unmarshal(reply.Data, &outcome); err != nil {
+		return answer, fmt.Errorf("something other than JetStream answers on %s: %w", message.Subject, err)
+	}
+	if outcome.Error != nil {
+		return answer, outcome.Error
+	}
+	err = json.Unmarshal(reply.Data, &answer)
+	return answer, err
 }
 
-func (s *natsStream) Last(ctx context.Context, subject string) (Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return recordOrNone(s.stream.GetLastMsgForSubject(ctx, s.prefix+subject))
+func refused(err error, codes ...server.ErrorIdentifier) bool {
+	refusal, ok := errors.AsType[*jetstream.APIError](err)
+	return ok && slices.Contains(codes, server.ErrorIdentifier(refusal.ErrorCode))
 }
-
-func (s *natsStream) Next(ctx context.Context, subject string, after uint64) (Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	return recordOrNone(s.stream.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(s.prefix+subject)))
-}
-
-func recordOrNone(message *jetstream.RawStreamMsg, err error) (Record, error) {
-	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return Record{}, nil
-	} else if err != nil {
-		return Record{}, err
-	}
-	return Record{message.Sequence, message.Data}, nil
-}
-
-func (s *natsStream) Get(ctx context.Context, sequence uint64) (Record, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	message, err := s.stream.GetMsg(ctx, sequence)
-	if err != nil {
-		return Record{}, fmt.Errorf("record %d: %w", sequence, err)
-	}
-	return Record{message.Sequence, message.Data}, nil
-}
-
-func (s *natsStream) Follow(ctx context.Context, after uint64, each func(Record) error) error {
-	consumer, err := s.stream.OrderedConsumer(ctx, jetstream.OrderedConsumerConfig{
-		DeliverPolicy: jetstream.DeliverByStartSequencePolicy, OptStartSeq: after + 1,
-	})
-	if err != nil {
-		return err
-	}
-	messages, err := consumer.Messages(jetstream.PullMaxBytes(8 << 20))
-	if err != nil {
-		return err
-	}
-	defer messages.Stop()
-	for {
-		message, err := messages.Next(jetstream.NextContext(ctx))
-		if err != nil {
-			return err
-		}
-		metadata, err := message.Metadata()
-		if err != nil {
-			return err
-		}
-		if err := each(Record{metadata.Sequence.Stream, message.Data()}); err != nil {
-			return err
-		}
-	}
-}
-
-func (s *natsStream) Trim(ctx context.Context, subject string, below uint64) error {
-	if below <= 1 {
-		return nil // JetStream would take 0 to mean everything
-	}
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	if subject == AnySubject {
-		return s.stream.Purge(ctx, jetstream.WithPurgeSequence(below))
-	}
-	return s.stream.Purge(ctx, jetstream.WithPurgeSubject(s.prefix+subject), jetstream.WithPurgeSequence(below))
-}
-
-// Extent and Subjects use handles of their own, as Info changes the one that it is called on.
-func (s *natsStream) Extent(ctx context.Context) (Extent, error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	handle, err := s.client.Stream(ctx, s.stream.CachedInfo().Config.Name)
-	if err != nil {
-		return Extent{}, err
-	}
-	state := handle.CachedInfo().State
-	return Extent{First: max(state.FirstSeq, 1), Last: state.LastSeq, Bytes: state.Bytes, Subjects: state.NumSubjects}, nil
-}
-
-func (s *natsStream) Subjects(ctx context.Context) (subjects []string, err error) {
-	ctx, cancel := context.WithTimeout(ctx, requestTimeout)
-	defer cancel()
-	handle, err := s.client.Stream(ctx, s.stream.CachedInfo().Config.Name)
-	if err != nil {
-		return nil, err
-	}
-	info, err := handle.Info(ctx, jetstream.WithSubjectFilter(s.prefix+"*"))
-	if err != nil {
-		return nil, err
-	}
-	for subject := range info.State.Subjects {
-		subjects = append(subjects, strings.TrimPrefix(subject, s.prefix))
-	}
-	return subjects, nil
-}
-
-// serverLog passes on the embedded server's warnings and errors.
-type serverLog struct{ log *slog.Logger }
-
-func (l serverLog) Warnf(format string, v ...any) { l.log.Warn("store: " + fmt.Sprintf(format, v...)) }
-func (l serverLog) Errorf(format string, v ...any) {
-	l.log.Error("store: " + fmt.Sprintf(format, v...))
-}
-func (l serverLog) Fatalf(format string, v ...any) { l.Errorf(format, v...) }
-func (serverLog) Noticef(string, ...any)           {}
-func (serverLog) Debugf(string, ...any)            {}
-func (serverLog) Tracef(string, ...any)            {}

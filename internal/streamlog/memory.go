@@ -37,6 +37,9 @@ func (m *Memory) Serve(address string, answer Answerer) (stop func(), err error)
 
 // Call implements Log.
 func (m *Memory) Call(ctx context.Context, address string, request []byte) ([]byte, error) {
+	if err := checkRequest(request); err != nil {
+		return nil, err
+	}
 	m.mutex.Lock()
 	server := m.servers[address]
 	m.mutex.Unlock()
@@ -137,7 +140,7 @@ func (s *memoryStream) from(sequence uint64, subject string) Record {
 }
 
 func (s *memoryStream) Get(_ context.Context, sequence uint64) (Record, error) {
-	if record := s.from(sequence, AnySubject); record.Sequence == sequence {
+	if record := s.from(sequence, AnySubject); record.Sequence == sequence && sequence > 0 {
 		return record, nil
 	}
 	return Record{}, fmt.Errorf("record %d is not in the stream", sequence)

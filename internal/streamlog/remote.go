@@ -1,49 +1,197 @@
 package streamlog
 
 import (
+	"cmp"
 	"context"
+	"crypto/tls"
 	"errors"
+	"fmt"
+	"io/fs"
 	"log/slog"
+	"net"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
+
+	"github.com/blinklist/blinklist/internal/wake"
 )
+
+const (
+	// A paused server resets no connection, so it is left once it has missed some pings, or a write to it is stuck.
+	pingInterval, pingsMissed = 500 * time.Millisecond, 3
+	socketTimeout             = 2 * time.Second
+	leastMaxPayload           = 1 << 20
+)
+
+var errNoJetStream = errors.New("NATS offers no JetStream: add jetstream { store_dir: ... } to each server's configuration, " +
+	"and jetstream: enabled to the account, if there is one")
 
 // Remote says how to reach external servers. cloud.NATS has the same fields, and describes them.
 type Remote struct {
 	URLs                      string
 	CredsFile, NKeyFile       string
 	CAFile, CertFile, KeyFile string
+	MonitorURLs               string
 }
 
-// Connect uses external servers.
-func Connect(_ context.Context, remote Remote, _ *slog.Logger) (*JetStream, error) {
-	if remote.URLs == "" {
-		return nil, errors.New("the settings for NATS name no server: give --nats URLS")
+// Connect uses external servers. It waits a while for one to be there, but not for their cluster to have a leader.
+func Connect(ctx context.Context, remote Remote, log *slog.Logger) (*JetStream, error) {
+	j := &JetStream{}
+	urls, options, err := remote.options()
+	if err == nil && remote.MonitorURLs != "" {
+		j.monitors, err = splitURLs("--nats-monitor", remote.MonitorURLs, "http", "https")
 	}
-	options := []nats.Option{nats.MaxReconnects(-1)}
-	if remote.CredsFile != "" {
-		options = append(options, nats.UserCredentials(remote.CredsFile))
+	if err != nil {
+		return nil, err
 	}
-	if remote.NKeyFile != "" {
-		option, err := nats.NkeyOptionFromSeed(remote.NKeyFile)
-		if err != nil {
+	if j.conn, err = dial(ctx, urls, append(options, failoverOptions(log)...), log); err != nil {
+		return nil, fmt.Errorf("connecting to NATS: %w", adviseOnConnecting(err))
+	}
+	j.monitorClient, err = newMonitorClient(j.conn.Opts.RootCAsCB)
+	if err = cmp.Or(err, j.checkServer(ctx)); err != nil {
+		j.Close()
+		return nil, err
+	}
+	return j, nil
+}
+
+// splitURLs quotes no part of a bad URL, because any part of it may be the password.
+func splitURLs(flag, list string, schemes ...string) (urls []string, _ error) {
+	for text := range strings.SplitSeq(strings.TrimRight(list, ", "), ",") {
+		// Without a scheme, the start of a password with a comma in it could pass for a host.
+		if text = strings.TrimSpace(text); !strings.Contains(text, "://") && !strings.Contains(list, "@") {
+			text = schemes[0] + "://" + text
+		}
+		u, err := url.Parse(text)
+		if err != nil || u.Hostname() == "" || !slices.Contains(schemes, u.Scheme) || strings.Trim(u.Path, "/")+u.RawQuery+u.Fragment != "" {
+			return nil, fmt.Errorf("write %s as %s://host:port or %s://host:port, with commas between, and percent-encode any password", flag, schemes[0], schemes[1])
+		}
+		urls = append(urls, u.Scheme+"://"+strings.TrimSuffix(strings.SplitN(text, "://", 2)[1], "/"))
+	}
+	return urls, nil
+}
+
+// options has the library read the files for each connection, which picks up renewed ones.
+func (r Remote) options() (urls string, options []nats.Option, _ error) {
+	list, err := splitURLs("--nats", r.URLs, "nats", "tls")
+	switch {
+	case r.URLs == "":
+		return "", nil, errors.New("the settings for NATS name no server: give --nats URLS")
+	case err != nil:
+		return "", nil, err
+	case r.CredsFile != "" && r.NKeyFile != "":
+		return "", nil, errors.New("--nats-creds and --nats-nkey are two ways to sign in: remove one")
+	case (r.CertFile == "") != (r.KeyFile == ""):
+		return "", nil, errors.New("a client certificate needs both --nats-cert and --nats-key")
+	}
+	for _, file := range []struct {
+		path, flag, holds string
+		option            nats.Option
+	}{
+		{r.CredsFile, "--nats-creds", "a user's JWT and seed", signedBy(r.CredsFile, nats.UserCredentials(r.CredsFile))},
+		{r.NKeyFile, "--nats-nkey", "a user's NKey seed", signedBy(r.NKeyFile, nil)},
+		{r.CAFile, "--nats-ca", "certificates in PEM", nats.RootCAs(r.CAFile)},
+		{r.CertFile, "--nats-cert with --nats-key", "a certificate and its key in PEM", nats.ClientCert(r.CertFile, r.KeyFile)},
+	} {
+		if file.path == "" {
+			continue
+		}
+		if err := file.option(&nats.Options{}); err != nil {
+			// Not even the path is repeated: it may be the secret itself, given by mistake.
+			if unread, ok := errors.AsType[*fs.PathError](err); ok {
+				return "", nil, fmt.Errorf("%s must name a file with %s: %w", file.flag, file.holds, unread.Err)
+			}
+			return "", nil, fmt.Errorf("%s must name a file with %s, but it holds something else", file.flag, file.holds)
+		}
+		options = append(options, file.option)
+	}
+	return strings.Join(list, ","), options, nil
+}
+
+// signedBy checks that a file has a user's seed, and then signs in with option, or else with that seed alone.
+func signedBy(file string, option nats.Option) nats.Option {
+	return func(o *nats.Options) error {
+		bySeed, err := nats.NkeyOptionFromSeed(file)
+		switch {
+		case err != nil:
+			return err
+		case option != nil:
+			return option(o)
+		}
+		return bySeed(o)
+	}
+}
+
+func failoverOptions(log *slog.Logger) []nats.Option {
+	return []nats.Option{
+		nats.Name("blinklist"), nats.SyncQueueLen(inboxMessages), nats.NoCallbacksAfterClientClose(),
+		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(pingsMissed),
+		nats.Timeout(socketTimeout), nats.FlusherTimeout(socketTimeout), nats.ReconnectOnFlusherError(),
+		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(retryPause), nats.ReconnectJitter(retryPause, retryPause),
+		nats.ReconnectBufSize(-1), // or what was given up on would be sent long after
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("left a NATS server", "cause", err) }),
+		nats.ReconnectHandler(func(conn *nats.Conn) { log.Info("connected to NATS again", "server", conn.ConnectedServerName()) }),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }),
+	}
+}
+
+// dial waits for servers that are still starting, but not for wrong settings to mend.
+func dial(ctx context.Context, urls string, options []nats.Option, log *slog.Logger) (*nats.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	for first := true; ; first = false {
+		conn, err := nats.Connect(urls, options...)
+		if err == nil || misconfigured(err) != "" {
+			return conn, err
+		}
+		if first {
+			log.Warn("waiting for a NATS server", "error", err)
+		}
+		if !wake.After(ctx, retryPause) {
 			return nil, err
 		}
-		options = append(options, option)
 	}
-	if remote.CAFile != "" {
-		options = append(options, nats.RootCAs(remote.CAFile))
-	}
-	if remote.CertFile != "" || remote.KeyFile != "" {
-		options = append(options, nats.ClientCert(remote.CertFile, remote.KeyFile))
-	}
-	return connect(remote.URLs, options...)
 }
 
-// Doubts says why what is acknowledged might yet be lost. It is empty when all is verified.
-func (j *JetStream) Doubts(context.Context) []string {
-	if !j.Shared() {
-		return nil
+// misconfigured returns advice if the fault is in the settings.
+func misconfigured(err error) string {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	network, _ := errors.AsType[*net.OpError](err)
+	switch {
+	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked),
+		errors.Is(err, nats.ErrAccountAuthExpired), errors.Is(err, nats.ErrNkeysNotSupported):
+		return "check the user and password or the token in --nats, or --nats-creds or --nats-nkey"
+	case untrusted:
+		return "give the authority of the servers' certificates as --nats-ca, and use a host name that they hold"
+	case errors.Is(err, nats.ErrSecureConnWanted):
+		return "turn TLS on in the servers, or use nats:// without --nats-ca and --nats-cert"
+	case network != nil && network.Timeout():
+		return ""
+	case errors.Is(err, nats.ErrTLS), network != nil && network.Op == "remote error":
+		return "if the servers verify clients, give --nats-cert and --nats-key from an authority that they trust"
 	}
-	return []string{"it is not verified that the NATS servers sync before they acknowledge: set sync_interval: always on each"}
+	return ""
+}
+
+func adviseOnConnecting(err error) error {
+	return fmt.Errorf("%w; %s", err, cmp.Or(misconfigured(err), "check --nats, and that the servers run"))
+}
+
+// checkServer refuses what waiting would not mend.
+func (j *JetStream) checkServer(ctx context.Context) error {
+	if limit := j.conn.MaxPayload(); limit < leastMaxPayload {
+		return fmt.Errorf("NATS takes messages of only %d bytes: set max_payload to 1MB or more, on each server and for the account", limit)
+	}
+	ctx, cancel := context.WithTimeout(ctx, quickly.silence)
+	defer cancel()
+	_, err := ask[struct{}](ctx, j, "INFO", nil)
+	enabled, _ := j.conn.ConnectedServerJetStream()
+	if refused(err, server.JSNotEnabledErr, server.JSNotEnabledForAccountErr) || errors.Is(err, nats.ErrNoResponders) && !enabled {
+		return errNoJetStream
+	}
+	return nil
 }
