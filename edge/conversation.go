@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,6 +37,12 @@ type conversation struct {
 	// begun has the number of each lane's last segment that was sent, or is being.
 	begun [offload.Lanes]atomic.Uint64
 	began wake.Signal
+
+	// sending is held for a control message.
+	sending sync.Mutex
+	// questions has the Ask that is yet to be sent, and answer the Answer that is yet to be looked at.
+	questions chan struct{}
+	answer    atomic.Pointer[offload.Answer]
 }
 
 // bytes returns what the attempt has taken so far.
@@ -46,7 +53,7 @@ func (c *conversation) bytes() int64 {
 
 // hold uses the connection until it fails, and closes it. It returns nil only after a join.
 func (c *conversation) hold(ctx context.Context) (err error) {
-	defer func() { c.Close(err) }()
+	defer func() { c.hangUp(err) }()
 	defer context.AfterFunc(ctx, func() { c.Close(nil) })()
 	unanswered := time.AfterFunc(greetingTimeout, func() { c.Close(nil) })
 	defer unanswered.Stop()
@@ -55,12 +62,13 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 		c.answered = err == nil
 		return err
 	}
-	held, err := c.greet(ctx)
-	if err != nil {
+	if err := c.greet(ctx); err != nil {
 		return err
 	}
 	unanswered.Stop()
-	c.greetingBytes = c.bytes()
+	if c.roster.noteSuccess(c.node); !c.succeeds {
+		c.greetingBytes = c.bytes()
+	}
 	c.noteHeard()
 	defer c.noteHeard()
 	defer c.linkUp(c.connection)()
@@ -69,11 +77,14 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 	defer context.AfterFunc(ctx, func() { c.Close(context.Cause(ctx)) })()
 	alarms := c.outboxes[offload.Priority].state().Last.Number
 	for lane := range offload.Lane(offload.Lanes) {
-		group.Go(func() error { return c.sendSegments(ctx, lane, held[lane], alarms) })
+		group.Go(func() error { return c.sendSegments(ctx, lane, c.welcome[lane], alarms) })
 	}
 	duties := []func(context.Context) error{c.listen, c.sendReports, c.expectAnswers, c.followKeepalive, c.hangUpWhenHeld}
 	if c.Transport() == offload.TCP {
 		duties = append(duties, c.returnToQUIC)
+	}
+	if c.hasOthers(c.node) {
+		duties = append(duties, c.watchDelivery, c.sendQuestions)
 	}
 	for _, duty := range duties {
 		group.Go(func() error { return duty(ctx) })
@@ -81,35 +92,67 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 	return group.Wait()
 }
 
-// greet learns where the cloud stands. Nothing is sent or deleted in any lane unless the cloud's
-// history is this gateway's in all of them.
-func (c *conversation) greet(ctx context.Context) (*[offload.Lanes]offload.Holding, error) {
-	if err := c.Send(offload.Message{Hello: c.hello()}); err != nil {
-		return nil, err
+func (c *conversation) send(m offload.Message) error {
+	c.sending.Lock()
+	defer c.sending.Unlock()
+	return c.Send(m)
+}
+
+// sayHello waits for a connection's welcome.
+func (g *Gateway) sayHello(c *connection) error {
+	hello := g.hello()
+	if err := c.Send(offload.Message{Hello: hello}); err != nil {
+		return err
 	}
 	answer, err := c.Receive()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if c.answered = true; answer.Welcome == nil {
-		return nil, errors.New("the cloud's answer to the greeting holds no position")
+	if answer.Welcome == nil {
+		return errors.New("the cloud's answer to the greeting holds no position")
 	}
-	c.clock.learn(answer.Now)
+	c.greeting, c.welcome = hello, answer.Welcome
+	g.clock.learn(answer.Now)
+	return nil
+}
+
+// outdated reports whether the connection before this one got any further after this one's welcome.
+func (c *conversation) outdated() bool {
+	for lane, o := range c.outboxes {
+		if o.state().Confirmed > c.welcome[lane].Last.Number {
+			return true
+		}
+	}
+	return !reflect.DeepEqual(c.greeting, c.hello())
+}
+
+// greet learns where the cloud stands. Nothing is sent or deleted in any lane unless the cloud's
+// history is this gateway's in all of them.
+func (c *conversation) greet(ctx context.Context) (err error) {
+	if c.welcome == nil {
+		err = c.awaitWelcome(ctx)
+	} else if c.outdated() {
+		err = errRedial
+	}
+	if err != nil {
+		return err
+	}
+	c.answered = true
 	c.dateAllowance()
 	defer c.news.Raise() // confirming may have freed the disk
 	for lane, o := range c.outboxes {
-		at := answer.Welcome[lane].Last
+		at := c.welcome[lane].Last
 		if ok, err := o.resumable(ctx, at); err != nil {
-			return nil, err
+			return err
 		} else if !ok {
-			return nil, offload.Refusal(fmt.Sprintf("the cloud's segment %d of %s (%s lane) did not come from this data folder, which must be "+
+			return offload.Refusal(fmt.Sprintf("the cloud's segment %d of %s (%s lane) did not come from this data folder, which must be "+
 				"a clone or an old copy. Nothing is sent or deleted. To go on, %s", at.Number, c.self().Name, o.lane, rejoinAdvice))
 		}
 	}
 	for lane, o := range c.outboxes {
-		err = errors.Join(err, o.confirm(answer.Welcome[lane].Last.Number))
+		err = errors.Join(err, o.confirm(c.welcome[lane].Last.Number))
 	}
-	return answer.Welcome, err
+	return err
 }
 
 // sendSegments serves a lane. The others start once the priority lane has delivered up to alarms.
@@ -159,6 +202,9 @@ func (c *conversation) listen(context.Context) error {
 		if err != nil {
 			return err
 		}
+		if message.Answer != nil {
+			c.answer.Store(message.Answer)
+		}
 		c.hear(message)
 	}
 }
@@ -176,7 +222,7 @@ func (c *conversation) sendReports(ctx context.Context) error {
 			return err
 		}
 		told = report
-		if err := c.Send(offload.Message{Report: &report}); err != nil {
+		if err := c.send(offload.Message{Report: &report}); err != nil {
 			return err
 		}
 		if !wake.After(ctx, minInterval) {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/internal/trust"
-	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -20,36 +19,60 @@ const (
 	dialTimeout  = 25 * time.Second
 	// lookupBytes is the estimate for each direction of asking DNS for both kinds of address.
 	lookupBytes = 200
-
-	// On TCP, the pause between two tries of QUIC doubles within these bounds. A try takes about
-	// probeBytes if nothing answers, and otherwise trialBytes. Tries get probePercent of a link budget.
-	minProbeInterval, maxProbeInterval = 30 * time.Second, 30 * time.Minute
-	probeBytes, probePercent           = 3_000, 1
-	trialBytes                         = offload.TrialBytes + 10_000
 )
 
 // connection is a link, and how it was made.
 type connection struct {
 	*offload.Link
-	address   string // as in Config.Cloud
+	node
 	keepalive time.Duration
+	madeAt    time.Time
+	// handshake is how long it took to make.
+	handshake time.Duration
+	// welcome is what the cloud answered to greeting. Both are nil until then.
+	greeting *offload.Hello
+	welcome  *[offload.Lanes]offload.Holding
+	// succeeds says that it has taken the place of one to another node.
+	succeeds bool
 }
 
 // route is one way to reach the cloud.
 type route func(context.Context) (*connection, error)
 
-// connect returns the first connection that any address and transport gives.
-func (u *uplink) connect(ctx context.Context) (*connection, error) {
-	dialer, err := u.dialer()
+// dialing is one attempt to reach the cloud.
+type dialing struct {
+	offload.Dialer
+	*uplink
+	// name decides the gateway's own order of the nodes.
+	name string
+	// except is a node to leave out, if any.
+	except node
+}
+
+func (u *uplink) newDialing() (dialing, error) {
+	self, now, settings := u.self(), u.clock.now(), u.settings()
+	known, name := self.JoinedAt, self.Name
+	if now.Trusted {
+		known = now.Time
+	}
+	if !self.joined() {
+		name = fmt.Sprint(u.host.Random())
+	}
+	config, err := trust.ClientTLS(self.Authority, self.Key, self.Certificate, time.UnixMicro(known))
+	return dialing{uplink: u, name: name, Dialer: offload.Dialer{
+		Host: u.host, TLS: config, Framer: &u.framer, Keepalive: settings.Keepalive,
+		Meter: u.link.allowance, Frugal: settings.LinkBytes > 0, KnownTime: time.UnixMicro(known),
+	}}, err
+}
+
+// reconnect is for a gateway that has no connection.
+func (u *uplink) reconnect(ctx context.Context) (*connection, error) {
+	d, err := u.newDialing()
 	if err != nil {
 		return nil, err
 	}
-	dialer.Frugal = dialer.Frugal || time.Since(u.linkedAt) > longOutage
-	first, second := u.routes(dialer, dialQUIC), u.routes(dialer, dialTCP)
-	if u.preferTCP {
-		first, second = second, first
-	}
-	c, err := race(ctx, max(minHeadStart, min(3*u.roundTrip, dialTimeout)), slices.Concat(first, second))
+	d.Frugal = d.Frugal || time.Since(u.linkedAt) > longOutage
+	c, err := d.connect(ctx, u.preferTCP, u.roundTrip)
 	if errors.Is(err, trust.ErrOtherCloud) {
 		err = offload.Refusal(trust.ErrOtherCloud.Error() + "; check --cloud, or restore the cloud's data folder. " +
 			"To join a new cloud, move the gateway's data folder aside and start it with a new --join token")
@@ -57,51 +80,61 @@ func (u *uplink) connect(ctx context.Context) (*connection, error) {
 	return c, err
 }
 
-func (g *Gateway) dialer() (offload.Dialer, error) {
-	self, now, settings := g.self(), g.clock.now(), g.settings()
-	known := self.JoinedAt
-	if now.Trusted {
-		known = now.Time
+// connect returns the first connection that any address and transport gives.
+func (d dialing) connect(ctx context.Context, tcpFirst bool, roundTrip time.Duration) (*connection, error) {
+	first, second := d.routes(offload.QUIC), d.routes(offload.TCP)
+	if tcpFirst {
+		first, second = second, first
 	}
-	config, err := trust.ClientTLS(self.Authority, self.Key, self.Certificate, time.UnixMicro(known))
-	return offload.Dialer{
-		Host: g.host, TLS: config, Framer: &g.framer, Keepalive: settings.Keepalive,
-		Meter: g.link.allowance, Frugal: settings.LinkBytes > 0, KnownTime: time.UnixMicro(known),
-	}, err
+	return race(ctx, max(minHeadStart, min(3*roundTrip, dialTimeout)), slices.Concat(first, second))
 }
 
-func (g *Gateway) routes(dialer offload.Dialer, dial func(context.Context, offload.Dialer, string) (*connection, error)) (routes []route) {
-	for _, address := range g.config.Cloud {
-		routes = append(routes, func(ctx context.Context) (*connection, error) {
-			ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-			defer cancel()
-			if name, _, _ := net.SplitHostPort(address); net.ParseIP(name) == nil && dialer.Meter.Send(lookupBytes) {
-				dialer.Meter.Received(lookupBytes)
-			}
-			return dial(ctx, dialer, address)
-		})
+func (d dialing) routes(transport offload.Transport) (routes []route) {
+	for _, address := range d.roster.addresses(d.name, d.config.Cloud) {
+		if address != d.except.address || d.except.shared {
+			routes = append(routes, func(ctx context.Context) (*connection, error) { return d.dial(ctx, transport, address) })
+		}
 	}
 	return routes
 }
 
-func dialQUIC(ctx context.Context, dialer offload.Dialer, address string) (*connection, error) {
-	resolved, err := dialer.Host.ResolveUDP(ctx, address)
+// dial tries each IP of an address.
+func (d dialing) dial(ctx context.Context, transport offload.Transport, address string) (*connection, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	if name, _, _ := net.SplitHostPort(address); net.ParseIP(name) == nil && d.Meter.Send(lookupBytes) {
+		d.Meter.Received(lookupBytes)
+	}
+	protocol, open := "UDP", d.QUIC
+	if transport == offload.TCP {
+		if protocol, open = "TCP", d.DirectTCP; !d.Direct(address) {
+			return d.call(ctx, node{address: address}, protocol, func() (*offload.Link, error) { return d.TCP(ctx, address) })
+		}
+	}
+	resolved, err := d.Host.ResolveUDP(ctx, address)
 	if err != nil {
-		return nil, fmt.Errorf("%s over UDP: %w", address, err)
+		d.roster.noteFailure(node{address: address})
+		return nil, fmt.Errorf("%s over %s: %w", address, protocol, err)
 	}
 	var routes []route
-	for _, target := range resolved {
-		routes = append(routes, func(ctx context.Context) (*connection, error) {
-			link, err := dialer.QUIC(ctx, target)
-			return &connection{link, address, dialer.Keepalive}, explain(address, "UDP", err)
-		})
+	for _, ip := range d.roster.ips(d.name, resolved) {
+		if n := (node{address, ip.String(), len(resolved) > 1}); n.ip != d.except.ip {
+			routes = append(routes, func(ctx context.Context) (*connection, error) {
+				return d.call(ctx, n, protocol, func() (*offload.Link, error) { return open(ctx, ip) })
+			})
+		}
 	}
 	return race(ctx, minHeadStart, routes)
 }
 
-func dialTCP(ctx context.Context, dialer offload.Dialer, address string) (*connection, error) {
-	link, err := dialer.TCP(ctx, address)
-	return &connection{link, address, dialer.Keepalive}, explain(address, "TCP", err)
+// call connects to one node. To lose a race is a failure only after a head start.
+func (d dialing) call(ctx context.Context, n node, protocol string, open func() (*offload.Link, error)) (*connection, error) {
+	began := time.Now()
+	link, err := open()
+	if err != nil && (ctx.Err() == nil || time.Since(began) >= minHeadStart) {
+		d.roster.noteFailure(n)
+	}
+	return &connection{Link: link, node: n, keepalive: d.Keepalive, madeAt: time.Now(), handshake: time.Since(began)}, explain(n.address, protocol, err)
 }
 
 func explain(address, protocol string, err error) error {
@@ -157,57 +190,4 @@ func race(ctx context.Context, headStart time.Duration, routes []route) (winner 
 		return nil, errs
 	}
 	return winner, nil
-}
-
-// notePath records whether TCP seems to be the only way.
-func (u *uplink) notePath(onlyTCP bool) {
-	if onlyTCP && !u.preferTCP {
-		// The pause starts small again only once QUIC has worked for a while.
-		if time.Since(u.probeAt) > maxProbeInterval {
-			u.probeInterval = 0
-		}
-		u.postponeProbe(probeBytes)
-	}
-	u.preferTCP = onlyTCP
-}
-
-func (u *uplink) postponeProbe(bytes int64) {
-	u.probeInterval = min(max(2*u.probeInterval, minProbeInterval), maxProbeInterval)
-	pause := u.probeInterval/2 + time.Duration(u.host.Random()%uint64(u.probeInterval/2))
-	if at := time.Now().Add(max(pause, u.link.allowance.Spacing(bytes, probePercent))); at.After(u.probeAt) {
-		u.probeAt = at
-	}
-}
-
-// returnToQUIC tries QUIC now and then, and ends the connection in use once it has a successor
-// that has carried data.
-func (u *uplink) returnToQUIC(ctx context.Context) error {
-	for wake.After(ctx, time.Until(u.probeAt)) {
-		var bytes int64
-		u.successor, bytes = u.probe(ctx)
-		if u.postponeProbe(bytes); u.successor != nil {
-			return errRedial
-		}
-	}
-	return context.Cause(ctx)
-}
-
-// probe returns a QUIC connection that has passed a trial, if any, and about what the try cost.
-func (u *uplink) probe(ctx context.Context) (_ *connection, bytes int64) {
-	dialer, err := u.dialer()
-	if err != nil || u.held() {
-		return nil, probeBytes
-	}
-	dialer.Frugal = true
-	c, err := race(ctx, minHeadStart, u.routes(dialer, dialQUIC))
-	if err != nil {
-		return nil, probeBytes
-	}
-	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
-	defer cancel()
-	if err := c.Try(ctx); err != nil {
-		c.Close(nil)
-		return nil, trialBytes
-	}
-	return c, trialBytes
 }

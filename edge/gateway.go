@@ -26,7 +26,7 @@ import (
 type Config struct {
 	// Dir is the data folder.
 	Dir string
-	// Cloud lists the cloud's addresses, as host:port.
+	// Cloud lists the cloud's addresses, as host:port. Their order doesn't matter.
 	Cloud []string
 	// JoinToken is needed until the gateway has joined, and is ignored after that.
 	JoinToken string

@@ -17,6 +17,7 @@ type linkState struct {
 	overslept   bool
 	current     *offload.Link
 	description string
+	ip          string
 	refused     bool
 	// nextAttempt is when the link budget allows an attempt to connect, if that is known.
 	nextAttempt time.Time
@@ -30,8 +31,8 @@ type linkFigures struct {
 	connected, refused bool
 	// description is the cloud's address while connected, and otherwise the reason why not.
 	description string
-	// transport is "quic" or "tcp" while connected.
-	transport string
+	// While connected, transport is "quic" or "tcp", and ip is the node's if the address stands for several.
+	transport, ip string
 	// sent and received count since the gateway started, and usedToday over the last 24 hours.
 	sent, received uint64
 	usedToday      int64
@@ -48,7 +49,7 @@ func (g *Gateway) linkFigures() linkFigures {
 		sent: uint64(bytes.Sent), received: uint64(bytes.Received), usedToday: bytes.Used,
 	}
 	if f.connected {
-		f.transport, f.rate = string(g.link.current.Transport()), g.link.current.Rate()
+		f.transport, f.ip, f.rate = string(g.link.current.Transport()), g.link.ip, g.link.current.Rate()
 	}
 	if wait := time.Until(g.link.nextAttempt); wait > 0 && !f.refused {
 		f.description += fmt.Sprintf(". To spare the link budget, the next attempt is in %s", wait.Round(time.Second))
@@ -61,8 +62,12 @@ func (g *Gateway) linkFigures() linkFigures {
 
 // linkUp publishes a connection until ended is called.
 func (g *Gateway) linkUp(c *connection) (ended func()) {
-	g.update(func() { g.link.current, g.link.description, g.link.refused = c.Link, c.address, false })
-	g.log.Info("connected to the cloud", "address", c.address, "transport", c.Transport(), "backlog_segments", g.Status().BacklogSegments)
+	g.update(func() {
+		if g.link.current, g.link.description, g.link.ip, g.link.refused = c.Link, c.address, "", false; c.shared {
+			g.link.ip = c.ip
+		}
+	})
+	g.log.Info("connected to the cloud", "address", c.address, "ip", c.ip, "transport", c.Transport(), "backlog_segments", g.Status().BacklogSegments)
 	return func() {
 		g.update(func() {
 			if g.link.current, g.link.description = nil, "connecting"; c.Rate() > 0 {

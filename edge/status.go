@@ -27,6 +27,8 @@ type Status struct {
 	Connected bool `json:"connected"`
 	// Link is the cloud's address while connected, and otherwise the reason why not.
 	Link string `json:"link"`
+	// LinkIP is the IP and port in use, if that address stands for several.
+	LinkIP string `json:"link_ip,omitempty"`
 	// LinkTransport is "quic" or "tcp" while connected.
 	LinkTransport string `json:"link_transport,omitempty"`
 	// LinkSentBytes and LinkReceivedBytes count since the start, and LinkUsedBytes both over the last 24 hours.
@@ -103,7 +105,7 @@ func (g *Gateway) Status() Status {
 	link := g.linkFigures()
 	s := Status{
 		Release: monitor.Release(), Problems: []string{}, TimeKnown: g.clock.now().Trusted,
-		Connected: link.connected, Link: link.description, LinkTransport: link.transport,
+		Connected: link.connected, Link: link.description, LinkIP: link.ip, LinkTransport: link.transport,
 		LinkSentBytes: link.sent, LinkReceivedBytes: link.received, LinkUsedBytes: link.usedToday,
 		DiskUsedBytes: g.loop.diskUsed(), DiskBudgetBytes: int64(g.disk()), HistoryFrom: g.historyFrom(), Settings: g.settings(),
 		FoldedBytes: g.folder.freed.Load(), Moves: g.loop.steering.moves.Load(),

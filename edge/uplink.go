@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/wake"
@@ -39,8 +40,15 @@ type uplink struct {
 	greetingBytes int64
 	// linkedAt is when the last connection ended, or the uplink began.
 	linkedAt time.Time
-	// successor is a QUIC connection that was made while another was in use.
-	successor *connection
+	// successor is a connection that was made while another was in use.
+	successor atomic.Pointer[connection]
+	// closing has the ends of connections that nothing else waits for.
+	closing sync.WaitGroup
+
+	roster roster
+	spare  spareBytes
+	// silence is the patience with a node that sends no packet, and stall with one that does.
+	silence, stall patience
 }
 
 // runUplink keeps a connection to the cloud until ctx ends. Its only error is a refused join.
@@ -48,11 +56,12 @@ func (g *Gateway) runUplink(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var budget sync.WaitGroup
 	budget.Go(func() { g.keepBudget(ctx) })
-	u := &uplink{Gateway: g, linkedAt: time.Now()}
+	u := &uplink{Gateway: g, linkedAt: time.Now(), spare: spareBytes{allowance: g.link.allowance}}
 	err := u.run(ctx)
-	if u.successor != nil {
-		u.successor.Close(nil)
+	if unused := u.successor.Load(); unused != nil {
+		unused.Close(nil)
 	}
+	u.closing.Wait()
 	cancel()
 	budget.Wait()
 	_ = g.link.allowance.Close() // a failure only makes the next run count too much
@@ -62,7 +71,7 @@ func (g *Gateway) runUplink(ctx context.Context) error {
 func (u *uplink) run(ctx context.Context) error {
 	for interval, atOnce := minReconnectInterval, false; ctx.Err() == nil && (atOnce || u.awaitLeave(ctx)); {
 		began, joining := time.Now(), !u.self().joined()
-		lasted, err := u.attempt(ctx)
+		lasted, couldMove, err := u.attempt(ctx)
 		if atOnce = joining && u.self().joined() || errors.Is(err, errRedial); atOnce || ctx.Err() != nil {
 			continue
 		}
@@ -74,10 +83,13 @@ func (u *uplink) run(ctx context.Context) error {
 			began, interval = time.Now(), minReconnectInterval
 		}
 		// Jitter keeps a fleet from returning all at once.
-		pause := interval/2 + time.Duration(u.host.Random()%uint64(interval/2))
+		pause := interval/2 + u.upTo(interval/2)
 		if pause -= time.Since(began); offload.HungUp(err) {
 			// A cloud that is stopping may still take a call, and then drop it without a word.
 			pause = max(pause, minReconnectInterval/2)
+		}
+		if couldMove { // the other nodes are up, and would all be called at once
+			pause = max(pause, 0) + u.upTo(leaveSpread)
 		}
 		wake.After(ctx, pause)
 		interval = min(2*interval, maxReconnectInterval)
@@ -86,13 +98,13 @@ func (u *uplink) run(ctx context.Context) error {
 }
 
 // attempt connects, and uses the connection until it fails. The silence that may end a connection
-// is no part of how long it lasted.
-func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, err error) {
-	c := &conversation{uplink: u, connection: u.successor, before: u.link.allowance.Figures()}
+// is no part of how long it lasted. couldMove says that it was served by one of several nodes.
+func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, couldMove bool, err error) {
+	c := &conversation{uplink: u, connection: u.successor.Swap(nil), before: u.link.allowance.Figures(), questions: make(chan struct{}, 1)}
 	allowed, release := u.untilSpent(ctx)
 	defer release()
-	if u.successor = nil; c.connection == nil {
-		c.connection, err = u.connect(allowed)
+	if c.connection == nil {
+		c.connection, err = u.reconnect(allowed)
 	}
 	if err == nil {
 		began := time.Now()
@@ -101,6 +113,9 @@ func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, err error) 
 			err = errHeld
 		}
 		lasted, u.last, u.roundTrip, u.linkedAt = c.LastArrival().Sub(began), c.Transport(), c.RoundTrip(), time.Now()
+		if couldMove = c.answered && u.hasOthers(c.node); !intended(err) {
+			u.roster.noteFailure(c.node)
+		}
 		// Some networks let the start of a connection pass, and nothing after it.
 		_, refused := offload.Refused(err)
 		silent := !intended(err) && !refused && !offload.HungUp(err)
@@ -113,7 +128,7 @@ func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, err error) 
 	if ctx.Err() == nil {
 		c.account(err, lasted, c.bytes())
 	}
-	return lasted, err
+	return lasted, couldMove, err
 }
 
 // intended reports whether the gateway itself chose to end a connection.
@@ -135,7 +150,7 @@ func (c *conversation) account(err error, lasted time.Duration, bytes int64) {
 	default:
 		a.Waste(bytes)
 	}
-	if c.successor == nil && (c.held() || time.Until(a.NextAttempt(false)) > heldSaveInterval) {
+	if c.successor.Load() == nil && (c.held() || time.Until(a.NextAttempt(false)) > heldSaveInterval) {
 		_ = a.Rest() // a failure only makes a later run count too much
 	}
 }

@@ -35,7 +35,8 @@ func describe(s edge.Status) string {
 	for _, name := range slices.Sorted(maps.Keys(s.Labels)) {
 		line("label", "%s=%q", name, s.Labels[name])
 	}
-	line("link", "%s", choose(s.Connected, "connected to "+s.Link+" over "+strings.ToUpper(s.LinkTransport), "DOWN: "+s.Link))
+	address := s.Link + choose(s.LinkIP == "", "", " at "+s.LinkIP)
+	line("link", "%s", choose(s.Connected, "connected to "+address+" over "+strings.ToUpper(s.LinkTransport), "DOWN: "+s.Link))
 	line("", "%s in the last 24 hours%s", humanize.Bytes(uint64(s.LinkUsedBytes)), choose(s.Settings.LinkBytes > 0, ", of "+humanize.Bytes(uint64(s.Settings.LinkBytes)), ""))
 	line("clock", "%s", choose(s.TimeKnown, "follows the cloud's", "its own, unchecked until the cloud is reached"))
 	line("backlog", "%d segments in %s%s", s.BacklogSegments, size(s.BacklogBytes), choose(s.FoldedBytes > 0, ", after "+size(s.FoldedBytes)+" were freed", ""))

@@ -3,6 +3,7 @@ package netsim
 import (
 	"context"
 	"net"
+	"net/netip"
 	"sync"
 	"syscall"
 	"time"
@@ -65,9 +66,9 @@ func (l *tcpListener) offer(caller *tcpSocket) bool {
 	return true
 }
 
-func (l *Link) dial(ctx context.Context, gateway *node) (net.Conn, error) {
+func (l *Link) dial(ctx context.Context, gateway *node, to netip.Addr) (net.Conn, error) {
 	for try := range mostCalls {
-		cloud, flow, pause := l.call(gateway, try == 0)
+		cloud, flow, pause := l.call(gateway, to, try == 0)
 		if flow == nil {
 			pause = time.Second << try
 		}
@@ -82,7 +83,7 @@ func (l *Link) dial(ctx context.Context, gateway *node) (net.Conn, error) {
 }
 
 // call sends a connection's first packet. It returns no flow unless an answer comes.
-func (l *Link) call(gateway *node, first bool) (cloud *node, flow *mapping, roundTrip time.Duration) {
+func (l *Link) call(gateway *node, to netip.Addr, first bool) (cloud *node, flow *mapping, roundTrip time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if !gateway.present() {
@@ -93,7 +94,7 @@ func (l *Link) call(gateway *node, first bool) (cloud *node, flow *mapping, roun
 	}
 	now, cloud := time.Now(), l.network.cloud.Load()
 	there := l.carry(now, Up, TCP, 0, true)
-	if there.Copies == 0 || !cloud.present() {
+	if there.Copies == 0 || !cloud.present() || !l.network.reaches(to) {
 		return nil, nil, 0
 	}
 	back := l.carry(now, Down, TCP, 0, true)
@@ -101,7 +102,7 @@ func (l *Link) call(gateway *node, first bool) (cloud *node, flow *mapping, roun
 		return nil, nil, 0
 	}
 	l.metered.Add(int64(TCP.HeaderBytes()))
-	return cloud, l.nat.open(now, nil), there.Arrives.Sub(now) + back.Arrives.Sub(now)
+	return cloud, l.nat.open(now, to, nil), there.Arrives.Sub(now) + back.Arrives.Sub(now)
 }
 
 // connect sends no packet: the handshake's last one goes with the first data.

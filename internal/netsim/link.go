@@ -36,14 +36,16 @@ type Usage struct {
 }
 
 // Plug puts a machine on the link, by setting its ListenUDP, ResolveUDP and DialTCP. Every address leads
-// to the cloud. Unplug is like that of PlugCloud.
+// to the cloud, unless it is cut off. Unplug is like that of PlugCloud.
 func (l *Link) Plug(machine *host.Host) (unplug func()) {
 	gateway := &node{}
 	machine.ListenUDP = func(string) (net.PacketConn, error) {
 		return &gatewaySocket{udpSocket: newUDPSocket(gateway), link: l}, nil
 	}
-	machine.ResolveUDP = func(context.Context, string) ([]net.Addr, error) { return []net.Addr{cloudAddress}, nil }
-	machine.DialTCP = func(ctx context.Context, _ string) (net.Conn, error) { return l.dial(ctx, gateway) }
+	machine.ResolveUDP = func(_ context.Context, address string) ([]net.Addr, error) { return l.network.resolve(address), nil }
+	machine.DialTCP = func(ctx context.Context, address string) (net.Conn, error) {
+		return l.dial(ctx, gateway, ipOf(l.network.resolve(address)[0]))
+	}
 	l.gateway.Store(gateway)
 	return gateway.unplug
 }
@@ -85,6 +87,11 @@ func (l *Link) Usage() Usage {
 
 func (l *Link) knows(m *mapping, now time.Time) bool {
 	return l.nat.knows(m, now, l.path.Conditions.NATTimeout)
+}
+
+// passes reports whether a flow's packets have a way to go.
+func (l *Link) passes(m *mapping, now time.Time) bool {
+	return l.knows(m, now) && l.network.reaches(m.to)
 }
 
 // carry sends a packet that is lost for sure unless it has a way to go. The caller holds the mutex.

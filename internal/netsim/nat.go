@@ -3,6 +3,7 @@ package netsim
 import (
 	"maps"
 	"net"
+	"net/netip"
 	"time"
 )
 
@@ -18,14 +19,15 @@ type nat struct {
 // mapping is a flow as the NAT knows it.
 type mapping struct {
 	outside *net.UDPAddr
+	to      netip.Addr
 	used    time.Time
 	// socket is nil for TCP.
 	socket *gatewaySocket
 }
 
 // open takes the ports in turn. A flow that still has the next one is forgotten.
-func (n *nat) open(now time.Time, socket *gatewaySocket) *mapping {
-	m := &mapping{&net.UDPAddr{IP: n.ip, Port: firstPort + n.opened%(lastPort-firstPort+1)}, now, socket}
+func (n *nat) open(now time.Time, to netip.Addr, socket *gatewaySocket) *mapping {
+	m := &mapping{&net.UDPAddr{IP: n.ip, Port: firstPort + n.opened%(lastPort-firstPort+1)}, to, now, socket}
 	n.opened++
 	n.mappings[m.outside.Port] = m
 	return m

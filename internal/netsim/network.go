@@ -18,6 +18,8 @@ var cloudAddress = net.UDPAddrFromAddrPort(netip.MustParseAddrPort(CloudAddress)
 // Network joins one cloud to any number of links, in memory. Under testing/synctest, make it inside the bubble.
 type Network struct {
 	cloud atomic.Pointer[node]
+	// names has the []net.Addr of each host:port, and cut each netip.Addr that is cut off.
+	names, cut sync.Map
 
 	mutex sync.RWMutex
 	seeds *rand.PCG

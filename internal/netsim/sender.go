@@ -124,7 +124,7 @@ func (s *tcpSocket) answers() bool {
 
 // send puts one packet on the link.
 func (s *tcpSocket) send(now time.Time, payloadBytes int) Fate {
-	known := s.link.knows(s.flow, now)
+	known := s.link.passes(s.flow, now)
 	fate := s.link.carry(now, s.sends, TCP, payloadBytes, known && s.peer.answers())
 	if known && (fate.Copies > 0 || s.sends == Down) {
 		s.flow.used = now

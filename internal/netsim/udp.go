@@ -3,6 +3,7 @@ package netsim
 import (
 	"bytes"
 	"net"
+	"net/netip"
 	"sync/atomic"
 	"time"
 )
@@ -80,17 +81,17 @@ func (s *gatewaySocket) ReadFrom(buffer []byte) (int, net.Addr, error) {
 	return n, from, err
 }
 
-func (s *gatewaySocket) WriteTo(data []byte, _ net.Addr) (int, error) {
+func (s *gatewaySocket) WriteTo(data []byte, to net.Addr) (int, error) {
 	if s.closed.Load() {
 		return 0, net.ErrClosed
 	}
 	if s.node.present() {
-		s.send(data)
+		s.send(data, ipOf(to))
 	}
 	return len(data), nil
 }
 
-func (s *gatewaySocket) send(data []byte) {
+func (s *gatewaySocket) send(data []byte, to netip.Addr) {
 	l := s.link
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
@@ -101,10 +102,10 @@ func (s *gatewaySocket) send(data []byte) {
 		return
 	}
 	if !l.knows(s.mapping, now) {
-		s.mapping = l.nat.open(now, s)
+		s.mapping = l.nat.open(now, to, s)
 	}
 	s.mapping.used = now
-	if cloud := l.network.cloud.Load(); cloud.present() {
+	if cloud := l.network.cloud.Load(); cloud.present() && l.network.reaches(to) {
 		if socket := cloud.socket.Load(); socket != nil {
 			socket.deliver(fate, data, s.mapping.outside)
 		}
@@ -135,7 +136,7 @@ func (l *Link) sendDown(data []byte, port int) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	now, m := time.Now(), l.nat.mappings[port]
-	known := l.knows(m, now) && m.socket != nil
+	known := l.passes(m, now) && m.socket != nil
 	if known {
 		m.used = now
 	}

@@ -261,6 +261,7 @@ type gateway struct {
 	diskBytes   int64
 	settings    offload.Settings
 	formats     []connectors.Format
+	addresses   []string // of the cloud
 	// bootID stays zero unless a test wants restarts within one boot of the machine.
 	bootID uint64
 	faults
@@ -288,6 +289,7 @@ func (f *fleet) prepare(name string, labels ...string) *gateway {
 
 func (f *fleet) hardware(name, token string) *gateway {
 	g := &gateway{fleet: f, name: name, token: token, formats: offered.Formats, wire: f.newWire(), broker: mqtttest.NewBroker(), disk: disk.NewMemory()}
+	g.addresses = []string{"cloud:7400"}
 	f.t.Cleanup(func() {
 		if g.cancel != nil {
 			g.cancel()
@@ -321,7 +323,7 @@ func (g *gateway) machine() *host.Host {
 
 func (g *gateway) config() edge.Config {
 	return edge.Config{
-		Dir: "/data", Cloud: []string{"cloud:7400"}, JoinToken: g.token, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
+		Dir: "/data", Cloud: g.addresses, JoinToken: g.token, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
 		Connectors: connectors.Set{Connectors: offered.Connectors, Formats: g.formats}, Log: g.logger(g.name), Host: g.machine(),
 	}
 }
