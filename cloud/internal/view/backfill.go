@@ -79,10 +79,10 @@ func (v *View) TakeBackfill(id uint64, scan *offload.Scan, parts []offload.Part,
 	}
 	m := v.members[id]
 	b := m.Backfill
-	v.touchMember(m)
 	switch {
 	case scan.Number < b.Segments: // the gateway has forgotten how far it had come
 		b.abandon()
+		v.touchMember(m)
 		return
 	case scan.Number > b.Segments:
 		b.Lacks = offload.Spans{history.Always}
@@ -101,8 +101,10 @@ func (v *View) TakeBackfill(id uint64, scan *offload.Scan, parts []offload.Part,
 	for _, part := range parts {
 		predate(part.Pane)
 	}
+	v.touchMember(m) // a sink may judge the rows as they are merged
 	merge()
-	if b.Segments, b.Done = scan.Number+1, scan.Done; b.Done {
+	b.Segments, b.Done = scan.Number+1, scan.Done
+	if v.touchMember(m); b.Done {
 		v.advance(m.scope, now)
 	}
 }

@@ -152,7 +152,9 @@ func (d *Derived) Flush(now int64) (ask bool) {
 			ask = feed.want(name, wanted) || ask
 		}
 	}
-	clear(d.changed)
+	if len(d.changed) > 0 { // a cleared map would cost every later flush as much as its largest did
+		d.changed = map[string]bool{}
+	}
 	d.ticked = false
 	return ask
 }
@@ -175,7 +177,7 @@ func (d *Derived) carryAlong(name string, now int64) {
 	for _, feed := range d.feeds {
 		switch s := feed.scopes[name]; {
 		case s == nil || feed.Query.Window == nil:
-		case slices.ContainsFunc(s.members, func(m *member) bool { return !m.Idle && feed.waitsFor(m, now) }):
+		case feed.summaryAt(s, now).slowest != never:
 			frontier = min(frontier, s.Frontier)
 		default:
 			carried = append(carried, feed)
@@ -224,6 +226,12 @@ func (d *Derived) missing(scope string, start, end int64) []string {
 	}
 	slices.Sort(missing)
 	return slices.Compact(missing)
+}
+
+// complete reports whether missing would name nothing.
+func (d *Derived) complete(name string, start, end int64) bool {
+	return len(d.runs[name].awaited(end)) == 0 &&
+		!slices.ContainsFunc(d.timedScopes(name), func(s *scope) bool { return !s.complete(start, end) })
 }
 
 // A derived view's keys:

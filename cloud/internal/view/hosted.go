@@ -54,7 +54,9 @@ func (v *View) flushHosted(now int64) (ask bool) {
 		}
 		ask = ask || host.IsRecalled()
 	}
-	clear(v.stepped)
+	if len(v.stepped) > 0 { // made anew, as Derived.changed is
+		v.stepped = map[uint64]bool{}
+	}
 	return ask
 }
 

@@ -8,7 +8,7 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// member is what a view knows of one gateway. It is stored as JSON.
+// member is what a view knows of one gateway. It is stored as JSON. touchMember must follow each change.
 type member struct {
 	ID uint64 `json:"id"`
 	ingest.Gateway
@@ -41,6 +41,7 @@ type member struct {
 	Backfill *Backfill `json:"backfill,omitempty"`
 
 	scope *scope
+	place int // in the scope's index
 }
 
 // loss is a span that may yet end sooner. The lost rows may be newer than any that the next report

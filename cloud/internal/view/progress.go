@@ -78,15 +78,14 @@ func (v *View) moveOn(m *member, waited bool, now int64) bool {
 	wanted := m.scope.wanted
 	v.advance(m.scope, now)
 	_, waiting := v.Waiting(m.ID)
-	return waiting && !waited || m.scope.wanted != wanted && v.waitsIn(m.scope)
+	return waiting && !waited || m.scope.wanted != wanted && m.scope.waits()
 }
 
-func (v *View) waitsIn(s *scope) bool {
-	return slices.ContainsFunc(s.members, func(m *member) bool {
-		_, waiting := v.Waiting(m.ID)
-		return waiting
-	})
-}
+// asksFor returns the end of the newest window for which gateways are asked for their watermarks.
+func (s *scope) asksFor() int64 { return max(s.wanted, s.timer) }
+
+// waits reports whether Waiting names any member.
+func (s *scope) waits() bool { return s.all().volunteers < s.asksFor() }
 
 // want says which watermark a feed's owner waits for, and returns as Report does.
 func (v *View) want(scope string, mark int64) bool {
@@ -95,7 +94,7 @@ func (v *View) want(scope string, mark int64) bool {
 		return false
 	}
 	s.timer = w.FirstEnd(mark - 1)
-	return v.waitsIn(s)
+	return s.waits()
 }
 
 // Waiting returns the end of a window that waits for a watermark which a gateway has no reason of
@@ -105,16 +104,17 @@ func (v *View) Waiting(id uint64) (int64, bool) {
 	if m == nil || w == nil || m.Watermark == watermark.None || m.RemovedAt != 0 {
 		return 0, false
 	}
-	wanted := max(m.scope.wanted, m.scope.timer)
-	return wanted, m.Watermark < wanted && w.LastEnd(w.PaneOf(m.Newest)) < wanted
+	return m.scope.asksFor(), m.volunteers(w) < m.scope.asksFor()
 }
 
 // EachWaiting yields what Waiting gives for each gateway that is waited for, in no set order.
 func (v *View) EachWaiting(yield func(gateway uint64, end int64)) {
-	for id := range v.members {
-		if end, waiting := v.Waiting(id); waiting {
-			yield(id, end)
-		}
+	for _, s := range v.scopes {
+		end := s.asksFor()
+		s.find(func(some *summary) bool { return some.volunteers < end }, func(m *member) bool {
+			yield(m.ID, end)
+			return false
+		})
 	}
 }
 

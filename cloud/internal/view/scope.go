@@ -2,7 +2,6 @@ package view
 
 import (
 	"cmp"
-	"math"
 	"slices"
 	"sort"
 	"time"
@@ -14,9 +13,9 @@ import (
 // scope is a set of gateways whose rows share groups: the whole fleet or, where the view groups by
 // gateway or label, those that agree in it. Its windows wait only for its own members.
 type scope struct {
-	name    string
-	members []*member
-	panes   []*pane // by start
+	name string
+	index
+	panes []*pane // by start
 	// wanted is the end of the newest window with rows that some member is past.
 	wanted int64
 	// timer, in a feed, is the end of a window that its owner waits for.
@@ -73,9 +72,14 @@ func (s *scope) crowdsFuture(start, now int64) bool {
 	return start > now+watermark.FarFuture && !exists && len(s.panes)-present >= maxFuturePanes
 }
 
-// waitsFor reports whether a gateway is neither removed nor past the maximum wait.
-func (v *View) waitsFor(m *member, now int64) bool {
-	return m.RemovedAt == 0 && (v.Settings.MaxWait == 0 || now-m.Heard <= v.Settings.MaxWait.Microseconds())
+// summaryAt sums up a scope's members as the maximum wait has them at a time, which may have gone back.
+func (v *View) summaryAt(s *scope, now int64) *summary {
+	cutoff := int64(watermark.None)
+	if v.Settings.MaxWait != 0 {
+		cutoff = now - v.Settings.MaxWait.Microseconds()
+	}
+	s.setCutoff(v.Query.Window, cutoff)
+	return s.all()
 }
 
 // advance completes, closes and expires what the members' progress and the time allow.
@@ -84,19 +88,9 @@ func (v *View) advance(s *scope, now int64) {
 	if w == nil {
 		return
 	}
-	slowest, fastest, delivered := int64(math.MaxInt64), int64(watermark.None), now
-	for _, m := range s.members {
-		if fastest = max(fastest, m.Watermark); !v.waitsFor(m, now) {
-			continue
-		}
-		if m.Backfill.running() {
-			delivered = math.MinInt64
-		}
-		if delivered = min(delivered, m.Delivered); !m.Idle {
-			slowest = min(slowest, m.Watermark)
-		}
-	}
-	if s.Frontier = max(s.Frontier, min(slowest, fastest)); v.owner != nil {
+	all := v.summaryAt(s, now)
+	fastest, delivered := all.fastest, min(all.delivered, now)
+	if s.Frontier = max(s.Frontier, min(all.slowest, fastest)); v.owner != nil {
 		v.owner.changed[s.name] = true
 		v.markTime(s)
 	}
@@ -148,6 +142,14 @@ func (v *View) expire(s *scope, expired func(*pane) bool) {
 		}
 	}
 	s.panes = slices.Delete(s.panes, 0, n)
+}
+
+// complete reports whether missing would name nobody. It looks only at members with doubts that reach the window's start.
+func (s *scope) complete(start, end int64) bool {
+	if all := s.all(); all.pendingAfter < end || all.idle && end > s.Frontier {
+		return false
+	}
+	return !s.find(func(some *summary) bool { return some.doubts.Touches(start, end) }, func(m *member) bool { return m.missing(start, end) })
 }
 
 // missing returns the sorted names of the gateways whose rows a window may lack.

@@ -3,7 +3,6 @@ package view
 import (
 	"fmt"
 	"math"
-	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -33,7 +32,7 @@ func (d *Derived) newSinkOutcome(scope string) *sinkOutcome {
 
 func (o *sinkOutcome) isComplete(start, end int64) bool {
 	if span := [2]int64{start, end}; !o.judged || o.span != span {
-		o.span, o.judged, o.complete = span, true, len(o.view.missing(o.scope, start, end)) == 0
+		o.span, o.judged, o.complete = span, true, o.view.complete(o.scope, start, end)
 	}
 	return o.complete
 }
@@ -55,7 +54,7 @@ func (o *sinkOutcome) flush() {
 // unlessBackfilling holds a sink's time back while gateways are still sending the history that it starts with.
 func unlessBackfilling(mark int64, scopes []*scope) int64 {
 	for _, s := range scopes {
-		if slices.ContainsFunc(s.members, func(m *member) bool { return m.RemovedAt == 0 && m.Backfill.running() }) {
+		if s.all().backfilling {
 			return watermark.None
 		}
 	}

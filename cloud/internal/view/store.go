@@ -36,7 +36,9 @@ func asJSON(record any) func() []byte {
 }
 
 func (v *View) touchMember(m *member) {
-	v.unsaved[fmt.Sprintf("%smember/%x", v.prefix(), m.ID)] = asJSON(m)
+	if v.unsavedMembers[m.ID] = m; v.Query.Window != nil {
+		m.scope.update(v.Query.Window, m)
+	}
 }
 
 func (v *View) touchScope(s *scope) { v.unsaved[v.prefix()+"scope/"+s.name] = asJSON(&s.scopeState) }
@@ -59,7 +61,7 @@ func (v *View) Save(put keyed.Put, everything bool) {
 		for _, s := range v.scopes {
 			v.touchScope(s)
 			for _, m := range s.members {
-				v.touchMember(m)
+				v.unsavedMembers[m.ID] = m
 			}
 			for _, p := range s.panes {
 				v.touchPane(s, p)
@@ -69,7 +71,10 @@ func (v *View) Save(put keyed.Put, everything bool) {
 	for key, value := range v.unsaved {
 		put(key, value())
 	}
-	v.unsaved = map[string]func() []byte{}
+	for id, m := range v.unsavedMembers {
+		put(fmt.Sprintf("%smember/%x", v.prefix(), id), asJSON(m)())
+	}
+	v.unsaved, v.unsavedMembers = map[string]func() []byte{}, map[uint64]*member{}
 	v.saveHosted(put, everything)
 }
 
@@ -99,6 +104,7 @@ func (v *View) Restore(key string, value []byte) (err error) {
 // Restored ends the calls of Restore.
 func (v *View) Restored() {
 	clear(v.unsaved)
+	clear(v.unsavedMembers)
 	for _, s := range v.scopes {
 		slices.SortFunc(s.panes, func(a, b *pane) int { return cmp.Compare(a.start, b.start) })
 	}

@@ -58,6 +58,8 @@ type View struct {
 	scopes  map[string]*scope
 	// unsaved holds, for each key that has changed, a function that returns its value.
 	unsaved map[string]func() []byte
+	// unsavedMembers are kept apart, as every report changes one.
+	unsavedMembers map[uint64]*member
 }
 
 // New returns an empty view.
@@ -65,7 +67,7 @@ func New(id offload.QueryID, job *plan.Job, query *plan.Query) *View {
 	return &View{
 		ID: id, Job: job.Name, Query: query, Settings: job.Settings, Priority: query.Priority,
 		members: map[uint64]*member{}, scopes: map[string]*scope{}, unsaved: map[string]func() []byte{},
-		hosted: map[uint64]*handover.Cloud{}, stepped: map[uint64]bool{},
+		hosted: map[uint64]*handover.Cloud{}, stepped: map[uint64]bool{}, unsavedMembers: map[uint64]*member{},
 	}
 }
 
@@ -83,7 +85,8 @@ func (v *View) Join(id uint64, gateway ingest.Gateway, now int64) {
 
 func (v *View) addMember(m *member) {
 	m.scope = v.scope(v.scopeOf(m.Gateway))
-	v.members[m.ID], m.scope.members = m, append(m.scope.members, m)
+	v.members[m.ID] = m
+	m.scope.add(m)
 	v.touchMember(m)
 }
 
