@@ -94,7 +94,6 @@ func compareWithWalk(t *testing.T, v *View, now int64) {
 func changeAtRandom(t *testing.T, random *rand.Rand, v *View, id uint64, now int64) {
 	recent := func() int64 { return v.Query.Window.PaneOf(now) - random.Int64N(8)*minute - random.Int64N(2) }
 	v.Join(id, ingest.Gateway{Name: fmt.Sprint(id)}, now)
-	before, ask := waitedByWalk(v), false
 	switch random.IntN(60) {
 	case 0:
 		v.Remove(id, now)
@@ -127,6 +126,8 @@ func changeAtRandom(t *testing.T, random *rand.Rand, v *View, id uint64, now int
 			t.Log(err) // the time has gone back to a closed window
 		}
 	default:
+		var ask bool
+		before := waitedByWalk(v)
 		if random.IntN(5) == 0 {
 			ask = v.Reach(id, recent(), now)
 		} else {
