@@ -30,6 +30,14 @@ type write struct {
 }
 
 func (s *natsStream) Append(ctx context.Context, subject string, data []byte, after uint64) (uint64, error) {
+	sequence, err := persist(ctx, s.log, quickly, s.newWrite(subject, data, after).attempt)
+	if errors.Is(err, ErrConflict) {
+		return 0, ErrConflict
+	}
+	return sequence, s.failed("appending to", err)
+}
+
+func (s *natsStream) newWrite(subject string, data []byte, after uint64) *write {
 	w := &write{stream: s, subject: subject, after: after, message: nats.Msg{Subject: s.prefix + subject, Header: nats.Header{}, Data: data}}
 	idHeader := jetstream.MsgIDHeader // with no compare-and-set, only the server can drop a repeat
 	if after != Anywhere {
@@ -37,15 +45,11 @@ func (s *natsStream) Append(ctx context.Context, subject string, data []byte, af
 		w.message.Header.Set(jetstream.ExpectedLastSubjSeqHeader, strconv.FormatUint(after, 10))
 	}
 	if s.log.Shared() {
-		// An attempt may outlive this call, and then the caller may reuse data.
+		// An attempt may outlive Append, and then the caller may reuse data.
 		w.id, w.message.Data = rand.Text(), bytes.Clone(data)
 		w.message.Header.Set(idHeader, w.id)
 	}
-	sequence, err := persist(ctx, s.log, quickly, w.attempt)
-	if errors.Is(err, ErrConflict) {
-		return 0, ErrConflict
-	}
-	return sequence, s.failed("appending to", err)
+	return w
 }
 
 func (w *write) attempt(ctx context.Context) (uint64, error) {

@@ -51,6 +51,10 @@ func (s *natsStream) Follow(ctx context.Context, after uint64, each func(Record)
 	if s.log.Shared() {
 		f.beat = sharedBeat
 	}
+	return f.run(ctx)
+}
+
+func (f *follower) run(ctx context.Context) error {
 	for {
 		err := f.consume(ctx)
 		if own, ok := err.(finalError); ok { //nolint:errorlint // Only pass's own wrapping is taken off.
@@ -60,11 +64,11 @@ func (s *natsStream) Follow(ctx context.Context, after uint64, each func(Record)
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case isFinal(err):
-			return s.failed("following", err)
+			return f.failed("following", err)
 		case time.Since(f.heard) > patience:
-			return s.failed("following", fmt.Errorf("gave up after %v: %w", patience, s.log.explain(err)))
+			return f.failed("following", fmt.Errorf("gave up after %v: %w", patience, f.log.explain(err)))
 		}
-		s.log.moveIfStuck(f.heard)
+		f.log.moveIfStuck(f.heard)
 		wake.After(ctx, retryPause)
 	}
 }

@@ -102,7 +102,7 @@ func (j *JetStream) explain(err error) error {
 	case !j.conn.IsConnected():
 		return fmt.Errorf("no NATS server is connected: %w", adviseOnConnecting(nats.ErrNoServers))
 	case errors.Is(err, errSilent) && errors.Is(last, nats.ErrPermissionViolation):
-		return fmt.Errorf("%w; grant the NATS user the subjects that docs/jetstream.md lists", last)
+		return fmt.Errorf("%w, and the last complaint was %w; grant the NATS user the subjects that docs/jetstream.md lists", err, last)
 	case refused(err, server.JSClusterNoPeersErrF):
 		return fmt.Errorf("%w; three replicas need three JetStream servers with room in the cluster", err)
 	case refused(err, server.JSNotEnabledErr, server.JSNotEnabledForAccountErr):

@@ -2,33 +2,15 @@ package streamlog
 
 import (
 	"cmp"
-	"context"
-	"crypto/tls"
 	"errors"
 	"fmt"
 	"io/fs"
-	"log/slog"
-	"net"
 	"net/url"
 	"slices"
 	"strings"
-	"time"
 
-	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
-
-	"github.com/blinklist/blinklist/internal/wake"
 )
-
-const (
-	// A paused server resets no connection, so it is left once it has missed some pings, or a write to it is stuck.
-	pingInterval, pingsMissed = 500 * time.Millisecond, 3
-	socketTimeout             = 2 * time.Second
-	leastMaxPayload           = 1 << 20
-)
-
-var errNoJetStream = errors.New("NATS offers no JetStream: add jetstream { store_dir: ... } to each server's configuration, " +
-	"and jetstream: enabled to the account, if there is one")
 
 // Remote says how to reach external servers. cloud.NATS has the same fields, and describes them.
 type Remote struct {
@@ -36,27 +18,6 @@ type Remote struct {
 	CredsFile, NKeyFile       string
 	CAFile, CertFile, KeyFile string
 	MonitorURLs               string
-}
-
-// Connect uses external servers. It waits a while for one to be there, but not for their cluster to have a leader.
-func Connect(ctx context.Context, remote Remote, log *slog.Logger) (*JetStream, error) {
-	j := &JetStream{}
-	urls, options, err := remote.options()
-	if err == nil && remote.MonitorURLs != "" {
-		j.monitors, err = splitURLs("--nats-monitor", remote.MonitorURLs, "http", "https")
-	}
-	if err != nil {
-		return nil, err
-	}
-	if j.conn, err = dial(ctx, urls, append(options, failoverOptions(log)...), log); err != nil {
-		return nil, fmt.Errorf("connecting to NATS: %w", adviseOnConnecting(err))
-	}
-	j.monitorClient, err = newMonitorClient(j.conn.Opts.RootCAsCB)
-	if err = cmp.Or(err, j.checkServer(ctx)); err != nil {
-		j.Close()
-		return nil, err
-	}
-	return j, nil
 }
 
 // splitURLs quotes no part of a bad URL, because any part of it may be the password.
@@ -92,8 +53,8 @@ func (r Remote) options() (urls string, options []nats.Option, _ error) {
 		path, flag, holds string
 		option            nats.Option
 	}{
-		{r.CredsFile, "--nats-creds", "a user's JWT and seed", signedBy(r.CredsFile, nats.UserCredentials(r.CredsFile))},
-		{r.NKeyFile, "--nats-nkey", "a user's NKey seed", signedBy(r.NKeyFile, nil)},
+		{r.CredsFile, "--nats-creds", "a user's JWT and seed", byCreds(r.CredsFile)},
+		{r.NKeyFile, "--nats-nkey", "a user's NKey seed", bySeed(r.NKeyFile)},
 		{r.CAFile, "--nats-ca", "certificates in PEM", nats.RootCAs(r.CAFile)},
 		{r.CertFile, "--nats-cert with --nats-key", "a certificate and its key in PEM", nats.ClientCert(r.CertFile, r.KeyFile)},
 	} {
@@ -112,86 +73,25 @@ func (r Remote) options() (urls string, options []nats.Option, _ error) {
 	return strings.Join(list, ","), options, nil
 }
 
-// signedBy checks that a file has a user's seed, and then signs in with option, or else with that seed alone.
-func signedBy(file string, option nats.Option) nats.Option {
+func bySeed(file string) nats.Option {
 	return func(o *nats.Options) error {
-		bySeed, err := nats.NkeyOptionFromSeed(file)
-		switch {
-		case err != nil:
+		option, err := nats.NkeyOptionFromSeed(file)
+		if err != nil {
 			return err
-		case option != nil:
-			return option(o)
 		}
-		return bySeed(o)
+		return option(o)
 	}
 }
 
-func failoverOptions(log *slog.Logger) []nats.Option {
-	return []nats.Option{
-		nats.Name("blinklist"), nats.SyncQueueLen(inboxMessages), nats.NoCallbacksAfterClientClose(),
-		nats.PingInterval(pingInterval), nats.MaxPingsOutstanding(pingsMissed),
-		nats.Timeout(socketTimeout), nats.FlusherTimeout(socketTimeout), nats.ReconnectOnFlusherError(),
-		nats.MaxReconnects(-1), nats.IgnoreAuthErrorAbort(), nats.ReconnectWait(retryPause), nats.ReconnectJitter(retryPause, retryPause),
-		nats.ReconnectBufSize(-1), // or what was given up on would be sent long after
-		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { log.Warn("left a NATS server", "cause", err) }),
-		nats.ReconnectHandler(func(conn *nats.Conn) { log.Info("connected to NATS again", "server", conn.ConnectedServerName()) }),
-		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warn("NATS reports an error", "error", err) }),
-	}
-}
-
-// dial waits for servers that are still starting, but not for wrong settings to mend.
-func dial(ctx context.Context, urls string, options []nats.Option, log *slog.Logger) (*nats.Conn, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
-	defer cancel()
-	for first := true; ; first = false {
-		conn, err := nats.Connect(urls, options...)
-		if err == nil || misconfigured(err) != "" {
-			return conn, err
+// byCreds checks the file first. The library would take a seed alone for the JWT, and send it to the server.
+func byCreds(file string) nats.Option {
+	return func(o *nats.Options) error {
+		if err := cmp.Or(bySeed(file)(&nats.Options{}), nats.UserCredentials(file)(o)); err != nil {
+			return err
 		}
-		if first {
-			log.Warn("waiting for a NATS server", "error", err)
+		if token, err := o.UserJWT(); err != nil || !strings.HasPrefix(token, "eyJ") {
+			return errors.New("no JWT")
 		}
-		if !wake.After(ctx, retryPause) {
-			return nil, err
-		}
+		return nil
 	}
-}
-
-// misconfigured returns advice if the fault is in the settings.
-func misconfigured(err error) string {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	network, _ := errors.AsType[*net.OpError](err)
-	switch {
-	case errors.Is(err, nats.ErrAuthorization), errors.Is(err, nats.ErrAuthExpired), errors.Is(err, nats.ErrAuthRevoked),
-		errors.Is(err, nats.ErrAccountAuthExpired), errors.Is(err, nats.ErrNkeysNotSupported):
-		return "check the user and password or the token in --nats, or --nats-creds or --nats-nkey"
-	case untrusted:
-		return "give the authority of the servers' certificates as --nats-ca, and use a host name that they hold"
-	case errors.Is(err, nats.ErrSecureConnWanted):
-		return "turn TLS on in the servers, or use nats:// without --nats-ca and --nats-cert"
-	case network != nil && network.Timeout():
-		return ""
-	case errors.Is(err, nats.ErrTLS), network != nil && network.Op == "remote error":
-		return "if the servers verify clients, give --nats-cert and --nats-key from an authority that they trust"
-	}
-	return ""
-}
-
-func adviseOnConnecting(err error) error {
-	return fmt.Errorf("%w; %s", err, cmp.Or(misconfigured(err), "check --nats, and that the servers run"))
-}
-
-// checkServer refuses what waiting would not mend.
-func (j *JetStream) checkServer(ctx context.Context) error {
-	if limit := j.conn.MaxPayload(); limit < leastMaxPayload {
-		return fmt.Errorf("NATS takes messages of only %d bytes: set max_payload to 1MB or more, on each server and for the account", limit)
-	}
-	ctx, cancel := context.WithTimeout(ctx, quickly.silence)
-	defer cancel()
-	_, err := ask[struct{}](ctx, j, "INFO", nil)
-	enabled, _ := j.conn.ConnectedServerJetStream()
-	if refused(err, server.JSNotEnabledErr, server.JSNotEnabledForAccountErr) || errors.Is(err, nats.ErrNoResponders) && !enabled {
-		return errNoJetStream
-	}
-	return nil
 }

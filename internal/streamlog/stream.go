@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go/jetstream"
@@ -125,7 +126,11 @@ func (s *natsStream) Subjects(ctx context.Context) (subjects []string, _ error) 
 	const overlap = server.JSMaxSubjectDetails / 100
 	request, last := server.JSApiStreamInfoRequest{SubjectsFilter: s.prefix + "*"}, ""
 	for {
-		info, err := s.describe(ctx, slowly, request)
+		// A page may keep a server busy for seconds, so a cheap question waits out any election.
+		if _, err := s.describe(ctx, quickly, nil); err != nil {
+			return nil, err
+		}
+		info, err := s.describe(ctx, pace{5 * time.Second, patience}, request)
 		if err != nil {
 			return nil, err
 		}

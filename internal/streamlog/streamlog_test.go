@@ -5,7 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"slices"
+	"strings"
 	"testing"
+
+	"github.com/blinklist/blinklist/internal/natstest"
 )
 
 func must(t *testing.T, err error) {
@@ -22,13 +25,24 @@ func embed(t *testing.T, dir string) *JetStream {
 	return log
 }
 
-func eachLog(t *testing.T, test func(*testing.T, Stream)) {
-	for name, log := range map[string]Log{"JetStream": embed(t, t.TempDir()), "twin": &Memory{}} {
-		t.Run(name, func(t *testing.T) {
-			stream, err := log.Stream(t.Context(), "test")
-			must(t, err)
-			test(t, stream)
-		})
+func lone(t *testing.T) Remote {
+	return Remote{URLs: natstest.Start(t, natstest.Config{Servers: 1, Unsynced: []string{"n0"}}).URLs()}
+}
+
+func eachLog(t *testing.T, test func(*testing.T, Log)) {
+	for name, log := range map[string]Log{"embedded": embed(t, t.TempDir()), "external": connect(t, lone(t)), "twin": &Memory{}} {
+		t.Run(name, func(t *testing.T) { test(t, log) })
+	}
+}
+
+func eachStream(t *testing.T, test func(*testing.T, Stream)) {
+	eachLog(t, func(t *testing.T, log Log) { test(t, open(t, log, "test")) })
+}
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Fatalf("got the error %v, want one with %q", err, part)
 	}
 }
 
@@ -41,7 +55,7 @@ func add(t *testing.T, s Stream, subjects ...string) {
 }
 
 func TestCompareAndSetIsForEachSubject(t *testing.T) {
-	eachLog(t, func(t *testing.T, s Stream) {
+	eachStream(t, func(t *testing.T, s Stream) {
 		for _, step := range []struct {
 			subject     string
 			after, want uint64 // want 0 is a conflict
@@ -60,7 +74,7 @@ func TestCompareAndSetIsForEachSubject(t *testing.T) {
 }
 
 func TestNextFindsASubjectsRecords(t *testing.T) {
-	eachLog(t, func(t *testing.T, s Stream) {
+	eachStream(t, func(t *testing.T, s Stream) {
 		add(t, s, "a", "b", "a", "b", "a")
 		must(t, s.Trim(t.Context(), "a", 2))
 		for _, c := range []struct {
@@ -75,7 +89,7 @@ func TestNextFindsASubjectsRecords(t *testing.T) {
 }
 
 func TestFollowSkipsWhatIsTrimmedAndWaitsForMore(t *testing.T) {
-	eachLog(t, func(t *testing.T, s Stream) {
+	eachStream(t, func(t *testing.T, s Stream) {
 		add(t, s, "a", "b", "a", "b", "a")
 		must(t, errors.Join(s.Trim(t.Context(), "a", 5), s.Trim(t.Context(), "b", 0)))
 		if _, err := s.Get(t.Context(), 3); err == nil {
@@ -98,6 +112,61 @@ func TestFollowSkipsWhatIsTrimmedAndWaitsForMore(t *testing.T) {
 		if !errors.Is(err, enough) || !slices.Equal(got, []string{"4b", "5a", "6c"}) {
 			t.Fatal(got, err)
 		}
+	})
+}
+
+func TestFollowPassesOnMoreThanOnePullHolds(t *testing.T) {
+	eachStream(t, func(t *testing.T, s Stream) {
+		const large, all = 6, pullRecords + 20
+		for n := range all {
+			data := []byte{byte(n)}
+			if n < large {
+				data = make([]byte, 1000<<10)
+			}
+			_, err := s.Append(t.Context(), "a", data, uint64(n))
+			must(t, err)
+		}
+		count, enough := uint64(0), errors.New("enough")
+		err := s.Follow(t.Context(), 0, func(r Record) error {
+			if count++; count == all {
+				return enough
+			}
+			return expect("the sequence", r.Sequence, count, nil)
+		})
+		if !errors.Is(err, enough) {
+			t.Fatal(err)
+		}
+	})
+}
+
+func TestExtentAndSubjectsFollowTrims(t *testing.T) {
+	eachStream(t, func(t *testing.T, s Stream) {
+		check := func(first, last uint64, want ...string) {
+			t.Helper()
+			extent, err := s.Extent(t.Context())
+			must(t, err)
+			subjects, err := s.Subjects(t.Context())
+			must(t, err)
+			if !slices.Equal(subjects, want) || extent != (Extent{first, last, extent.Bytes, uint64(len(want))}) || (extent.Bytes > 0) != (first <= last) {
+				t.Fatalf("got %+v and %v, want %d to %d and %v", extent, subjects, first, last, want)
+			}
+		}
+		must(t, s.Trim(t.Context(), AnySubject, 9))
+		check(1, 0)
+		add(t, s, "c", "b", "a", "b", "d")
+		must(t, errors.Join(s.Trim(t.Context(), AnySubject, 0), s.Trim(t.Context(), AnySubject, 1)))
+		check(1, 5, "a", "b", "c", "d")
+		must(t, s.Trim(t.Context(), AnySubject, 3))
+		check(3, 5, "a", "b", "d")
+		must(t, s.Trim(t.Context(), "b", 9))
+		check(3, 5, "a", "d")
+		must(t, s.Trim(t.Context(), AnySubject, 99))
+		check(6, 5)
+		if _, err := s.Append(t.Context(), "d", nil, 5); !errors.Is(err, ErrConflict) {
+			t.Fatal("a trimmed record is still the subject's last:", err)
+		}
+		sequence, err := s.Append(t.Context(), "d", []byte("d"), 0)
+		must(t, expect("the sequence after a cut past the end", sequence, 6, err))
 	})
 }
 
