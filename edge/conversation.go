@@ -139,7 +139,7 @@ func (c *conversation) greet(ctx context.Context) (err error) {
 	}
 	c.answered = true
 	c.dateAllowance()
-	defer c.news.Raise() // confirming may have freed the disk
+	defer c.news.Raise() // what is confirmed may make room on the disk
 	for lane, o := range c.outboxes {
 		at := c.welcome[lane].Last
 		if ok, err := o.resumable(ctx, at); err != nil {
@@ -150,7 +150,12 @@ func (c *conversation) greet(ctx context.Context) (err error) {
 		}
 	}
 	for lane, o := range c.outboxes {
-		err = errors.Join(err, o.confirm(c.welcome[lane].Last.Number))
+		held := c.welcome[lane].Last.Number
+		if confirmed := o.state().Confirmed; held < confirmed {
+			c.log.Warn("the cloud lacks segments that it had confirmed, so it must have been restored from a backup; sending those that are kept again",
+				"lane", o.lane, "from", held+1, "to", confirmed, "kept_from", o.First())
+		}
+		err = errors.Join(err, o.resume(ctx, held))
 	}
 	return err
 }
@@ -196,11 +201,9 @@ func (c *conversation) listen(context.Context) error {
 		}
 		for lane, number := range message.Confirmed[:min(len(message.Confirmed), offload.Lanes)] {
 			if number > 0 {
-				c.delivered, err = true, errors.Join(err, c.outboxes[lane].confirm(number))
+				c.delivered = true
+				c.outboxes[lane].confirm(number)
 			}
-		}
-		if err != nil {
-			return err
 		}
 		if message.Answer != nil {
 			c.answer.Store(message.Answer)

@@ -13,6 +13,8 @@ import (
 const (
 	// spareDiskBytes of the file system are left to others.
 	spareDiskBytes = 4 << 20
+	// journalFileBytes is the most, as a small budget has smaller files.
+	journalFileBytes = 2 << 20
 	// A trend is over between one and two trendSpans, and counts once it is over minTrendSpan.
 	trendSpan    = 6 * time.Hour
 	minTrendSpan = 10 * time.Second
@@ -31,6 +33,9 @@ func (p diskPlan) withHistory() int64 { return p.full() - int64(p/16) }
 // foldRoom is what a fold may write before it frees its input. It spares the checkpoint's share,
 // but is never nothing, as folding is the way out of a full disk.
 func (p diskPlan) foldRoom(used int64) int64 { return max(int64(p-p/16)-used, int64(p/16)) }
+
+// forKept is what confirmed segments may take beside a backlog. They give way to it byte for byte.
+func (p diskPlan) forKept(backlog int64) int64 { return int64(p/8) - backlog }
 
 // forCopies is what the copies of damaged files may take together.
 func (p diskPlan) forCopies() int64 { return int64(p / 32) }
@@ -52,7 +57,13 @@ func (l *loop) noteFreeDisk(free int64) {
 	}
 }
 
-func (l *loop) diskUsed() int64 { return l.journal.Size() + l.outboxBytes() }
+func (l *loop) diskUsed() int64 {
+	used := l.journal.Size()
+	for _, o := range l.outboxes {
+		used += o.Size()
+	}
+	return used
+}
 
 // unwrittenBytes is the most that the next commit and seal will add to the disk.
 func (l *loop) unwrittenBytes() int64 {
@@ -80,12 +91,31 @@ func (l *loop) trimHistory(limit int64) {
 	}
 }
 
-// keepDiskBudget stops taking messages while the backlog fills the budget. History goes first, and
-// the folder has been at work since long before.
+// makeRoom deletes confirmed segments beyond their share, and then what it takes to bring the use
+// within a limit. History fills any room, so the share could never be had if it all went first.
+func (l *loop) makeRoom(limit int64) {
+	l.trimKept(l.disk().forKept(l.outboxBytes()))
+	l.trimHistory(limit)
+	for l.diskUsed() > limit && l.keptBytes() > 0 {
+		l.trimKept(l.keptBytes() - 1)
+	}
+}
+
+// yieldSpace is for a file system that is full. It frees about a journal file at a time, as that may last only a moment.
+func (l *loop) yieldSpace() {
+	if kept := l.keptBytes(); kept > 0 {
+		l.trimKept(kept - min(int64(l.disk()/64), journalFileBytes))
+	} else {
+		l.trimHistory(l.diskUsed() - 1)
+	}
+}
+
+// keepDiskBudget stops taking messages while the backlog fills the budget. Confirmed segments and
+// history go first, and the folder has been at work since long before.
 func (l *loop) keepDiskBudget(ctx context.Context) error {
 	plan := l.disk()
 	room := plan.full() - l.unwrittenBytes()
-	l.trimHistory(min(plan.withHistory(), room-1))
+	l.makeRoom(min(plan.withHistory(), room-1))
 	if !l.diskFull && l.diskUsed() >= room {
 		// A checkpoint turns the journal into history, which may be enough.
 		if err := l.seal(ctx); err != nil {
@@ -94,7 +124,7 @@ func (l *loop) keepDiskBudget(ctx context.Context) error {
 		if err := l.saveCheckpoint(ctx); err != nil {
 			return err
 		}
-		l.trimHistory(plan.withHistory())
+		l.makeRoom(plan.withHistory())
 	}
 	// Going on for only a few messages would cost a reconnection of the standby each time.
 	full := l.diskUsed() >= plan.full() || l.diskFull && l.diskUsed() >= plan.full()-int64(plan/64)

@@ -102,7 +102,7 @@ func (f *folder) foldSome(ctx context.Context, lane offload.Lane) bool {
 	if link := f.settings().LinkBytes; link > 0 {
 		from = min(from, link/8)
 	}
-	size, pressed := outbox.Size(), f.outboxBytes() >= plan.full()/4*3
+	size, pressed := outbox.neededBytes(), f.outboxBytes() >= plan.full()/4*3
 	if progress.swept = min(progress.swept, size); size < from {
 		return false
 	}

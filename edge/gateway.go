@@ -80,6 +80,7 @@ type Gateway struct {
 	cloudSettings offload.Settings
 	link          linkState
 	plans         jobPlans
+	oldestSeals   [offload.Lanes]oldestSeal
 	work          workState
 }
 
@@ -154,9 +155,10 @@ func (g *Gateway) Run(ctx context.Context) error {
 	return err
 }
 
+// outboxBytes leaves out the files of confirmed segments.
 func (g *Gateway) outboxBytes() (size int64) {
 	for _, o := range g.outboxes {
-		size += o.Size()
+		size += o.neededBytes()
 	}
 	return size
 }

@@ -73,6 +73,7 @@ func (l *loop) run(ctx context.Context) (err error) {
 		}
 	}()
 	defer l.folder.start(ctx)()
+	defer l.followKept(ctx)()
 	if l.unsavedBytes > 0 || len(l.task.samples) > 0 {
 		if err := l.pause(ctx); err != nil {
 			return err
@@ -243,7 +244,7 @@ func (l *loop) persist(ctx context.Context, write func() error) error {
 	}
 	for err != nil {
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
-			l.trimHistory(l.diskUsed() - 1) // a file at a time, as the disk may be full only for a moment
+			l.yieldSpace()
 		}
 		l.setStalled(ctx, true)
 		l.setProblem("disk", fmt.Errorf("no messages are acknowledged until the data folder can be written again: %w", err))

@@ -17,6 +17,10 @@ func (g *Gateway) collect(m monitor.Metrics) {
 	m.Gauge("blinklist_edge_link_budget_bytes", "The link budget for 24 hours, or 0.", float64(s.Settings.LinkBytes))
 	m.Gauge("blinklist_edge_backlog_bytes", "About the size of what the cloud has not confirmed.", float64(s.BacklogBytes))
 	m.Gauge("blinklist_edge_backlog_segments", "Segments that the cloud has not confirmed.", float64(s.BacklogSegments))
+	m.Gauge("blinklist_edge_resend_bytes", "About the size of the confirmed segments that are kept for a restored cloud.", float64(s.ResendBytes))
+	if !s.ResendFrom.IsZero() {
+		m.Gauge("blinklist_edge_resend_from_seconds", "Results sealed after this Unix time can be sent again.", float64(s.ResendFrom.Unix()))
+	}
 	m.Gauge("blinklist_edge_disk_used_bytes", "Size of the journal and the outbox.", float64(s.DiskUsedBytes))
 	m.Gauge("blinklist_edge_disk_budget_bytes", "The disk budget.", float64(s.DiskBudgetBytes))
 	if s.DiskLeftSeconds > 0 {

@@ -71,7 +71,8 @@ func (o *offering) mark(ctx context.Context) error {
 
 func (o *offering) noteSkipped(record filelog.Record) {
 	first, last := record.Number, record.Number+record.Missing-1
-	reason := fmt.Sprintf("the cloud lacks segments %d to %d, which it had confirmed; it must have been restored from a backup", first, last)
+	reason := fmt.Sprintf("the cloud lacks segments %d to %d, which it had confirmed and the gateway no longer keeps; "+
+		"it must have been restored from a backup. A larger --disk keeps more", first, last)
 	if record.Path != "" {
 		reason = fmt.Sprintf("segments %d to %d are unreadable, and any rows in them are lost; %s", first, last, o.keepAside(record.Path))
 	}

@@ -19,9 +19,9 @@ var (
 	offeredFormat = statecodec.Format{Kind: 'F', Version: 1, MaxBytes: 64 << 10, Plain: true}
 )
 
-// outbox holds one lane's sealed segments until the cloud has confirmed them. A record's numbers
-// are its segment's. One goroutine appends, the uplink reads and confirms, and the folder replaces
-// what has never been offered.
+// outbox holds one lane's sealed segments until the cloud has confirmed them, and then while there is
+// room. A record's numbers are its segment's. One goroutine appends, the uplink reads and confirms,
+// the folder replaces what has never been offered, and the loop deletes.
 type outbox struct {
 	*filelog.Log
 	lane    offload.Lane
@@ -118,6 +118,7 @@ func openOutbox(lane offload.Lane, segments, marks *filelog.Log, lastMarkTorn bo
 	if marked && last.Last.Number > o.Last.Number {
 		o.outboxState = last.outboxState
 	}
+	o.Confirmed = max(o.Confirmed, last.Confirmed) // a backlog may drain with no checkpoint
 	if err := o.findEnd(); err != nil {
 		return nil, err
 	}
@@ -217,13 +218,28 @@ func (o *outbox) add(segments []sealedSegment, upTo sealPoint) error {
 	return nil
 }
 
-// confirm deletes what the cloud holds.
-func (o *outbox) confirm(number uint64) error {
+// confirm records what the cloud holds.
+func (o *outbox) confirm(number uint64) {
 	o.mutex.Lock()
 	o.Confirmed = min(number, o.Last.Number)
 	o.mutex.Unlock()
-	defer o.changed.Raise()
-	return o.Trim(number + 1)
+	o.changed.Raise()
+}
+
+// resume is confirm for a connection's start. A cloud that was restored from a backup holds less
+// than it did, and what is kept of the rest is backlog again.
+func (o *outbox) resume(ctx context.Context, number uint64) error {
+	before := o.state().Confirmed
+	if o.confirm(number); number >= before {
+		return nil
+	}
+	release, err := o.takeTurn(ctx)
+	if err != nil {
+		return err
+	}
+	defer release()
+	_ = o.writeMark(o.offered) // the old mark would have each restart take them for confirmed, until it connects
+	return nil
 }
 
 // resumable reports whether the cloud's position is on this outbox's chain, as far as can be told:

@@ -63,7 +63,7 @@ func (l *loop) restore(state statecodec.Snapshot, damage []string) error {
 	}
 	var err error
 	l.journal.boot = l.clock.boot
-	if l.journal.Log, err = l.openLog(journalDir, journalFormat, 2<<20, "its messages were not acknowledged, and come again"); err != nil {
+	if l.journal.Log, err = l.openLog(journalDir, journalFormat, journalFileBytes, "its messages were not acknowledged, and come again"); err != nil {
 		return err
 	}
 	l.journal.SkipTo(max(at.Journal, l.outboxes[offload.Bulk].Sealed, l.outboxes[offload.Priority].Sealed))

@@ -39,7 +39,11 @@ type Status struct {
 	TimeKnown       bool   `json:"time_known"`
 	BacklogSegments uint64 `json:"backlog_segments"`
 	BacklogBytes    int64  `json:"backlog_bytes"`
-	// DiskUsedBytes includes raw history, which gives way to a backlog.
+	// ResendBytes is about the size of the confirmed segments that are kept for a cloud that is
+	// restored from a backup. They hold all results that were sealed after ResendFrom.
+	ResendBytes int64     `json:"resend_bytes"`
+	ResendFrom  time.Time `json:"resend_from,omitzero"`
+	// DiskUsedBytes includes those and raw history, which both give way to a backlog.
 	DiskUsedBytes   int64 `json:"disk_used_bytes"`
 	DiskBudgetBytes int64 `json:"disk_budget_bytes"`
 	// DiskLeftSeconds is when the backlog will fill the budget at its present growth; 0 if it isn't growing.
@@ -114,13 +118,15 @@ func (g *Gateway) Status() Status {
 	for _, o := range g.outboxes {
 		backlog := o.state()
 		s.BacklogSegments += backlog.Last.Number - backlog.Confirmed
-		s.BacklogBytes += o.backlogBytes()
+		bytes := o.backlogBytes()
+		s.BacklogBytes, s.ResendBytes = s.BacklogBytes+bytes, s.ResendBytes+max(0, o.Size()-bytes)
 	}
 	for kind, count := range g.rejects.Counts() {
 		s.Rejects[string(kind)] = count
 	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
+	s.ResendFrom = g.resendFrom()
 	s.Name, s.Labels, s.Tables = g.identity.Name, maps.Clone(g.identity.Labels), slices.Clone(g.work.tables)
 	s.Ready, s.Queries, s.DiskLeftSeconds = g.work.ready && !link.refused, slices.Clone(g.work.queries), int64(g.work.diskLeft.Seconds())
 	for _, about := range slices.Sorted(maps.Keys(g.work.problems)) {

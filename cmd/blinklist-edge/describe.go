@@ -40,6 +40,9 @@ func describe(s edge.Status) string {
 	line("", "%s in the last 24 hours%s", humanize.Bytes(uint64(s.LinkUsedBytes)), choose(s.Settings.LinkBytes > 0, ", of "+humanize.Bytes(uint64(s.Settings.LinkBytes)), ""))
 	line("clock", "%s", choose(s.TimeKnown, "follows the cloud's", "its own, unchecked until the cloud is reached"))
 	line("backlog", "%d segments in %s%s", s.BacklogSegments, size(s.BacklogBytes), choose(s.FoldedBytes > 0, ", after "+size(s.FoldedBytes)+" were freed", ""))
+	if !s.ResendFrom.IsZero() {
+		line("resend", "a restored cloud can have all results since %s again, from %s", s.ResendFrom.UTC().Format(time.RFC3339), size(s.ResendBytes))
+	}
 	line("disk", "%s of %s%s%s", size(s.DiskUsedBytes), size(s.DiskBudgetBytes),
 		choose(s.DiskBudgetBytes < s.Settings.DiskBytes, " (all that the file system has room for)", ""),
 		choose(s.HistoryFrom.IsZero(), "", ", with raw history since "+s.HistoryFrom.UTC().Format(time.RFC3339)))

@@ -216,15 +216,17 @@ func TestCloudRestoredFromABackupGetsWhatIsLeftAndMarksTheRest(t *testing.T) {
 		}
 		run(2)
 		backup := f.store.Backup()
-		run(5) // several files of the outbox are confirmed and deleted
-		f.stopCloud(true)
-		f.store = backup
-		f.startCloud()
+		run(10) // more is confirmed than there is room to keep
+		if from := g.edge.Status().ResendFrom; from.Sub(dawn) < 3*time.Minute {
+			t.Fatalf("the gateway can still resend from %s", from)
+		}
+		f.restore(backup)
 		run(5)
 		f.await("SELECT reason LIKE '%restored from a backup%' FROM _rejects", "true")
+		f.contains("the gateway's rejects", g.rejects(), "no longer keeps")
 		f.pass(patience)
 		truth.checkSafety(f)
-		f.expect("SELECT n, _complete FROM minutes WHERE window_start = TIMESTAMP '2026-03-01 10:10:00'", "60,true")
+		f.expect("SELECT n, _complete FROM minutes WHERE window_start = TIMESTAMP '2026-03-01 10:15:00'", "60,true")
 		f.expect("SELECT COUNT(*) > 0 FROM minutes WHERE NOT _complete", "true")
 	})
 }

@@ -201,11 +201,26 @@ func (l *Log) Close() {
 	}
 }
 
+// Split returns the files and bytes that Trim would delete, and the bytes that it would leave.
+func (l *Log) Split(below uint64) (files int, bytes, rest int64) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	for ; l.endsBelow(files, below); files++ {
+		bytes += l.files[files].size
+	}
+	return files, bytes, l.size - bytes
+}
+
+// endsBelow reports whether a file holds neither the newest record nor any from a number on. The mutex is held.
+func (l *Log) endsBelow(i int, number uint64) bool {
+	return i+1 < len(l.files) && l.files[i+1].first <= min(number, l.next-1)
+}
+
 // Trim deletes the files that hold only records below a number. The newest record always stays.
 func (l *Log) Trim(below uint64) error {
 	for {
 		l.mutex.Lock()
-		if len(l.files) < 2 || l.files[1].first > min(below, l.next-1) {
+		if !l.endsBelow(0, below) {
 			l.mutex.Unlock()
 			return nil
 		}

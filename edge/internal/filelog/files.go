@@ -187,6 +187,7 @@ func (l *Log) Settle() error {
 			_ = l.remove(old) // it is hidden, and the next Open tries again
 		}
 	}
+	_ = l.FS.Sync(l.Dir) // or a power cut could bring them back after the file that hides them is trimmed
 	l.replaced = nil
 	return nil
 }

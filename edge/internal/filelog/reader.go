@@ -69,6 +69,7 @@ func (l *Log) read(f file, offset int64) ([]byte, error) {
 type Reader struct {
 	log  *Log
 	next uint64
+	read func(f file, offset int64) ([]byte, error)
 
 	// unread is the rest of a stretch of one file, which ends at offset and below the number limit.
 	unread []byte
@@ -78,7 +79,14 @@ type Reader struct {
 }
 
 // Reader returns a reader whose first record takes the given number.
-func (l *Log) Reader(from uint64) *Reader { return &Reader{log: l, next: max(from, 1)} }
+func (l *Log) Reader(from uint64) *Reader { return &Reader{log: l, next: max(from, 1), read: l.read} }
+
+// Glance returns a reader that nothing depends on. It returns an I/O error at once, and gives up no file for it.
+func (l *Log) Glance(from uint64) *Reader {
+	r := l.Reader(from)
+	r.read = func(f file, offset int64) ([]byte, error) { return l.FS.Read(l.path(f), offset) }
+	return r
+}
 
 // Next returns the next record, or false at the log's end.
 func (r *Reader) Next() (Record, bool, error) {
@@ -134,7 +142,7 @@ func (r *Reader) fill() (more bool, err error) {
 	var data []byte
 	if holder.first > 0 {
 		// A file that is gone is missing records like any other damage.
-		if data, err = l.read(holder, r.offset); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if data, err = r.read(holder, r.offset); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return false, err
 		}
 	}
