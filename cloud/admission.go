@@ -32,7 +32,7 @@ func (c *Cloud) serveGateway(ctx context.Context, caller offload.Caller, known f
 	defer context.AfterFunc(ctx, func() { link.Close(nil) })()
 	keepOpen := context.AfterFunc(greeting, func() { link.Close(nil) })
 	peer, err := c.authority.Peer(link.TLS())
-	if err != nil {
+	if err != nil || c.unfit() != nil {
 		return
 	}
 	s := &session{Cloud: c, link: link}
@@ -44,7 +44,7 @@ func (c *Cloud) serveGateway(ctx context.Context, caller offload.Caller, known f
 	case first.Join != nil:
 		err = s.enrol(ctx, peer, first.Join.Secret)
 	case first.Hello != nil:
-		if s.gateway, err = c.identify(peer); err == nil {
+		if s.gateway, err = c.identify(greeting, peer); err == nil {
 			keepOpen()
 			known()
 			s.run(ctx, *first.Hello)
@@ -103,10 +103,14 @@ func (s *session) enrol(ctx context.Context, peer trust.Peer, secret []byte) err
 }
 
 // identify is the only source of a sender's identity: nothing in a segment names a gateway.
-func (c *Cloud) identify(peer trust.Peer) (gateway catalog.Gateway, err error) {
+func (c *Cloud) identify(ctx context.Context, peer trust.Peer) (gateway catalog.Gateway, err error) {
 	name, err := peer.Name(c.host.Wall())
 	if err != nil {
 		return gateway, offload.Refusal(fmt.Sprintf("the cloud does not accept this gateway's certificate (%v); check the cloud's clock", err))
+	}
+	// The gateway may have heard of events from another node that this one has yet to read.
+	if err := c.catalog.CatchUp(ctx); err != nil {
+		return gateway, err
 	}
 	c.catalog.Read(func(fleet *catalog.State) { gateway = fleet.Gateways[fleet.Named[name]] })
 	if gateway.KeyHash != peer.KeyHash() {

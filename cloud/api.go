@@ -50,6 +50,7 @@ func (c *Cloud) Handler() http.Handler {
 	route("POST /api/v1/jobs", c.serveApply)
 	route("POST /api/v1/settings", c.serveSet)
 	route("POST /api/v1/settings/unset", c.serveUnset)
+	route("POST /api/v1/cluster", c.serveGrow)
 	route("POST /api/v1/history", c.serveRequestHistory)
 	route("GET /api/v1/history/{number}", c.serveAwaitHistory)
 	route("DELETE /api/v1/history/{number}", c.serveRemoveHistory)
@@ -71,7 +72,10 @@ func (c *Cloud) notReady() string {
 	if err := context.Cause(c.life); err != nil {
 		return err.Error()
 	}
-	if err := *c.storeErr.Load(); err != nil {
+	if err := c.unfit(); err != nil {
+		return err.Error()
+	}
+	if err := c.intake.Failure(); err != nil {
 		return "the store can't be written: " + err.Error()
 	}
 	return ""
@@ -94,10 +98,10 @@ func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) error {
 	}
 	w.Header().Set("Content-Type", contentTypes[format])
 	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if answer.warning != "" {
-		w.Header().Set("Blinklist-Warning", url.PathEscape(answer.warning))
+	if answer.Warning != "" {
+		w.Header().Set("Blinklist-Warning", url.PathEscape(answer.Warning))
 	}
-	_ = output.Print(w, format, answer.columns, answer.rows) // it fails only if the client has gone
+	_ = output.Print(w, format, answer.Columns, answer.Rows) // it fails only if the client has gone
 	return nil
 }
 
@@ -147,12 +151,15 @@ func reply(w http.ResponseWriter, value any, err error) error {
 	return err
 }
 
-func writeError(w http.ResponseWriter, err error) {
-	status := http.StatusServiceUnavailable
+func statusOf(err error) int {
 	if mistake, ok := errors.AsType[requestError](err); ok {
-		status = mistake.status
+		return mistake.status
 	}
-	writeJSON(w, status, map[string]string{"error": err.Error()})
+	return http.StatusServiceUnavailable
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	writeJSON(w, statusOf(err), map[string]string{"error": err.Error()})
 }
 
 func writeJSON(w http.ResponseWriter, status int, value any) {

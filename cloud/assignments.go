@@ -17,7 +17,7 @@ type assignment struct {
 
 // serveAssignments keeps one goroutine for each thing that list finds in the worker's state. It ends
 // one before it starts its successor. prepare copies what the work needs, and must not block.
-func (c *Cloud) serveAssignments(ctx context.Context, list func(*worker.State) map[uint64]assignment, prepare func(*worker.State, uint64) func(context.Context)) error {
+func (t *viewTask) serveAssignments(ctx context.Context, list func(*worker.State) map[uint64]assignment, prepare func(*worker.State, uint64) func(context.Context)) error {
 	running, stops := map[uint64]assignment{}, map[uint64]func(){}
 	defer func() {
 		for _, stop := range stops {
@@ -27,7 +27,7 @@ func (c *Cloud) serveAssignments(ctx context.Context, list func(*worker.State) m
 	for {
 		var wanted map[uint64]assignment
 		works := map[uint64]func(context.Context){}
-		err := c.worker.Until(ctx, func(s *worker.State) bool {
+		err := t.worker.Until(ctx, func(s *worker.State) bool {
 			if wanted = list(s); maps.Equal(wanted, running) {
 				return false
 			}

@@ -1,5 +1,6 @@
 // Package cloud is the service that gateways deliver to. It enrols them, hands out jobs, merges
-// their segments into views, and answers queries. docs/design.md tells how.
+// their segments into views, and answers queries. Nodes on one JetStream are one cloud, and a node
+// that embeds its own is a cluster of one. docs/design.md tells how.
 package cloud
 
 import (
@@ -10,15 +11,15 @@ import (
 	"io"
 	"log/slog"
 	"net"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/cluster"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/prefix"
-	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/custom"
 	"github.com/blinklist/blinklist/internal/host"
@@ -43,6 +44,10 @@ type Config struct {
 	Listen string
 	// NATS names external JetStream servers. If zero, one is embedded and stores in Dir.
 	NATS NATS
+	// Name is what `blinklist cluster status` calls this node, by default the machine's name.
+	Name string
+	// Partitions is the least number that the cloud is to have: 1, 2, 4 and so on, up to 64.
+	Partitions int
 	// StateMemoryBytes is how much of the views' state is held in memory, by default 1 GiB. The rest is in Dir.
 	StateMemoryBytes int64
 	// Token is the admin token. If empty, it is read from Dir/admin.token, or made there.
@@ -63,19 +68,20 @@ type Cloud struct {
 	host      *host.Host
 	framer    statecodec.Framer
 	authority trust.Authority
-	intake    streamlog.Stream
+	tokens    []string // hashes
+	intake    *intake.Log
 	catalog   *catalog.Catalog
-	worker    *worker.Worker
-	presence  presence
 	prefixes  *prefix.Store
-	lookups   statuses[lookupFacts]
 	output    *outflow.Stream
-	sinks     statuses[outflow.Progress]
-	sources   statuses[sourceFacts]
+	cluster   *cluster.Cluster
+	// replaces is the id that this node had before it was last started.
+	replaces  uint64
+	tasks     tasks
+	board     board
+	attaching attaching
+	presence  presence
 	address   net.Addr
 	listeners []offload.Listener
-	// storingTables is held while the pieces of a lookup table are appended.
-	storingTables chan struct{}
 
 	// life ends, with a cause, when the node is closed or can't go on.
 	life       context.Context
@@ -83,19 +89,18 @@ type Cloud struct {
 	background sync.WaitGroup
 	closers    []func() // run in reverse
 
-	// storeErr is the outcome of the last write to the store.
-	storeErr                                atomic.Pointer[error]
 	segments, segmentBytes, refusedSegments atomic.Uint64
 }
 
 // Open returns once the views hold all that was ever confirmed, or have stopped for want of room on
 // the disk, which queries then say. The caller must call Close.
 func Open(ctx context.Context, config Config) (*Cloud, error) {
-	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real()), storingTables: make(chan struct{}, 1)}
+	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real())}
+	c.attaching.turn, c.attaching.waiting = make(chan struct{}, 1), map[uint64]bool{}
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
-	ctx, cancel := c.whileAlive(ctx)
+	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.openStore, c.startWork, c.listen} {
+	for _, step := range []func(context.Context) error{c.openStore, c.openCatalog, c.loadToken, c.joinCluster, c.listen} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()
@@ -105,9 +110,9 @@ func Open(ctx context.Context, config Config) (*Cloud, error) {
 	return c, nil
 }
 
-func (c *Cloud) whileAlive(ctx context.Context) (context.Context, func()) {
+func whileAlive(ctx, life context.Context) (context.Context, func()) {
 	ctx, cancel := context.WithCancel(ctx)
-	stop := context.AfterFunc(c.life, cancel)
+	stop := context.AfterFunc(life, cancel)
 	return ctx, func() {
 		stop()
 		cancel()
@@ -130,8 +135,8 @@ func (c *Cloud) openStore(ctx context.Context) error {
 		return err
 	}
 	c.closeLater(lock)
-	if err := c.loadToken(); err != nil || c.config.Store != nil {
-		return err
+	if c.config.Store != nil {
+		return nil
 	}
 	var store *streamlog.JetStream
 	if c.config.NATS != (NATS{}) {
@@ -145,48 +150,21 @@ func (c *Cloud) openStore(ctx context.Context) error {
 	return err
 }
 
-func (c *Cloud) startWork(ctx context.Context) error {
+func (c *Cloud) openCatalog(ctx context.Context) error {
 	streams := map[string]streamlog.Stream{}
-	for _, name := range []string{"catalog", "intake", "state", "prefixes", "output"} {
+	for _, name := range []string{"catalog", "prefixes", "output"} {
 		var err error
 		if streams[name], err = c.config.Store.Stream(ctx, name); err != nil {
 			return err
 		}
 	}
-	c.intake, c.catalog = streams["intake"], catalog.New(streams["catalog"], &c.framer)
+	c.catalog, c.output = catalog.New(streams["catalog"], &c.framer), outflow.NewStream(streams["output"], &c.framer)
 	c.prefixes = prefix.NewStore(streams["prefixes"], &c.framer, c.log)
-	memory := worker.Memory{Bytes: cmp.Or(c.config.StateMemoryBytes, 1<<30), Path: filepath.Join(c.config.Dir, "spill.db")}
-	_ = c.host.Disk.Remove(memory.Path) // a crash leaves one, which only takes room
-	c.output = outflow.NewStream(streams["output"], &c.framer)
-	c.worker = worker.New(c.intake, streams["state"], c.output, c.catalog, c.config.Connectors, memory, &c.framer, c.log)
-	c.closers = append(c.closers, c.worker.Close)
+	c.intake = &intake.Log{Store: c.config.Store, Catalog: c.catalog, Framer: &c.framer, Now: c.now, AwaitBundled: func(ctx context.Context, partition int, sequence uint64) error {
+		return c.await(ctx, cluster.Task{Kind: cluster.Intake, Partition: partition}, sequence)
+	}}
 	c.keepRunning("following the catalog", c.catalog.Follow)
-	if err := c.catalog.CatchUp(ctx); err != nil {
-		return err
-	}
-	if err := c.catalog.Change(ctx, c.now(), c.ensureAuthority); err != nil {
-		return err
-	}
-	// This tick comes before the worker runs, to tell it how far it must catch up.
-	tick, err := c.tick(ctx)
-	if err != nil {
-		return err
-	}
-	c.keepRunning("updating the views", c.worker.Run)
-	c.keepRunning("keeping time", func(ctx context.Context) (err error) {
-		for err == nil && wake.After(ctx, tickInterval) {
-			_, err = c.tick(ctx)
-		}
-		return err
-	})
-	if err := c.worker.Await(ctx, tick); err != nil {
-		return err
-	}
-	// Only after the catching up, so that a table which hasn't changed is not stored again.
-	c.keepRunning("reading lookup tables", c.serveLookups)
-	c.keepRunning("writing to sinks", c.serveSinks)
-	c.keepRunning("reading sources", c.serveSources)
-	return nil
+	return c.catalog.Change(ctx, c.now(), c.ensureAuthority)
 }
 
 func (c *Cloud) ensureAuthority(s *catalog.State) (*catalog.Event, error) {
@@ -199,28 +177,31 @@ func (c *Cloud) ensureAuthority(s *catalog.State) (*catalog.Event, error) {
 	return &catalog.Event{Authority: &c.authority}, err
 }
 
-// keepRunning starts work again after a failure of the store, unless the stored data is at fault.
+// keepRunning runs work in the background for as long as the node lives.
 func (c *Cloud) keepRunning(what string, work func(context.Context) error) {
-	c.background.Go(func() {
-		for {
-			err := work(c.life)
-			if c.life.Err() != nil {
-				return
-			}
-			if errors.Is(err, statecodec.ErrCorrupt) {
-				err = fmt.Errorf("%w; restore the cloud's data from a backup", err)
-			}
-			if errors.Is(err, statecodec.ErrCorrupt) || errors.Is(err, statecodec.ErrNewer) || errors.Is(err, custom.ErrMissing) {
-				c.end(fmt.Errorf("%s: %w", what, err))
-				return
-			}
-			c.log.Error(what+" failed; trying again", "error", err)
-			wake.After(c.life, retryInterval)
-		}
-	})
+	c.background.Go(func() { c.persist(c.life, what, work) })
 }
 
-// Close commits the views' state and lets go of everything. Serve must have returned.
+// persist starts work again after a failure of the store, until ctx ends. If the stored data is at fault, it stops the node.
+func (c *Cloud) persist(ctx context.Context, what string, work func(context.Context) error) {
+	for {
+		err := work(ctx)
+		if ctx.Err() != nil {
+			return
+		}
+		if errors.Is(err, statecodec.ErrCorrupt) {
+			err = fmt.Errorf("%w; restore the cloud's data from a backup", err)
+		}
+		if errors.Is(err, statecodec.ErrCorrupt) || errors.Is(err, statecodec.ErrNewer) || errors.Is(err, custom.ErrMissing) {
+			c.end(fmt.Errorf("%s: %w", what, err))
+			return
+		}
+		c.log.Error(what+" failed; trying again", "error", err)
+		wake.After(ctx, retryInterval)
+	}
+}
+
+// Close commits the views' state, hands this node's tasks to any others, and lets go of everything. Serve must have returned.
 func (c *Cloud) Close() {
 	c.end(errors.New("the cloud was closed"))
 	c.background.Wait()
@@ -231,21 +212,13 @@ func (c *Cloud) Close() {
 
 func (c *Cloud) now() int64 { return c.host.Wall().UnixMicro() }
 
-// append stamps an input with the time and the catalog's position, and stores it durably.
-func (c *Cloud) append(ctx context.Context, subject string, in worker.Input, after uint64) (uint64, error) {
-	in.At, in.Catalog = c.now(), c.catalog.Sequence()
-	sequence, err := c.intake.Append(ctx, subject, in.Encode(&c.framer), after)
-	if err == nil {
-		c.worker.Stored(sequence)
-	}
-	if ctx.Err() == nil && !errors.Is(err, streamlog.ErrConflict) {
-		c.storeErr.Store(&err)
-	}
-	return sequence, err
-}
+func (c *Cloud) tick(ctx context.Context) (uint64, error) { return c.intake.Add(ctx, intake.Input{}) }
 
-func (c *Cloud) tick(ctx context.Context) (uint64, error) {
-	return c.append(ctx, worker.TickSubject, worker.Input{}, streamlog.Anywhere)
+func (c *Cloud) keepTime(ctx context.Context) (err error) {
+	for err == nil && wake.After(ctx, tickInterval) {
+		_, err = c.tick(ctx)
+	}
+	return err
 }
 
 // change alters the catalog, and returns once no query can see the views without that.
@@ -257,10 +230,5 @@ func (c *Cloud) change(ctx context.Context, decide func(*catalog.State) (*catalo
 	if err != nil {
 		return err
 	}
-	return c.worker.Await(ctx, tick)
-}
-
-// awaitViews returns once the views are not stopped.
-func (c *Cloud) awaitViews(ctx context.Context) error {
-	return c.worker.Until(ctx, func(*worker.State) bool { return true })
+	return c.awaitViews(ctx, tick)
 }

@@ -37,7 +37,7 @@ func (c *Cloud) Invite(ctx context.Context, invitation Invitation) (string, erro
 	}
 	token := c.authority.NewToken()
 	invited := catalog.Invitation{
-		ID: c.newID(), Name: invitation.Name, Labels: invitation.Labels, SecretHash: trust.SecretHash(token.Secret),
+		Name: invitation.Name, Labels: invitation.Labels, SecretHash: trust.SecretHash(token.Secret),
 		Expires: c.now() + cmp.Or(invitation.Life, defaultInvitationLife).Microseconds(),
 	}
 	err := c.catalog.Change(ctx, c.now(), func(fleet *catalog.State) (*catalog.Event, error) {
@@ -45,6 +45,7 @@ func (c *Cloud) Invite(ctx context.Context, invitation Invitation) (string, erro
 			return nil, refuse(http.StatusConflict, "%s has already joined, and needs no token to start again. For another gateway, choose another name; "+
 				"for one that replaces it, run `blinklist gateway remove %[1]s` first, which gives up its backlog", invited.Name)
 		}
+		invited.ID = catalog.InSlot(c.newID(), fleet.SlotFor(invited.Name))
 		return &catalog.Event{Invited: &invited}, nil
 	})
 	if err != nil {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/history"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -27,20 +28,25 @@ type HistoryRequest struct{ Gateway, Table, From, To string }
 // RequestHistory queues a request, and returns its number. An equal one that is still open is not
 // made again.
 func (c *Cloud) RequestHistory(ctx context.Context, asked HistoryRequest) (number uint64, err error) {
+	a, err := c.ask(ctx, question{Task: cluster.First, RequestHistory: &asked})
+	return a.History.Number, err
+}
+
+func (t *viewTask) requestHistory(ctx context.Context, asked HistoryRequest) (number uint64, err error) {
 	if asked.From == "" {
 		return 0, refuse(http.StatusBadRequest, "give --from, as a time such as 2026-03-01T10:00:00Z or -2h")
 	}
-	within, err := history.ParseRange(asked.From, cmp.Or(asked.To, "now"), c.now())
+	within, err := history.ParseRange(asked.From, cmp.Or(asked.To, "now"), t.now())
 	if err != nil {
 		return 0, requestError{http.StatusBadRequest, err}
 	}
-	request, err := c.resolve(asked.Gateway, asked.Table)
+	request, err := t.resolve(asked.Gateway, asked.Table)
 	if err != nil {
 		return 0, err
 	}
-	request.Fetch.ID, request.Fetch.From, request.Fetch.To = offload.QueryID(c.newID()), within.From, within.To
+	request.Fetch.ID, request.Fetch.From, request.Fetch.To = offload.QueryID(t.newID()), within.From, within.To
 	errFull := refuse(http.StatusConflict, "there can be at most %d requests for history; see `blinklist history list`, and remove some", worker.MaxRequests)
-	stopped := c.worker.ReadRunning(func(state *worker.State) {
+	stopped := t.worker.ReadRunning(func(state *worker.State) {
 		for _, r := range state.Requests {
 			same := r.Fetch
 			if same.ID = request.Fetch.ID; same == request.Fetch && r.Gateway == request.Gateway && r.EndedAt == 0 {
@@ -54,11 +60,11 @@ func (c *Cloud) RequestHistory(ctx context.Context, asked HistoryRequest) (numbe
 	if err = cmp.Or(stopped, err); number != 0 || err != nil {
 		return number, err
 	}
-	err = c.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
+	err = t.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
 		request.Number = fleet.Requests + 1
 		return &catalog.Event{Requested: &request}, nil
 	})
-	stopped = c.worker.ReadRunning(func(state *worker.State) {
+	stopped = t.worker.ReadRunning(func(state *worker.State) {
 		if err == nil && state.Request(request.Number) == nil { // another took the last place
 			err = errFull
 		}
@@ -112,13 +118,18 @@ func errNoRequest(number uint64) error {
 
 // RemoveHistory calls off a request, and deletes its answer.
 func (c *Cloud) RemoveHistory(ctx context.Context, number uint64) error {
+	_, err := c.ask(ctx, question{Task: cluster.First, RemoveHistory: &number})
+	return err
+}
+
+func (t *viewTask) removeHistory(ctx context.Context, number uint64) error {
 	known := false
-	if err := c.worker.ReadRunning(func(state *worker.State) { known = state.Request(number) != nil }); err != nil {
+	if err := t.worker.ReadRunning(func(state *worker.State) { known = state.Request(number) != nil }); err != nil {
 		return err
 	} else if !known {
 		return errNoRequest(number)
 	}
-	return c.change(ctx, func(*catalog.State) (*catalog.Event, error) { return &catalog.Event{RemovedRequest: number}, nil })
+	return t.change(ctx, func(*catalog.State) (*catalog.Event, error) { return &catalog.Event{RemovedRequest: number}, nil })
 }
 
 func (c *Cloud) serveRequestHistory(w http.ResponseWriter, r *http.Request) error {
@@ -156,23 +167,40 @@ func (c *Cloud) serveAwaitHistory(w http.ResponseWriter, r *http.Request) error 
 	if err != nil {
 		return refuse(http.StatusBadRequest, "give the wait as a duration such as 30s")
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), min(wait, maxHistoryWait))
+	a, err := c.ask(r.Context(), question{Task: cluster.First, AwaitHistory: &historyWait{number, min(wait, maxHistoryWait)}})
+	if err != nil {
+		return err
+	}
+	link := "offline"
+	if c.sightings(r.Context(), a.History.Gateway)[a.History.Gateway].Node != "" {
+		link = "connected"
+	}
+	return reply(w, map[string]string{"state": a.History.State, "table": a.History.Table, "gateway_state": link}, nil)
+}
+
+type historyWait struct {
+	Number  uint64
+	Longest time.Duration
+}
+
+// historyState is how far a request has come.
+type historyState struct {
+	Number, Gateway uint64
+	State, Table    string
+}
+
+func (t *viewTask) awaitHistory(ctx context.Context, wait historyWait) (found historyState, err error) {
+	ctx, cancel := context.WithTimeout(ctx, wait.Longest)
 	defer cancel()
-	var answer map[string]string
-	_ = c.worker.Until(ctx, func(state *worker.State) bool { // the answer says how far it has come
-		request := state.Request(number)
-		if answer = nil; request != nil {
-			answer = map[string]string{"state": request.State(), "table": request.Name(), "gateway_state": "offline"}
-			if len(c.presence.get(request.Gateway).links) > 0 {
-				answer["gateway_state"] = "connected"
-			}
+	_ = t.worker.Until(ctx, func(state *worker.State) bool { // the answer says how far it has come
+		request := state.Request(wait.Number)
+		if found = (historyState{}); request != nil {
+			found = historyState{request.Number, request.Gateway, request.State(), request.Name()}
 		}
 		return request == nil || request.EndedAt != 0
 	})
-	if err := c.worker.Stopped(); err != nil {
-		return err
-	} else if answer == nil {
-		return errNoRequest(number)
+	if err = t.worker.Stopped(); err == nil && found.Number == 0 {
+		err = errNoRequest(wait.Number)
 	}
-	return reply(w, answer, nil)
+	return found, err
 }

@@ -43,7 +43,7 @@ func requestRows(state *worker.State) *column.Batch {
 
 func backfillRows(state *worker.State) *column.Batch {
 	b := column.NewBatch(backfillColumns)
-	for _, v := range slices.SortedFunc(maps.Values(state.Views), func(a, b *view.View) int { return cmp.Compare(a.Query.Name, b.Query.Name) }) {
+	for _, v := range slices.SortedFunc(maps.Values(state.Reported()), func(a, b *view.View) int { return cmp.Compare(a.Query.Name, b.Query.Name) }) {
 		for _, backfill := range v.Backfills() {
 			stage := "queued"
 			switch {

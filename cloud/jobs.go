@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,6 +12,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -32,60 +34,75 @@ type Applied struct {
 
 // ApplyJob installs or updates the job that is named after file.
 func (c *Cloud) ApplyJob(ctx context.Context, file, text string) (Applied, error) {
-	return c.applyJob(ctx, file, text, false)
+	return c.askToApply(ctx, application{File: file, Text: text})
 }
 
 // StartJob is ApplyJob for a job that is given at every start. It does nothing if the text is that
 // of the last start, so that a restart never undoes an update or a removal in between.
 // A job that can't be applied while the views are stopped is applied when they go on.
 func (c *Cloud) StartJob(ctx context.Context, file, text string) (Applied, error) {
-	applied, err := c.applyJob(ctx, file, text, true)
-	if errors.Is(err, worker.ErrStopped) {
-		c.log.Warn("the job takes effect only when the views go on, as it has a lookup table to store", "job", applied.Job, "error", err)
-		c.startLater(applied.Job, file, text)
+	return c.askToApply(ctx, application{File: file, Text: text, Starting: true})
+}
+
+// application asks the first task to apply a job, as that has the lookup tables.
+type application struct {
+	File, Text string
+	Starting   bool
+}
+
+func (c *Cloud) askToApply(ctx context.Context, job application) (Applied, error) {
+	a, err := c.ask(ctx, question{Task: cluster.First, Apply: &job})
+	return a.Applied, err
+}
+
+func (t *viewTask) apply(ctx context.Context, job application) (Applied, error) {
+	applied, err := t.applyJob(ctx, job.File, job.Text, job.Starting)
+	if job.Starting && errors.Is(err, worker.ErrStopped) {
+		t.log.Warn("the job takes effect only when the views go on, as it has a lookup table to store", "job", applied.Job, "error", err)
+		t.startLater(applied.Job, job.File, job.Text)
 		err = nil
 	}
 	return applied, err
 }
 
 // startLater gives way to an update or a removal in the meantime. If it fails, the next start tries again.
-func (c *Cloud) startLater(name, file, text string) {
+func (t *viewTask) startLater(name, file, text string) {
 	present := func() (text string) {
-		c.catalog.Read(func(s *catalog.State) { text = s.Jobs[name].Text })
+		t.catalog.Read(func(s *catalog.State) { text = s.Jobs[name].Text })
 		return text
 	}
 	replaced := present()
-	c.background.Go(func() {
+	t.background.Go(func() {
 		err := worker.ErrStopped
 		for errors.Is(err, worker.ErrStopped) {
-			if c.awaitViews(c.life) != nil || present() != replaced {
+			if t.awaitRunning(t.life) != nil || present() != replaced {
 				return
 			}
-			_, err = c.applyJob(c.life, file, text, true)
+			_, err = t.applyJob(t.life, file, text, true)
 		}
-		if err != nil && c.life.Err() == nil {
-			c.log.Error("the job could not be applied; `blinklist job apply` tries again", "job", name, "file", file, "error", err)
+		if err != nil && t.life.Err() == nil {
+			t.log.Error("the job could not be applied; `blinklist job apply` tries again", "job", name, "file", file, "error", err)
 		}
 	})
 }
 
-func (c *Cloud) applyJob(ctx context.Context, file, text string, starting bool) (Applied, error) {
-	job, err := wiring.Compile(c.config.Connectors, file, text)
+func (t *viewTask) applyJob(ctx context.Context, file, text string, starting bool) (Applied, error) {
+	job, err := wiring.Compile(t.config.Connectors, file, text)
 	if err == nil {
-		err = job.FindCloudSources(c.config.Connectors)
+		err = job.FindCloudSources(t.config.Connectors)
 	}
 	if err == nil {
 		err = job.CheckFleet()
 	}
 	if err == nil {
-		err = c.trySources(job)
+		err = t.trySources(job)
 	}
 	if err == nil {
-		err = c.trySinks(job)
+		err = t.trySinks(job)
 	}
 	var lookups []fetch.Table
 	if err == nil {
-		lookups, err = fetch.Find(c.config.Connectors, job.Lookups...)
+		lookups, err = fetch.Find(t.config.Connectors, job.Lookups...)
 	}
 	if err != nil {
 		return Applied{}, requestError{http.StatusBadRequest, err}
@@ -99,7 +116,7 @@ func (c *Cloud) applyJob(ctx context.Context, file, text string, starting bool) 
 			started = &catalog.StartedWith{Job: job.Name, Hash: xxhash.Sum64String(text)}
 			if s.StartedWith[job.Name] == started.Hash {
 				if applied.Changed {
-					c.log.Warn("the job was updated or removed since the last start, and stays so; `blinklist job apply` applies the file again", "job", job.Name, "file", file)
+					t.log.Warn("the job was updated or removed since the last start, and stays so; `blinklist job apply` applies the file again", "job", job.Name, "file", file)
 				}
 				applied.Changed = false
 				return nil, nil
@@ -107,24 +124,24 @@ func (c *Cloud) applyJob(ctx context.Context, file, text string, starting bool) 
 		}
 		next := offload.Job{ID: old.ID, Name: job.Name, Text: text, Tables: syncedIDs(lookups)}
 		if !exists {
-			next.ID = c.newID()
+			next.ID = t.newID()
 		}
 		var err error
-		if next.Queries, err = c.identifyQueries(job.Job, old.Job, &applied); err != nil || !applied.Changed && !starting {
+		if next.Queries, err = t.identifyQueries(job.Job, s, &applied); err != nil || !applied.Changed && !starting {
 			return nil, err
 		}
 		return &catalog.Event{Applied: &next, StartedWith: started}, checkBeside(job.Job, next, s)
 	}
-	if err = c.prepareLookups(ctx, job.Name, lookups, decide); err == nil {
-		err = c.change(ctx, decide)
+	if err = t.prepareLookups(ctx, job.Name, lookups, decide); err == nil {
+		err = t.change(ctx, decide)
 	}
 	return applied, err
 }
 
 // identifyQueries keeps the id, and so the state, of each query whose meaning is unchanged.
-func (c *Cloud) identifyQueries(job *plan.Job, old offload.Job, applied *Applied) (map[string]offload.QueryID, error) {
+func (c *Cloud) identifyQueries(job *plan.Job, fleet *catalog.State, applied *Applied) (map[string]offload.QueryID, error) {
 	// Both versions are planned by this release, so fingerprints need not be stable across releases.
-	before := map[string]*plan.Query{}
+	old, before, slots := fleet.Jobs[job.Name], map[string]*plan.Query{}, newSlots(job, fleet)
 	if old.Text != "" {
 		planned, err := plan.Compile(old.Name+".sql", old.Text)
 		if err != nil {
@@ -136,11 +153,14 @@ func (c *Cloud) identifyQueries(job *plan.Job, old offload.Job, applied *Applied
 	}
 	ids := map[string]offload.QueryID{}
 	for _, query := range job.Queries {
-		id, outcome := offload.QueryID(c.newID()), &applied.Replaced
+		id, outcome := offload.QueryID(0), &applied.Replaced
 		if was := before[query.Name]; was == nil {
 			outcome = &applied.Added
 		} else if was.Kind == query.Kind && was.Fingerprint == query.Fingerprint {
 			id, outcome = old.Queries[query.Name], &applied.Kept
+		}
+		if id == 0 {
+			id = offload.QueryID(catalog.InSlot(c.newID(), slots.of(cmp.Or(query.Owner, query))))
 		}
 		if ids[query.Name] = id; query.Owner == nil {
 			*outcome = append(*outcome, query.Name)

@@ -57,7 +57,7 @@ func (c *Cloud) Addr() net.Addr { return c.address }
 
 // Serve takes gateways until ctx ends, or the stored data turns out to be unusable.
 func (c *Cloud) Serve(ctx context.Context) error {
-	ctx, cancel := c.whileAlive(ctx)
+	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
 	group, serving := errgroup.WithContext(ctx)
 	for _, listener := range c.listeners {

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -30,19 +31,19 @@ func (c *Cloud) lookupMachine(skipped func(where, reason string)) fetch.Machine 
 
 // serveLookups keeps a goroutine for each lookup of each job. They do all the I/O, and the worker
 // hears of it only through its input, so a table that fails holds up no other view.
-func (c *Cloud) serveLookups(ctx context.Context) error {
+func (t *viewTask) serveLookups(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	stops := map[uint64]context.CancelFunc{} // by version
 	for revision := ""; ; {
 		var offer offload.Jobs
 		lookups := map[string][]*plan.Lookup{}
-		err := c.worker.Until(ctx, func(s *worker.State) bool {
+		err := t.worker.Until(ctx, func(s *worker.State) bool {
 			if offer = s.Offer(); offer.Revision == revision {
 				return false
 			}
 			for _, job := range offer.Jobs {
-				lookups[job.Name] = s.Lookups(job.Name)
+				lookups[job.Name] = s.Plans.Lookups(job.Name)
 			}
 			return true
 		})
@@ -54,7 +55,7 @@ func (c *Cloud) serveLookups(ctx context.Context) error {
 		for _, job := range offer.Jobs {
 			version := job.Version()
 			if stops[version] = ended[version]; stops[version] == nil {
-				stops[version] = c.serveJob(ctx, &running, job.Name, lookups[job.Name])
+				stops[version] = t.serveJob(ctx, &running, job.Name, lookups[job.Name])
 			}
 			delete(ended, version)
 		}
@@ -64,17 +65,17 @@ func (c *Cloud) serveLookups(ctx context.Context) error {
 	}
 }
 
-func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job string, lookups []*plan.Lookup) context.CancelFunc {
+func (t *viewTask) serveJob(ctx context.Context, running *sync.WaitGroup, job string, lookups []*plan.Lookup) context.CancelFunc {
 	ctx, stop := context.WithCancel(ctx)
 	for _, l := range lookups {
-		status := lookupStatus{c.lookups.add(l.ID, lookupFacts{job: job, lookup: l}, c.log.With("table", job+"."+l.Table.Name), lookupNews)}
+		status := lookupStatus{t.lookups.add(l.ID, lookupFacts{job: job, lookup: l}, t.log.With("table", job+"."+l.Table.Name), lookupNews)}
 		running.Go(func() {
 			defer status.remove()
-			tables, err := fetch.Find(c.config.Connectors, l)
+			tables, err := fetch.Find(t.config.Connectors, l)
 			if err == nil && l.Whole != nil {
-				c.reload(ctx, tables[0], status)
+				t.reload(ctx, tables[0], status)
 			} else if err == nil {
-				err = c.answerKeys(ctx, tables[0], status)
+				err = t.answerKeys(ctx, tables[0], status)
 			}
 			if ctx.Err() == nil {
 				status.report(err)
@@ -86,25 +87,25 @@ func (c *Cloud) serveJob(ctx context.Context, running *sync.WaitGroup, job strin
 }
 
 // reload reads a table again and again, and stores it whenever it has changed. After a failure the last version stays.
-func (c *Cloud) reload(ctx context.Context, t fetch.Table, status lookupStatus) {
-	for pause := time.Duration(0); wake.After(ctx, pause) && c.awaitViews(ctx) == nil; {
+func (t *viewTask) reload(ctx context.Context, table fetch.Table, status lookupStatus) {
+	for pause := time.Duration(0); wake.After(ctx, pause) && t.awaitRunning(ctx) == nil; {
 		status.update(func(f *lookupFacts) { f.skipped, f.lastSkipped = 0, "" })
-		whole, err := c.readWhole(ctx, t, c.lookupMachine(status.skip))
-		if err == nil && whole.version() != c.storedTable(t.ID).Version {
-			err = c.storeTables(ctx, []wholeTable{whole}, []uint64{t.ID})
+		whole, err := t.readWhole(ctx, table, t.lookupMachine(status.skip))
+		if err == nil && whole.version() != t.storedTable(table.ID).Version {
+			err = t.storeTables(ctx, []wholeTable{whole}, []uint64{table.ID})
 		}
-		if pause = t.ReloadInterval; err != nil {
+		if pause = table.ReloadInterval; err != nil {
 			pause = min(pause, reloadRetry)
 		}
 		if ctx.Err() == nil {
-			status.read(err, c.now())
+			status.read(err, t.now())
 		}
 	}
 }
 
 // answerKeys fetches the keys that rows wait for, until ctx ends. It fails only if the table's options are wrong here.
-func (c *Cloud) answerKeys(ctx context.Context, t fetch.Table, status lookupStatus) error {
-	client, err := t.NewClient(c.lookupMachine(status.skip))
+func (t *viewTask) answerKeys(ctx context.Context, table fetch.Table, status lookupStatus) error {
+	client, err := table.NewClient(t.lookupMachine(status.skip))
 	if err != nil {
 		return err
 	}
@@ -112,13 +113,13 @@ func (c *Cloud) answerKeys(ctx context.Context, t fetch.Table, status lookupStat
 	status.update(func(f *lookupFacts) { f.client = client })
 	for failed := map[string]int{}; ; {
 		var keys []string
-		if err := c.worker.Until(ctx, func(s *worker.State) bool { keys = s.Waiting(t.ID, keysAtOnce); return keys != nil }); err != nil {
+		if err := t.worker.Until(ctx, func(s *worker.State) bool { keys = s.Waiting(table.ID, keysAtOnce); return keys != nil }); err != nil {
 			return err
 		}
 		// A partition stops at its first failure, so keys that always fail must not come before the others.
 		slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(failed[a], failed[b]) })
 		answers, fetchErr := client.Get(ctx, keys)
-		err := cmp.Or(c.storeAnswers(ctx, t.ID, keys, answers), fetchErr)
+		err := cmp.Or(t.storeAnswers(ctx, table.ID, keys, answers), fetchErr)
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -129,30 +130,30 @@ func (c *Cloud) answerKeys(ctx context.Context, t fetch.Table, status lookupStat
 				failed[key] = before[key] + 1
 			}
 		}
-		if status.read(err, c.now()); err != nil {
+		if status.read(err, t.now()); err != nil {
 			wake.After(ctx, lookupPause)
 		}
 	}
 }
 
-func (c *Cloud) storeAnswers(ctx context.Context, id uint64, keys, answers []string) error {
+func (t *viewTask) storeAnswers(ctx context.Context, id uint64, keys, answers []string) error {
 	const lengthsBytes = 8
-	looked, size := worker.Looked{ID: id}, 0
+	looked, size := intake.Looked{ID: id}, 0
 	for i, key := range keys {
 		if answers[i] == "" {
 			continue
 		}
 		more := len(key) + len(answers[i]) + lengthsBytes
-		if size += more; size > worker.MaxLookupBytes {
-			if err := c.tellWorker(ctx, looked); err != nil {
+		if size += more; size > intake.MaxLookupBytes {
+			if err := t.tellWorker(ctx, looked); err != nil {
 				return err
 			}
-			looked, size = worker.Looked{ID: id}, more
+			looked, size = intake.Looked{ID: id}, more
 		}
 		looked.Keys, looked.Answers = append(looked.Keys, key), append(looked.Answers, answers[i])
 	}
 	if looked.Keys == nil {
 		return nil
 	}
-	return c.tellWorker(ctx, looked)
+	return t.tellWorker(ctx, looked)
 }

@@ -7,7 +7,6 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
-	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 )
@@ -45,8 +44,8 @@ func (s lookupStatus) read(err error, now int64) {
 	s.report(err)
 }
 
-func (c *Cloud) lookupRows(state *worker.State) *column.Batch {
-	b, all := column.NewBatch(lookupColumns), c.lookups.copies()
+func (t *viewTask) lookupRows(state *worker.State) *column.Batch {
+	b, all := column.NewBatch(lookupColumns), t.lookups.copies()
 	slices.SortStableFunc(all, func(a, b status[lookupFacts]) int {
 		return cmp.Or(cmp.Compare(a.facts.job, b.facts.job), cmp.Compare(a.facts.lookup.Table.Name, b.facts.lookup.Table.Name))
 	})
@@ -67,8 +66,4 @@ func (c *Cloud) lookupRows(state *worker.State) *column.Batch {
 		b.Len++
 	}
 	return b
-}
-
-func (c *Cloud) collectLookups(m monitor.Metrics) {
-	m.Gauge("blinklist_cloud_lookups_with_problems", "Lookups for which `_lookups` shows a problem.", c.lookups.countProblems())
 }

@@ -10,10 +10,10 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
-	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -40,11 +40,11 @@ func syncedIDs(tables []fetch.Table) (ids []uint64) {
 
 // prepareLookups tries a job's lookup tables and stores those that are cached whole, so that a job
 // is never applied before them. It does nothing unless decide would change the job.
-func (c *Cloud) prepareLookups(ctx context.Context, job string, tables []fetch.Table, decide func(*catalog.State) (*catalog.Event, error)) (err error) {
+func (t *viewTask) prepareLookups(ctx context.Context, job string, tables []fetch.Table, decide func(*catalog.State) (*catalog.Event, error)) (err error) {
 	var replaced offload.Job
 	var event *catalog.Event
 	if len(tables) > 0 {
-		c.catalog.Read(func(s *catalog.State) {
+		t.catalog.Read(func(s *catalog.State) {
 			replaced = s.Jobs[job].Job
 			event, err = decide(s)
 		})
@@ -53,20 +53,20 @@ func (c *Cloud) prepareLookups(ctx context.Context, job string, tables []fetch.T
 		return err
 	}
 	var read []wholeTable
-	for _, t := range tables {
-		machine := c.lookupMachine(func(string, string) {}) // the next reading, which follows at once, counts what it skips
-		if t.Whole == nil {
-			_, err = t.NewClient(machine) // it has no connection to close
+	for _, table := range tables {
+		machine := t.lookupMachine(func(string, string) {}) // the next reading, which follows at once, counts what it skips
+		if table.Whole == nil {
+			_, err = table.NewClient(machine) // it has no connection to close
 		} else {
 			var whole wholeTable
-			whole, err = c.readWhole(ctx, t, machine)
+			whole, err = t.readWhole(ctx, table, machine)
 			read = append(read, whole)
 		}
 		if err != nil {
 			return requestError{http.StatusBadRequest, err}
 		}
 	}
-	return c.storeTables(ctx, read, replaced.Tables)
+	return t.storeTables(ctx, read, replaced.Tables)
 }
 
 func (c *Cloud) readWhole(ctx context.Context, t fetch.Table, machine fetch.Machine) (wholeTable, error) {
@@ -87,40 +87,40 @@ func tooLargeToSync(t fetch.Table) error {
 }
 
 // storeTables returns once the worker has some tables, which take the place of others.
-func (c *Cloud) storeTables(ctx context.Context, tables []wholeTable, replaced []uint64) error {
+func (t *viewTask) storeTables(ctx context.Context, tables []wholeTable, replaced []uint64) error {
 	select {
-	case c.storingTables <- struct{}{}:
-		defer func() { <-c.storingTables }()
+	case t.storingTables <- struct{}{}:
+		defer func() { <-t.storingTables }()
 	case <-ctx.Done():
 		return context.Cause(ctx)
 	}
-	if err := c.worker.Stopped(); err != nil && len(tables) > 0 { // the other tables' sizes are unknown
+	if err := t.worker.Stopped(); err != nil && len(tables) > 0 { // the other tables' sizes are unknown
 		return err
 	}
-	if err := c.checkSyncedSize(tables, replaced); err != nil {
+	if err := t.checkSyncedSize(tables, replaced); err != nil {
 		return requestError{http.StatusRequestEntityTooLarge, err}
 	}
-	for _, t := range tables {
-		looked := worker.Looked{ID: t.ID, Piece: offload.TablePiece{Version: t.version()}, Size: len(t.data), Rows: t.rows, MemoryBytes: t.memoryBytes}
-		for looked.Piece.Data = range slices.Chunk(t.data, worker.MaxLookupBytes) {
-			if err := c.tellWorker(ctx, looked); err != nil {
+	for _, table := range tables {
+		looked := intake.Looked{ID: table.ID, Piece: offload.TablePiece{Version: table.version()}, Size: len(table.data), Rows: table.rows, MemoryBytes: table.memoryBytes}
+		for looked.Piece.Data = range slices.Chunk(table.data, intake.MaxLookupBytes) {
+			if err := t.tellWorker(ctx, looked); err != nil {
 				return err
 			}
 			looked.Piece.Offset += len(looked.Piece.Data)
 		}
 		var stored uint64
-		if err := c.worker.ReadRunning(func(state *worker.State) { stored = state.Table(t.ID).Version }); err != nil {
+		if err := t.worker.ReadRunning(func(state *worker.State) { stored = state.Table(table.ID).Version }); err != nil {
 			return err
-		} else if stored != t.version() {
-			return errors.New("another cloud node stored the table " + t.Table.Table.Name + " at the same time; try again")
+		} else if stored != table.version() {
+			return errors.New("another cloud node stored the table " + table.Table.Table.Name + " at the same time; try again")
 		}
 	}
 	return nil
 }
 
-func (c *Cloud) checkSyncedSize(tables []wholeTable, replaced []uint64) error {
+func (t *viewTask) checkSyncedSize(tables []wholeTable, replaced []uint64) error {
 	var ids []uint64
-	c.catalog.Read(func(s *catalog.State) {
+	t.catalog.Read(func(s *catalog.State) {
 		for _, job := range s.Offer.Jobs {
 			ids = append(ids, job.Tables...)
 		}
@@ -128,28 +128,28 @@ func (c *Cloud) checkSyncedSize(tables []wholeTable, replaced []uint64) error {
 	ids = slices.DeleteFunc(ids, func(id uint64) bool { return slices.Contains(replaced, id) })
 	count, encoded, inMemory := len(ids), 0, 0
 	for _, id := range ids {
-		t := c.storedTable(id)
-		encoded, inMemory = encoded+t.Size, inMemory+t.MemoryBytes
+		table := t.storedTable(id)
+		encoded, inMemory = encoded+table.Size, inMemory+table.MemoryBytes
 	}
-	for _, t := range tables {
-		count, encoded, inMemory = count+1, encoded+len(t.data), inMemory+t.memoryBytes
+	for _, table := range tables {
+		count, encoded, inMemory = count+1, encoded+len(table.data), inMemory+table.memoryBytes
 		if count > maxSyncedTables || encoded > lookup.MaxEncodedBytes || inMemory > lookup.MaxSyncedBytes {
-			return tooLargeToSync(t.Table)
+			return tooLargeToSync(table.Table)
 		}
 	}
 	return nil
 }
 
-func (c *Cloud) storedTable(id uint64) (t worker.Table) {
-	c.worker.Read(func(state *worker.State) { t = state.Table(id) })
-	return t
+func (t *viewTask) storedTable(id uint64) (table worker.Table) {
+	t.worker.Read(func(state *worker.State) { table = state.Table(id) })
+	return table
 }
 
 // tellWorker returns once the input is durable, and has taken effect unless the views are stopped.
-func (c *Cloud) tellWorker(ctx context.Context, looked worker.Looked) error {
-	sequence, err := c.append(ctx, worker.TickSubject, worker.Input{Looked: &looked}, streamlog.Anywhere)
-	if err != nil {
-		return err
+func (t *viewTask) tellWorker(ctx context.Context, looked intake.Looked) error {
+	sequence, err := t.intake.Add(ctx, intake.Input{Looked: &looked})
+	if err == nil {
+		_, err = t.worker.Await(ctx, sequence)
 	}
-	return c.worker.Await(ctx, sequence)
+	return err
 }

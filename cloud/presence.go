@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"context"
 	"slices"
 	"sync"
 	"time"
@@ -19,8 +20,9 @@ const (
 
 // presence is what this node has seen of the gateways' connections since it started.
 type presence struct {
-	mutex    sync.Mutex
-	gateways map[uint64]contact
+	mutex     sync.Mutex
+	gateways  map[uint64]contact
+	connected int
 }
 
 type contact struct {
@@ -50,7 +52,9 @@ func (p *presence) update(id uint64, change func(*contact)) {
 		p.gateways = map[uint64]contact{}
 	}
 	c := p.gateways[id]
+	p.connected -= min(len(c.links), 1)
 	change(&c)
+	p.connected += min(len(c.links), 1)
 	p.gateways[id] = c
 }
 
@@ -95,8 +99,61 @@ func (p *presence) hear(id uint64, now int64, report *offload.Report) {
 	})
 }
 
-func (p *presence) get(id uint64) contact {
+func (p *presence) countConnected() int {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
-	return p.gateways[id]
+	return p.connected
+}
+
+// hangUp ends every connection.
+func (p *presence) hangUp() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	for _, c := range p.gateways {
+		for _, link := range c.links {
+			go link.Close(nil) // it may wait for a dead gateway; its session waits for it
+		}
+	}
+}
+
+// sighting is what one node has last seen of a gateway.
+type sighting struct {
+	// Node is its name, while the gateway is connected to it.
+	Node      string              `json:"node,omitempty"`
+	At        int64               `json:"at"`
+	Release   string              `json:"release,omitempty"`
+	Problems  []string            `json:"problems,omitempty"`
+	Offloaded []offload.Placement `json:"offloaded,omitempty"`
+}
+
+// ownSightings returns those of one gateway or, with zero, of all.
+func (c *Cloud) ownSightings(only uint64) map[uint64]sighting {
+	c.presence.mutex.Lock()
+	defer c.presence.mutex.Unlock()
+	all, now := map[uint64]sighting{}, c.now()
+	for id, contact := range c.presence.gateways {
+		if only != 0 && id != only {
+			continue
+		}
+		seen := sighting{At: contact.at, Release: contact.release, Problems: contact.trouble(now), Offloaded: contact.offloaded}
+		if len(contact.links) > 0 {
+			seen.Node = c.config.Name
+		}
+		all[id] = seen
+	}
+	return all
+}
+
+// sightings is ownSightings, with the latest of each gateway that any node which answers has.
+func (c *Cloud) sightings(ctx context.Context, only uint64) map[uint64]sighting {
+	all := c.ownSightings(only)
+	for _, other := range c.cluster.Others() {
+		a, _ := c.call(ctx, other.Node, question{Sightings: &only})
+		for id, seen := range a.Sightings {
+			if seen.At > all[id].At {
+				all[id] = seen
+			}
+		}
+	}
+	return all
 }

@@ -3,86 +3,85 @@ package cloud
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/cluster"
+	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/dataflow"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/output"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/offload"
 )
 
 // maxResultBytes bounds the memory of one query.
 const maxResultBytes = 256 << 20
 
+// everywhere is the partition of a relation that each has some rows of.
+const everywhere = -1
+
 // relation is something that a query can read.
 type relation struct {
 	plan.Relation
-	scan func(report operator.Report, yield func(*column.Batch) bool)
+	// view and id are set if it is one.
+	view      *plan.Query
+	id        offload.QueryID
+	partition int
+	// scan yields this partition's rows, under the worker's lock.
+	scan func(*reading, func(*column.Batch) bool)
+	// fetch, if set, first asks other nodes for what scan needs, with no lock.
+	fetch func(context.Context, *reading) error
+}
+
+// reading is one query's use of its relations.
+type reading struct {
+	// selected is nil where the query runs in another task.
+	selected *plan.Select
+	names    bool // see view.Scanning
+	failures operator.Failures
+	warnings []string
+	err      error
+
+	sightings map[uint64]sighting
+	sizes     map[string]int64
+}
+
+func (r *reading) scanning() view.Scanning {
+	return view.Scanning{Report: r.failures.Add, Names: r.names}
 }
 
 // result is a query's answer.
 type result struct {
-	columns []column.Field
-	rows    *column.Batch
-	// warning says what the rows lack, and why.
-	warning string
+	Columns []column.Field
+	Rows    *column.Batch
+	// Warning says what the rows lack, and why.
+	Warning string
 }
 
-// query runs a SELECT over the views as they stand between two segments.
-func (c *Cloud) query(ctx context.Context, sql string) (answer result, err error) {
-	var failures operator.Failures
-	var warnings []string
-	stopped := c.worker.ReadRunning(func(state *worker.State) {
-		var selected *plan.Select
-		var unreadable error
-		relations := c.systemTables(state)
-		for _, v := range state.Views {
-			if v.Query.Owner == nil {
-				relations = append(relations, relation{v.Relation(), v.Scan})
-			}
-		}
-		for _, v := range state.Derived {
-			if v.Query.Kind == plan.View {
-				relations = append(relations, relation{v.Relation(), v.Scan})
-			}
-		}
-		for _, request := range state.Requests {
-			relations = append(relations, relation{request.Relation(), func(_ operator.Report, yield func(*column.Batch) bool) {
-				warnings, unreadable = request.Warnings(), request.Scan(&c.framer, selected, yield)
-			}})
-		}
-		slices.SortFunc(relations, func(a, b relation) int { return strings.Compare(a.Name, b.Name) })
-		known := make([]plan.Relation, len(relations))
-		for i, r := range relations {
-			known[i] = r.Relation
-		}
-		if selected, err = plan.CompileSelect(sql, known, c.host.Wall()); err != nil {
-			return
-		}
-		scan := func(name string, yield func(*column.Batch) bool) {
-			for _, r := range relations {
-				if r.Name == name {
-					r.scan(failures.Add, func(b *column.Batch) bool { return ctx.Err() == nil && yield(b) })
-				}
-			}
-		}
-		answer.columns = selected.Columns
-		answer.rows, err = dataflow.Select(ctx, selected, scan, maxResultBytes, failures.Add)
-		err = cmp.Or(unreadable, err)
-	})
-	if stopped != nil {
-		return result{}, stopped
+type encodedResult struct {
+	Columns []column.Field `json:"columns"`
+	Rows    []byte         `json:"rows"`
+	Warning string         `json:"warning,omitempty"`
+}
+
+func (r *result) MarshalJSON() ([]byte, error) {
+	return json.Marshal(encodedResult{r.Columns, r.Rows.Encode(), r.Warning})
+}
+
+func (r *result) UnmarshalJSON(data []byte) error {
+	var encoded encodedResult
+	err := json.Unmarshal(data, &encoded)
+	if r.Columns, r.Warning = encoded.Columns, encoded.Warning; err == nil {
+		r.Rows, err = column.Decode(encoded.Rows, r.Columns)
 	}
-	if err != nil {
-		return result{}, requestError{http.StatusBadRequest, err}
-	}
-	answer.warning = strings.Join(append(warnings, failures.Warnings()...), "; ")
-	return answer, ctx.Err()
+	return err
 }
 
 // Query runs a SELECT over the views, and writes its rows as "table", "csv" or "jsonl".
@@ -91,5 +90,100 @@ func (c *Cloud) Query(ctx context.Context, sql, format string, out io.Writer) er
 	if err != nil {
 		return err
 	}
-	return output.Print(out, format, answer.columns, answer.rows)
+	return output.Print(out, format, answer.Columns, answer.Rows)
+}
+
+// query goes to the first task, which knows every relation. One about the cluster itself needs no task to be running.
+func (c *Cloud) query(ctx context.Context, sql string) (*result, error) {
+	if selected, read, err := c.compile(sql, c.nodeTables()); err == nil {
+		return run(ctx, selected, read, scanHere)
+	}
+	a, err := c.ask(ctx, question{Task: cluster.First, Query: &sql})
+	return a.Result, err
+}
+
+// query runs a SELECT where its relations are, as they stand between two inputs. If they are in several places, it gathers them.
+func (t *viewTask) query(ctx context.Context, sql string) (answer *result, err error) {
+	var selected *plan.Select
+	var read []relation
+	var from gathering
+	stopped := t.worker.ReadRunning(func(state *worker.State) {
+		from = gathering{t.Cloud, state.Input, state.Partitions}
+		if selected, read, err = t.compile(sql, t.relations(state)); err == nil && from.placeOf(read) == state.Partition {
+			answer, err = run(ctx, selected, read, scanHere)
+		}
+	})
+	if stopped != nil || err != nil || answer != nil {
+		return answer, cmp.Or(stopped, err)
+	}
+	if partition := from.placeOf(read); partition != everywhere {
+		a, err := t.ask(ctx, question{Task: viewsOf(partition), After: from.after, Query: &sql})
+		return a.Result, err
+	}
+	return run(ctx, selected, read, from.scan)
+}
+
+// compile also returns the relations that the query reads.
+func (c *Cloud) compile(sql string, relations []relation) (*plan.Select, []relation, error) {
+	slices.SortFunc(relations, func(a, b relation) int { return strings.Compare(a.Name, b.Name) })
+	known := make([]plan.Relation, len(relations))
+	for i, r := range relations {
+		known[i] = r.Relation
+	}
+	selected, err := plan.CompileSelect(sql, known, c.host.Wall())
+	if err != nil {
+		return nil, nil, requestError{http.StatusBadRequest, err}
+	}
+	names := selected.Relations()
+	return selected, slices.DeleteFunc(relations, func(r relation) bool { return !slices.Contains(names, r.Name) }), nil
+}
+
+type scanner func(context.Context, relation, *reading, func(*column.Batch) bool) error
+
+func scanHere(_ context.Context, from relation, r *reading, yield func(*column.Batch) bool) error {
+	from.scan(r, yield)
+	return nil
+}
+
+func run(ctx context.Context, selected *plan.Select, relations []relation, scan scanner) (*result, error) {
+	r := &reading{selected: selected}
+	var unreached error
+	rows, err := dataflow.Select(ctx, selected, func(name string, yield func(*column.Batch) bool) {
+		for _, from := range relations {
+			if from.Name == name && unreached == nil {
+				r.names = selected.MayRead(name, len(from.Columns)-1)
+				unreached = scan(ctx, from, r, func(b *column.Batch) bool { return ctx.Err() == nil && yield(b) })
+			}
+		}
+	}, maxResultBytes, r.failures.Add)
+	if err = cmp.Or(r.err, err); err != nil && unreached == nil {
+		return nil, requestError{http.StatusBadRequest, err}
+	}
+	return &result{selected.Columns, rows, strings.Join(append(r.warnings, r.failures.Warnings()...), "; ")}, cmp.Or(unreached, ctx.Err())
+}
+
+// relations returns all that there are, but for other partitions' answers from history.
+func (t *viewTask) relations(state *worker.State) []relation {
+	all := t.systemTables(state)
+	for id, query := range state.Plans.Queries {
+		if query.Kind != plan.View || query.Owner != nil {
+			continue
+		}
+		r := relation{Relation: view.Relation(query.Query), view: query.Query, id: id, partition: catalog.PartitionOf(uint64(id), state.Partitions)}
+		if view.Spreads(query.Query) {
+			r.partition = everywhere
+		}
+		if v := state.Views[id]; v != nil {
+			r.scan = func(r *reading, yield func(*column.Batch) bool) { v.Scan(r.scanning(), yield) }
+		} else if v := state.Derived[id]; v != nil {
+			r.scan = func(r *reading, yield func(*column.Batch) bool) { v.Scan(r.scanning(), yield) }
+		}
+		all = append(all, r)
+	}
+	for _, request := range state.Requests {
+		all = append(all, relation{Relation: request.Relation(), scan: func(r *reading, yield func(*column.Batch) bool) {
+			r.warnings, r.err = append(r.warnings, request.Warnings()...), cmp.Or(r.err, request.Scan(&t.framer, r.selected, yield))
+		}})
+	}
+	return all
 }

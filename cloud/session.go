@@ -9,9 +9,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
-	"github.com/blinklist/blinklist/cloud/internal/worker"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/internal/rejects"
-	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -24,9 +23,7 @@ type session struct {
 	gateway catalog.Gateway
 
 	confirmed [offload.Lanes]atomic.Uint64
-	// wants are those of the gateway's last report.
-	wants    atomic.Pointer[[]offload.StateWant]
-	progress wake.Signal
+	progress  wake.Signal
 	// storing counts the lanes that wait for the log. A gateway leaves a node at which that lasts,
 	// so a wait that is on purpose must not count.
 	storing atomic.Int32
@@ -48,28 +45,27 @@ func (s *session) run(ctx context.Context, hello offload.Hello) {
 	defer context.AfterFunc(running, func() { s.link.Close(context.Cause(running)) })()
 	group.Go(func() error {
 		var welcome [offload.Lanes]offload.Holding
-		var intakes [offload.Lanes]*intake
-		for lane := range offload.Lane(offload.Lanes) {
+		var lanes [offload.Lanes]*lane
+		for number := range offload.Lane(offload.Lanes) {
 			var err error
-			if intakes[lane], welcome[lane], err = s.openIntake(running, lane); err != nil {
+			if lanes[number], welcome[number], err = s.openLane(running, number); err != nil {
 				return err
 			}
 		}
 		if err := s.send(offload.Message{Welcome: &welcome}); err != nil {
 			return err
 		}
-		for _, in := range intakes {
-			group.Go(func() error { return in.run(running, ctx) })
+		for _, l := range lanes {
+			group.Go(func() error { return l.run(running, ctx) })
 		}
-		group.Go(s.receiveReports)
+		group.Go(func() error { return s.receiveReports(running) })
 		return s.sendNews(running, s.newBriefing(hello))
 	})
 	err := group.Wait()
 	s.link.Close(err)
 	refusal, _ := offload.Refused(err)
 	if leave(rejects.Text(string(refusal))) && !errors.Is(refusal, errRemoved) {
-		in := worker.Input{Gateway: s.gateway.ID, Refused: rejects.Text(string(refusal))}
-		_, _ = s.append(ctx, worker.TickSubject, in, streamlog.Anywhere) // `gateway list` shows it in any case
+		_, _ = s.intake.Add(ctx, intake.Input{Gateway: s.gateway.ID, Refused: rejects.Text(string(refusal))}) // `gateway list` shows it in any case
 	}
 	if errors.Is(refusal, errRemoved) {
 		s.forgetPrefixes(ctx, s.gateway.ID)
@@ -82,7 +78,9 @@ func (s *session) run(ctx context.Context, hello offload.Hello) {
 	}
 }
 
-func (s *session) receiveReports() error {
+func (s *session) receiveReports(ctx context.Context) error {
+	var wants wants
+	defer wants.follow(ctx, s, nil)
 	for {
 		message, err := s.link.Receive()
 		if err == nil && message.Ask { // not through sendNews, which may wait for a busy worker
@@ -92,8 +90,7 @@ func (s *session) receiveReports() error {
 			return err
 		}
 		if s.presence.hear(s.gateway.ID, s.now(), message.Report); message.Report != nil {
-			s.wants.Store(&message.Report.Wants)
-			s.progress.Raise()
+			wants.follow(ctx, s, message.Report.Wants)
 		}
 	}
 }
@@ -102,7 +99,7 @@ func (s *session) receiveReports() error {
 func (s *session) sendNews(ctx context.Context, told *briefing) error {
 	var confirmed [offload.Lanes]uint64
 	for {
-		progress, catalogChanged, asking := s.progress.Wait(), s.catalog.Changed.Wait(), s.worker.Asking.Wait()
+		progress, catalogChanged, posted := s.progress.Wait(), s.catalog.News.Wait(), s.board.newsFor(s.gateway.ID).Wait()
 		var news offload.Message
 		added, err := told.addNews(ctx, &news)
 		if err != nil {
@@ -122,7 +119,7 @@ func (s *session) sendNews(ctx context.Context, told *briefing) error {
 		select {
 		case <-progress:
 		case <-catalogChanged:
-		case <-asking:
+		case <-posted:
 		case <-ctx.Done():
 			return context.Cause(ctx)
 		}

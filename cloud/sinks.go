@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/outgoing"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
-	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -22,8 +22,8 @@ import (
 const rejectsPerInput = 64
 
 // serveSinks keeps one courier for each of the worker's queues.
-func (c *Cloud) serveSinks(ctx context.Context) error {
-	return c.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
+func (t *viewTask) serveSinks(ctx context.Context) error {
+	return t.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
 		all := map[uint64]assignment{}
 		for id, q := range s.Sinks {
 			if all[uint64(id)] = (assignment{version: q.Version}); q.Deadline != 0 {
@@ -33,35 +33,35 @@ func (c *Cloud) serveSinks(ctx context.Context) error {
 		return all
 	}, func(s *worker.State, id uint64) func(context.Context) {
 		q := s.Sinks[offload.QueryID(id)]
-		courier := &outflow.Courier{Route: q.Route, Query: q.Query, Stream: c.output, Now: c.now, Reject: c.reportRejects}
+		courier := &outflow.Courier{Route: q.Route, Query: q.Query, Stream: t.output, Now: t.now, Reject: t.reportRejects}
 		return func(ctx context.Context) {
-			status := c.sinks.add(id, outflow.Progress{}, c.log.With("sink", courier.Job+"."+courier.Name), sinkNews)
+			status := t.sinks.add(id, outflow.Progress{}, t.log.With("sink", courier.Job+"."+courier.Name), sinkNews)
 			courier.Tell = func(progress outflow.Progress, err error) {
 				status.update(func(facts *outflow.Progress) { *facts = progress })
 				status.report(err)
 			}
-			status.persist(ctx, func() error { return c.deliver(ctx, courier, status) })
+			status.persist(ctx, func() error { return t.deliver(ctx, courier, status) })
 		}
 	})
 }
 
 // deliver returns nil once the worker has been told that a query which is gone has no rows left.
-func (c *Cloud) deliver(ctx context.Context, courier *outflow.Courier, status *status[outflow.Progress]) error {
-	progress, _, err := c.output.Progress(ctx, courier.Route)
+func (t *viewTask) deliver(ctx context.Context, courier *outflow.Courier, status *status[outflow.Progress]) error {
+	progress, _, err := t.output.Progress(ctx, courier.Route)
 	if err != nil {
 		return err
 	}
 	status.update(func(facts *outflow.Progress) { *facts = progress })
-	if err := c.worker.Until(ctx, func(s *worker.State) bool { return !s.AwaitsPredecessor(courier.ID) }); err != nil {
+	if err := t.awaitPredecessors(ctx, courier); err != nil {
 		return err
 	}
 	trying, cancel := ctx, context.CancelFunc(func() {})
 	if courier.Deadline != 0 {
 		// Whatever the retention, the last rows get the time that a working destination needs.
-		trying, cancel = context.WithTimeout(ctx, max(outgoing.WriteTimeout, time.Duration(courier.Deadline-c.now())*time.Microsecond))
+		trying, cancel = context.WithTimeout(ctx, max(outgoing.WriteTimeout, time.Duration(courier.Deadline-t.now())*time.Microsecond))
 	}
 	defer cancel()
-	if err := c.equip(courier); err != nil { // it can't work until the job or the process changes
+	if err := t.equip(courier); err != nil { // it can'table work until the job or the process changes
 		status.report(err)
 		<-trying.Done()
 	} else {
@@ -71,10 +71,22 @@ func (c *Cloud) deliver(ctx context.Context, courier *outflow.Courier, status *s
 			return err
 		}
 	}
-	if progress, _, err = c.output.Progress(ctx, courier.Route); err != nil || ctx.Err() != nil {
+	if progress, _, err = t.output.Progress(ctx, courier.Route); err != nil || ctx.Err() != nil {
 		return errors.Join(err, ctx.Err())
 	}
-	return c.report(ctx, worker.Report{Rejects: courier.Abandoned(progress), Drained: courier.ID})
+	return t.report(ctx, intake.Report{Rejects: courier.Abandoned(progress), Drained: courier.ID})
+}
+
+// awaitPredecessors returns once no partition has rows left of a sink that a courier's has replaced.
+func (t *viewTask) awaitPredecessors(ctx context.Context, courier *outflow.Courier) error {
+	var after uint64
+	t.worker.Read(func(s *worker.State) { after = s.Input })
+	for partition := 0; partition < t.catalog.Partitions() && courier.Query.Key != nil; partition++ {
+		if _, err := t.ask(ctx, question{Task: viewsOf(partition), After: after, Succeeds: courier.ID}); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // equip gives a courier its sink, which has yet to connect.
@@ -109,14 +121,14 @@ func (c *Cloud) trySinks(job *wiring.Job) error {
 
 func (c *Cloud) reportRejects(ctx context.Context, all []rejects.Reject) error {
 	for some := range slices.Chunk(all, rejectsPerInput) {
-		if err := c.report(ctx, worker.Report{Rejects: some}); err != nil {
+		if err := c.report(ctx, intake.Report{Rejects: some}); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (c *Cloud) report(ctx context.Context, report worker.Report) error {
-	_, err := c.append(ctx, worker.TickSubject, worker.Input{Report: &report}, streamlog.Anywhere)
+func (c *Cloud) report(ctx context.Context, report intake.Report) error {
+	_, err := c.intake.Add(ctx, intake.Input{Report: &report})
 	return err
 }

@@ -21,12 +21,12 @@ var sinkNews = news{"a sink can't be written to; its rows wait, and `_sinks` sho
 
 func waitingRows(q *outflow.Queue, p outflow.Progress) uint64 { return q.Rows - min(p.Rows, q.Rows) }
 
-func (c *Cloud) sinkRows(state *worker.State) *column.Batch {
+func (t *viewTask) sinkRows(state *worker.State) *column.Batch {
 	b := column.NewBatch(sinkColumns)
 	for _, q := range slices.SortedFunc(maps.Values(state.Sinks), func(a, b *outflow.Queue) int {
 		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Deadline, b.Deadline))
 	}) {
-		s, life := c.sinks.get(uint64(q.ID)), "running"
+		s, life := t.sinks.get(uint64(q.ID)), "running"
 		if q.Deadline != 0 {
 			life = "draining"
 		}
@@ -43,14 +43,17 @@ func (c *Cloud) sinkRows(state *worker.State) *column.Batch {
 	return b
 }
 
-func (c *Cloud) collectSinks(m monitor.Metrics) {
-	waiting := map[string]uint64{}
-	c.worker.Read(func(state *worker.State) {
-		for _, q := range state.Sinks {
-			waiting[q.Job+"."+q.Name] += waitingRows(q, c.sinks.get(uint64(q.ID)).facts)
-		}
-	})
-	m.Gauge("blinklist_cloud_sinks_with_problems", "Sinks for which `_sinks` shows a problem.", c.sinks.countProblems())
+func collectSinks(m monitor.Metrics, tasks []*viewTask) {
+	waiting, troubled := map[string]uint64{}, 0.0
+	for _, t := range tasks {
+		troubled += t.sinks.countProblems()
+		t.worker.Read(func(state *worker.State) {
+			for _, q := range state.Sinks {
+				waiting[q.Job+"."+q.Name] += waitingRows(q, t.sinks.get(uint64(q.ID)).facts)
+			}
+		})
+	}
+	m.Gauge("blinklist_cloud_sinks_with_problems", "Sinks for which `_sinks` shows a problem.", troubled)
 	for name, rows := range waiting {
 		m.Gauge("blinklist_cloud_sink_waiting_rows", "Rows that a sink has yet to take.", float64(rows), "sink", name)
 	}

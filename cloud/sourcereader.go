@@ -9,24 +9,24 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/statecodec"
 )
 
 // reader is one run of a source. It appends the source's messages together with its position, by a
 // compare-and-set, so each counts once whoever else reads. After any failure a new reader goes on
 // from what the intake stream then holds.
 type reader struct {
-	*Cloud
+	*viewTask
 	source *worker.Source // as it was at the start
 	status *status[sourceFacts]
 	header offload.RawHeader
-	// last is the source's last reading, in the record with this sequence.
-	last     worker.Reading
-	sequence uint64
+	tail   *intake.Tail
 
 	// subscribedAt is zero while there is no subscription, and probedAt unless an answer is awaited.
 	probe                  func()
@@ -35,25 +35,22 @@ type reader struct {
 
 var errPositionLost = errors.New("its position is lost, as the cloud's store is damaged; rename the table to read it anew")
 
-func (r *reader) resume(ctx context.Context) error {
-	record, err := r.intake.Last(ctx, r.source.Subject())
-	if err != nil || record.Sequence == 0 && r.source.Last().Input == 0 {
+func (r *reader) resume(ctx context.Context) (err error) {
+	r.tail, err = r.intake.Tail(ctx, intake.Main, r.source.Subject())
+	switch {
+	case errors.Is(err, statecodec.ErrCorrupt):
+		return fmt.Errorf("%w: %s", errPositionLost, err.Error())
+	case err != nil:
 		return err
-	}
-	if record.Sequence < r.source.Last().Input { // the views have counted more than this record knows of
+	case r.tail.Sequence < r.source.Last().Input: // the views have counted more than this record knows of
 		return errPositionLost
 	}
-	in, err := worker.DecodeInput(&r.framer, record.Data)
-	if err != nil || in.Reading == nil {
-		return errors.Join(errPositionLost, err)
-	}
-	r.last, r.sequence = *in.Reading, record.Sequence
 	return r.awaitWorker(ctx)
 }
 
 // awaitWorker keeps a backlog from getting ahead of gateways' alarms. While the views are stopped, it stays with the broker.
 func (r *reader) awaitWorker(ctx context.Context) error {
-	return r.worker.Until(ctx, func(s *worker.State) bool { return s.Input >= r.sequence })
+	return r.worker.Until(ctx, func(s *worker.State) bool { return s.Input >= r.tail.Sequence })
 }
 
 // run does all its work on this goroutine, while the source waits.
@@ -104,8 +101,8 @@ func (r *reader) handle(ctx context.Context, e connectors.Event) (err error) {
 	case connectors.Connecting:
 		err = r.receive(ctx, e)
 	case connectors.Connected:
-		if !e.Resumed && len(r.last.Position) > 0 {
-			err = r.store(ctx, worker.Reading{Gap: "the broker has lost this table's session, and with it any messages that were waiting"}, nil)
+		if !e.Resumed && len(r.tail.State) > 0 {
+			err = r.store(ctx, intake.Reading{Gap: "the broker has lost this table's session, and with it any messages that were waiting"}, nil)
 		}
 	case connectors.Subscribed:
 		if err = r.receive(ctx, e); err == nil {
@@ -119,7 +116,7 @@ func (r *reader) handle(ctx context.Context, e connectors.Event) (err error) {
 		}
 	case connectors.Probed:
 		if r.probedAt != 0 {
-			err = r.store(ctx, worker.Reading{Position: r.last.Position, DrainedAt: r.probedAt}, nil)
+			err = r.store(ctx, intake.Reading{Position: r.tail.State, DrainedAt: r.probedAt}, nil)
 			r.probedAt = 0
 		}
 	case connectors.Disconnected:
@@ -137,44 +134,43 @@ func (r *reader) handle(ctx context.Context, e connectors.Event) (err error) {
 func (r *reader) receive(ctx context.Context, e connectors.Event) error {
 	messages, position := e.Messages, e.State
 	if position == nil {
-		position = r.last.Position
+		position = r.tail.State
 	}
-	if len(position) > worker.MaxPositionBytes {
-		return fmt.Errorf("its position takes %d bytes, and the limit is %d; read fewer partitions in one table", len(position), worker.MaxPositionBytes)
+	if len(position) > intake.MaxPositionBytes {
+		return fmt.Errorf("its position takes %d bytes, and the limit is %d; read fewer partitions in one table", len(position), intake.MaxPositionBytes)
 	}
-	if len(messages) == 0 && e.Gap == "" && bytes.Equal(position, r.last.Position) {
+	if len(messages) == 0 && e.Gap == "" && bytes.Equal(position, r.tail.State) {
 		return nil
 	}
 	arrival := offload.Arrival{At: r.now(), Trusted: true, Messages: messages}
 	for piece := uint64(0); ; piece++ {
 		var writer offload.RawWriter
 		var parts []offload.Part
-		if taken := writer.Add(arrival, worker.RawPartBytes); taken > 0 {
+		if taken := writer.Add(arrival, intake.RawPartBytes); taken > 0 {
 			parts, arrival.Messages = []offload.Part{{Cut: offload.Raw, Rows: writer.Encode(r.header)}}, arrival.Messages[taken:]
 		}
 		if len(arrival.Messages) == 0 {
-			return r.store(ctx, worker.Reading{Position: slices.Clone(position), Piece: piece, Messages: uint64(len(messages)), Gap: rejects.Text(e.Gap)}, parts)
+			return r.store(ctx, intake.Reading{Position: slices.Clone(position), Piece: piece, Messages: uint64(len(messages)), Gap: rejects.Text(e.Gap)}, parts)
 		}
-		if err := r.store(ctx, worker.Reading{Position: r.last.Position, Piece: piece, More: true}, parts); err != nil {
+		if err := r.store(ctx, intake.Reading{Position: r.tail.State, Piece: piece, More: true}, parts); err != nil {
 			return err
 		}
 	}
 }
 
 // store leaves whatever comes after an update of the job to the next reader, so that new views get it.
-func (r *reader) store(ctx context.Context, reading worker.Reading, parts []offload.Part) (err error) {
+func (r *reader) store(ctx context.Context, reading intake.Reading, parts []offload.Part) (err error) {
 	err = r.catalog.Changed.Until(ctx, func() (current bool) {
 		r.catalog.Read(func(fleet *catalog.State) { current = fleet.Jobs[r.source.Job].Version() == r.header.Job })
 		return current
 	})
-	reading.Number = r.last.Number + 1
-	in := worker.Input{Gateway: r.source.ID, Reading: &reading}
+	reading.Number = r.tail.Position.Number + 1
+	in := intake.Input{Gateway: r.source.ID, Reading: &reading}
 	if err == nil && parts != nil {
 		in.Envelope.Frame, err = (&offload.Segment{Parts: parts}).Encode(&r.framer)
 	}
 	if err == nil {
-		r.sequence, err = r.append(ctx, r.source.Subject(), in, r.sequence)
-		r.last = reading
+		err = r.tail.Append(ctx, in)
 	}
 	if errors.Is(err, streamlog.ErrConflict) {
 		return fmt.Errorf("another cloud node reads it too: %w", err)

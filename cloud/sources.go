@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/chain"
@@ -22,8 +23,8 @@ const (
 )
 
 // serveSources keeps one reader for each table that the cloud reads.
-func (c *Cloud) serveSources(ctx context.Context) error {
-	return c.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
+func (t *viewTask) serveSources(ctx context.Context) error {
+	return t.serveAssignments(ctx, func(s *worker.State) map[uint64]assignment {
 		all := map[uint64]assignment{}
 		for id, source := range s.Sources {
 			all[id] = assignment{version: source.Version, ending: source.Removed}
@@ -32,9 +33,9 @@ func (c *Cloud) serveSources(ctx context.Context) error {
 	}, func(s *worker.State, id uint64) func(context.Context) {
 		source, job := *s.Sources[id], s.Version(s.Sources[id].Version)
 		return func(ctx context.Context) {
-			status := c.sources.add(id, sourceFacts{}, c.log.With("table", source.Job+"."+source.Table), sourceNews)
+			status := t.sources.add(id, sourceFacts{}, t.log.With("table", source.Job+"."+source.Table), sourceNews)
 			status.persist(ctx, func() error {
-				return (&reader{Cloud: c, source: &source, status: status}).serve(ctx, job)
+				return (&reader{viewTask: t, source: &source, status: status}).serve(ctx, job)
 			})
 		}
 	})
@@ -70,7 +71,7 @@ func (r *reader) equip(stored offload.Job) (connectors.Source, error) {
 		}
 	}
 	slices.Sort(r.header.Queries)
-	return r.newSource(endpoint, connectors.Config{Identity: fmt.Sprintf("%s-%016x", job.Name, r.source.ID), State: r.last.Position, Log: r.status.log})
+	return r.newSource(endpoint, connectors.Config{Identity: fmt.Sprintf("%s-%016x", job.Name, r.source.ID), State: r.tail.State, Log: r.status.log})
 }
 
 // newSource fills in the rest of config.
@@ -99,7 +100,7 @@ func (r *reader) forget(ctx context.Context, connector connectors.Source, unfit 
 	if err != nil {
 		r.status.log.Warn("the broker may keep a position for a removed table", "error", err)
 	}
-	return r.report(ctx, worker.Report{Forgotten: r.source.ID})
+	return r.report(ctx, intake.Report{Forgotten: r.source.ID})
 }
 
 // trySources says why one of the tables that the cloud reads can't be read in this process, if one can't.

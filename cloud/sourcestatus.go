@@ -21,12 +21,12 @@ var (
 
 type sourceFacts struct{ subscribed bool }
 
-func (c *Cloud) sourceRows(state *worker.State) *column.Batch {
+func (t *viewTask) sourceRows(state *worker.State) *column.Batch {
 	b := column.NewBatch(sourceColumns)
 	for _, source := range slices.SortedFunc(maps.Values(state.Sources), func(a, b *worker.Source) int {
 		return cmp.Or(cmp.Compare(a.Job, b.Job), cmp.Compare(a.Table, b.Table), cmp.Compare(a.ID, b.ID))
 	}) {
-		s, life := c.sources.get(source.ID), "connecting"
+		s, life := t.sources.get(source.ID), "connecting"
 		if source.Removed {
 			life = "removing"
 		} else if s.facts.subscribed {
@@ -45,16 +45,16 @@ func (c *Cloud) sourceRows(state *worker.State) *column.Batch {
 	return b
 }
 
-func (c *Cloud) collectSources(m monitor.Metrics) {
+func (t *viewTask) collectSources(m monitor.Metrics) {
 	read := map[string]worker.Source{}
-	c.worker.Read(func(state *worker.State) {
+	t.worker.Read(func(state *worker.State) {
 		for _, source := range state.Sources {
 			if !source.Removed {
 				read[source.Job+"."+source.Table] = *source
 			}
 		}
 	})
-	m.Gauge("blinklist_cloud_sources_with_problems", "Sources for which `_sources` shows a problem.", c.sources.countProblems())
+	m.Gauge("blinklist_cloud_sources_with_problems", "Sources for which `_sources` shows a problem.", t.sources.countProblems())
 	for name, source := range read {
 		m.Counter("blinklist_cloud_source_messages_total", "Messages that the cloud has read from a source.", float64(source.Messages), "source", name)
 		m.Counter("blinklist_cloud_source_rejects_total", "Rejects among a source's messages.", float64(source.Rejected), "source", name)

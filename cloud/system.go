@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"math"
@@ -11,7 +12,6 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
-	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
@@ -28,6 +28,7 @@ var (
 		{Name: "segments", Type: countType}, {Name: "rejects", Type: countType}, {Name: "labels", Type: textsType},
 		{Name: "version", Type: textType}, {Name: "settings", Type: textsType}, {Name: "offloaded", Type: textsType},
 		{Name: "problems", Type: textsType}, {Name: "delivered_through", Type: column.Type{Kind: column.Timestamp, Precision: 3}},
+		{Name: "node", Type: textType},
 	}
 	jobColumns = []column.Field{
 		{Name: "name", Type: textType}, {Name: "applied_at", Type: timeType}, {Name: "queries", Type: textsType},
@@ -36,72 +37,118 @@ var (
 )
 
 // systemTables let SQL read the cloud's own state. No view's name starts with "_".
-func (c *Cloud) systemTables(state *worker.State) []relation {
-	table := func(r plan.Relation, rows func() *column.Batch) relation {
-		return relation{r, func(_ operator.Report, yield func(*column.Batch) bool) { yield(rows()) }}
+func (t *viewTask) systemTables(state *worker.State) []relation {
+	first := func(name string, columns []column.Field, rows func(*reading) *column.Batch) relation {
+		return tableOf(plan.Relation{Name: name, Columns: columns}, rows)
 	}
-	return []relation{
-		table(plan.Relation{Name: "_history", Columns: requestColumns}, func() *column.Batch { return requestRows(state) }),
-		table(plan.Relation{Name: "_backfills", Columns: backfillColumns}, func() *column.Batch { return backfillRows(state) }),
-		table(plan.Relation{Name: "_gateways", Columns: gatewayColumns}, func() *column.Batch { return c.gatewayRows(state) }),
-		table(plan.Relation{Name: "_jobs", Columns: jobColumns, Hidden: 1}, func() *column.Batch { return c.jobRows(state) }),
-		table(plan.Relation{Name: "_watermarks", Columns: view.WatermarkColumns}, func() *column.Batch { return view.Watermarks(state.Views) }),
-		table(plan.Relation{Name: "_lookups", Columns: lookupColumns}, func() *column.Batch { return c.lookupRows(state) }),
-		table(plan.Relation{Name: "_sinks", Columns: sinkColumns}, func() *column.Batch { return c.sinkRows(state) }),
-		table(plan.Relation{Name: "_sources", Columns: sourceColumns}, func() *column.Batch { return c.sourceRows(state) }),
-		table(plan.Relation{Name: "_settings", Columns: settingColumns}, c.settingRows),
-		table(plan.Relation{Name: "_rejects", Columns: rejects.Columns}, func() *column.Batch { return rejects.Table(state.Rejects.Entries()) }),
+	spread := func(name string, columns []column.Field, rows func(*reading) *column.Batch) relation {
+		r := first(name, columns, rows)
+		r.partition = everywhere
+		return r
 	}
+	gateways := first("_gateways", gatewayColumns, func(r *reading) *column.Batch { return t.gatewayRows(state, r.sightings) })
+	if len(t.cluster.Others()) > 0 {
+		gateways.fetch = func(ctx context.Context, r *reading) error { r.sightings = t.sightings(ctx, 0); return nil }
+	}
+	jobs := first("_jobs", jobColumns, func(r *reading) *column.Batch { return t.jobRows(state, r.sizes) })
+	if jobs.Hidden = 1; state.Partitions > 1 {
+		jobs.fetch = t.fetchSizes
+	}
+	return append(t.nodeTables(), gateways, jobs,
+		first("_history", requestColumns, func(*reading) *column.Batch { return requestRows(state) }),
+		first("_lookups", lookupColumns, func(*reading) *column.Batch { return t.lookupRows(state) }),
+		first("_sources", sourceColumns, func(*reading) *column.Batch { return t.sourceRows(state) }),
+		first("_settings", settingColumns, func(*reading) *column.Batch { return t.settingRows() }),
+		spread("_backfills", backfillColumns, func(*reading) *column.Batch { return backfillRows(state) }),
+		spread("_watermarks", view.WatermarkColumns, func(*reading) *column.Batch { return view.Watermarks(state.Reported()) }),
+		spread("_sinks", sinkColumns, func(*reading) *column.Batch { return t.sinkRows(state) }),
+		spread("_rejects", rejects.Columns, func(*reading) *column.Batch { return rejects.Table(state.Rejects.Entries()) }),
+	)
+}
+
+// tableOf returns a relation of the first partition that is made whole when it is read.
+func tableOf(r plan.Relation, rows func(*reading) *column.Batch) relation {
+	return relation{Relation: r, scan: func(r *reading, yield func(*column.Batch) bool) { yield(rows(r)) }}
+}
+
+// fetchSizes adds up each job's state in the other partitions.
+func (t *viewTask) fetchSizes(ctx context.Context, r *reading) error {
+	r.sizes = map[string]int64{}
+	for partition := 1; partition < t.catalog.Partitions(); partition++ {
+		a, err := t.ask(ctx, question{Task: viewsOf(partition), Sizes: true})
+		if err != nil {
+			return err
+		}
+		for job, size := range a.Sizes {
+			r.sizes[job] += size
+		}
+	}
+	return nil
+}
+
+func jobSizes(state *worker.State) map[string]int64 {
+	sums := map[string]int64{}
+	byJob, _ := state.Size()
+	for job, views := range byJob {
+		for _, size := range views {
+			sums[job] += size
+		}
+	}
+	return sums
 }
 
 var gatewayStates = []string{"invited", "expired", "connected", "offline"}
 
-func (c *Cloud) gatewayState(gateway catalog.Gateway) string {
+func (c *Cloud) gatewayState(gateway catalog.Gateway, seen sighting) string {
 	switch {
 	case gateway.KeyHash == "" && c.now() <= gateway.Expires:
 		return "invited"
 	case gateway.KeyHash == "":
 		return "expired"
-	case len(c.presence.get(gateway.ID).links) > 0:
+	case seen.Node != "":
 		return "connected"
 	default:
 		return "offline"
 	}
 }
 
-func (c *Cloud) gatewayRows(state *worker.State) *column.Batch {
+func (c *Cloud) gatewayRows(state *worker.State, sightings map[uint64]sighting) *column.Batch {
 	b := column.NewBatch(gatewayColumns)
+	if sightings == nil {
+		sightings = c.ownSightings(0)
+	}
 	c.catalog.Read(func(fleet *catalog.State) {
 		for _, name := range slices.Sorted(maps.Keys(fleet.Named)) {
 			gateway := fleet.Gateways[fleet.Named[name]]
-			contact, sender := c.presence.get(gateway.ID), state.Senders[gateway.ID]
+			seen, sender := sightings[gateway.ID], state.Senders[gateway.ID]
 			var settings, offloaded []string
 			for _, setting := range catalog.Spell(fleet.SettingsFor(gateway)) {
 				settings = append(settings, setting.Name+"="+setting.Value)
 			}
-			for _, placed := range contact.offloaded {
+			for _, placed := range seen.Offloaded {
 				offloaded = append(offloaded, fmt.Sprintf("%s at %s: %s", placed.Query, placed.Cut, placed.Reason))
 			}
 			b.Columns[0].AppendString(name)
-			b.Columns[1].AppendString(c.gatewayState(gateway))
-			appendTime(b.Columns[2], max(contact.at, sender.At))
+			b.Columns[1].AppendString(c.gatewayState(gateway, seen))
+			appendTime(b.Columns[2], max(seen.At, sender.At))
 			b.Columns[3].AppendInt(int64(sender.Lanes[offload.Bulk].Number + sender.Lanes[offload.Priority].Number))
 			b.Columns[4].AppendInt(int64(sender.Rejected))
 			appendTexts(b.Columns[5], spellLabels(gateway.Labels))
-			b.Columns[6].AppendString(contact.release)
+			b.Columns[6].AppendString(seen.Release)
 			appendTexts(b.Columns[7], settings)
 			appendTexts(b.Columns[8], offloaded)
-			appendTexts(b.Columns[9], contact.trouble(c.now()))
+			appendTexts(b.Columns[9], seen.Problems)
 			appendTime(b.Columns[10], sender.Delivered)
+			appendText(b.Columns[11], seen.Node)
 			b.Len++
 		}
 	})
 	return b
 }
 
-func (c *Cloud) jobRows(state *worker.State) *column.Batch {
+func (c *Cloud) jobRows(state *worker.State, elsewhere map[string]int64) *column.Batch {
 	b := column.NewBatch(jobColumns)
-	sizes, _ := state.Size()
+	sizes := jobSizes(state)
 	c.catalog.Read(func(fleet *catalog.State) {
 		for _, job := range fleet.Offer.Jobs {
 			gateways := int64(0)
@@ -113,15 +160,11 @@ func (c *Cloud) jobRows(state *worker.State) *column.Batch {
 			b.Columns[0].AppendString(job.Name)
 			appendTime(b.Columns[1], fleet.Jobs[job.Name].AppliedAt)
 			appendTexts(b.Columns[2], slices.DeleteFunc(slices.Sorted(maps.Keys(job.Queries)), func(name string) bool {
-				v := state.Views[job.Queries[name]]
-				return v != nil && v.Query.Owner != nil
+				query, _ := state.Plans.View(job.Queries[name])
+				return query != nil && query.Owner != nil
 			}))
 			b.Columns[3].AppendInt(gateways)
-			size := int64(0)
-			for _, view := range sizes[job.Name] {
-				size += view
-			}
-			b.Columns[4].AppendInt(size)
+			b.Columns[4].AppendInt(sizes[job.Name] + elsewhere[job.Name])
 			b.Columns[5].AppendString(job.Text)
 			b.Len++
 		}

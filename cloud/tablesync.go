@@ -1,12 +1,8 @@
 package cloud
 
 import (
-	"fmt"
 	"slices"
 
-	"github.com/cespare/xxhash/v2"
-
-	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -20,21 +16,6 @@ type tableSync struct {
 	// unsent are those of the last offer that it lacks any of. They are all sent before the next
 	// offer, so a table that changes faster than the link carries it still arrives.
 	unsent []offload.Table
-}
-
-// withTables adds the present versions of its tables to an offer. It reports false until the worker has them all.
-func (c *Cloud) withTables(offer offload.Jobs) (_ offload.Jobs, whole bool) {
-	whole = true
-	stopped := c.worker.ReadRunning(func(state *worker.State) {
-		for _, job := range offer.Jobs {
-			for _, id := range job.Tables {
-				t := state.Table(id).Table
-				offer.Tables, whole = append(offer.Tables, t), whole && t.Data != nil
-				offer.Revision = fmt.Sprintf("%016x", xxhash.Sum64(fmt.Append(nil, offer.Revision, t.Version)))
-			}
-		}
-	})
-	return offer, whole && (stopped == nil || !slices.ContainsFunc(offer.Jobs, func(job offload.Job) bool { return len(job.Tables) > 0 }))
 }
 
 // begin returns an offer as it is sent, and notes which pieces must follow it.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
-	"github.com/blinklist/blinklist/internal/expr"
 	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
@@ -43,10 +42,7 @@ func Relation(name string, table *plan.Table) plan.Relation {
 // ReadsPayload reports whether a query over a table's Relation needs the payload, which is costly
 // to repeat for each of a message's rows. A window's columns follow it, and count as it does.
 func ReadsPayload(query *plan.Select, table *plan.Table) bool {
-	first := query.Stages[0]
-	return query.Graph != nil || slices.ContainsFunc(slices.Concat(first.Filters, first.Expressions()), func(e *expr.Expr) bool {
-		return e.Reads(len(table.Columns) + len(messageColumns) - 1)
-	})
+	return query == nil || query.Graph != nil || query.MayRead(query.From, len(table.Columns)+len(messageColumns)-1)
 }
 
 // Reader decodes a table's messages, and keeps what lies in a range. A row's time is its event

@@ -176,6 +176,9 @@ func TestCloudSourceCountsEachMessageOnceThroughFailures(t *testing.T) {
 
 func TestSecondNodeCountsNoMessageAgain(t *testing.T) {
 	simulate(t, orders+sales, func(t *testing.T, f *fleet) {
+		f.stopCloud(false)
+		f.store.Cluster = true
+		f.startCloud()
 		second := f.openBeside()
 		for amount := range 10 {
 			f.order(amount)

@@ -22,8 +22,8 @@ var eventFormat = statecodec.Format{Kind: 'E', Version: 1, MaxBytes: 1000 << 10}
 
 // Catalog is a node's copy of the events.
 type Catalog struct {
-	// Changed is raised after each event.
-	Changed wake.Signal
+	// Changed is raised after each event, and News only after those that connected gateways may need to hear of.
+	Changed, News wake.Signal
 
 	stream streamlog.Stream
 	framer *statecodec.Framer
@@ -58,7 +58,9 @@ func (c *Catalog) Follow(ctx context.Context) error {
 		c.events = append(c.events, event)
 		c.state.Apply(event)
 		c.mutex.Unlock()
-		c.Changed.Raise()
+		if c.Changed.Raise(); event.concernsFleet() {
+			c.News.Raise()
+		}
 		return nil
 	})
 }
@@ -76,20 +78,40 @@ func (c *Catalog) Sequence() (sequence uint64) {
 	return sequence
 }
 
+// Partitions returns how many there are.
+func (c *Catalog) Partitions() (partitions int) {
+	c.Read(func(s *State) { partitions = s.Partitions })
+	return partitions
+}
+
+// IsGone reports whether an id is that of no gateway in the fleet.
+func (c *Catalog) IsGone(id uint64) (gone bool) {
+	c.Read(func(s *State) { gone = s.Gateways[id].Removed || s.Gateways[id].ID == 0 })
+	return gone
+}
+
 // CatchUp waits until the copy has all that the log has now.
 func (c *Catalog) CatchUp(ctx context.Context) error {
 	last, err := c.stream.Last(ctx, subject)
 	if err != nil {
 		return err
 	}
-	_, err = c.Events(ctx, last.Sequence, last.Sequence)
-	return err
+	return c.await(ctx, last.Sequence)
 }
 
-// Events returns those with after < number <= through, and waits for them if need be.
+func (c *Catalog) await(ctx context.Context, event uint64) error {
+	return c.Changed.Until(ctx, func() bool { return c.Sequence() >= event })
+}
+
+// Events returns those with after < number <= through, which must have been appended.
 func (c *Catalog) Events(ctx context.Context, after, through uint64) ([]Event, error) {
-	if err := c.Changed.Until(ctx, func() bool { return c.Sequence() >= through }); err != nil {
-		return nil, err
+	if c.Sequence() < through {
+		if err := c.CatchUp(ctx); err != nil {
+			return nil, err
+		}
+		if c.Sequence() < through {
+			return nil, fmt.Errorf("%w: the catalog lacks event %d", statecodec.ErrCorrupt, through)
+		}
 	}
 	c.mutex.RLock()
 	defer c.mutex.RUnlock()
@@ -99,6 +121,15 @@ func (c *Catalog) Events(ctx context.Context, after, through uint64) ([]Event, e
 // Change appends the event that decide returns for the latest state, unless that is nil. decide
 // may be called again, and must not block or change the state.
 func (c *Catalog) Change(ctx context.Context, now int64, decide func(*State) (*Event, error)) error {
+	// A write shows that the copy was up to date, but a refusal doesn't.
+	if err := c.CatchUp(ctx); err != nil {
+		return err
+	}
+	var event *Event
+	var err error
+	if c.Read(func(s *State) { event, err = decide(s) }); event == nil || err != nil {
+		return err
+	}
 	select {
 	case c.turn <- struct{}{}:
 		defer func() { <-c.turn }()
@@ -106,9 +137,7 @@ func (c *Catalog) Change(ctx context.Context, now int64, decide func(*State) (*E
 		return context.Cause(ctx)
 	}
 	for {
-		var event *Event
 		var after uint64
-		var err error
 		c.Read(func(s *State) {
 			after = s.Sequence
 			event, err = decide(s)
@@ -128,7 +157,7 @@ func (c *Catalog) Change(ctx context.Context, now int64, decide func(*State) (*E
 		if appendErr != nil && !errors.Is(appendErr, streamlog.ErrConflict) {
 			return appendErr
 		}
-		if _, err := c.Events(ctx, after, after+1); err != nil || appendErr == nil {
+		if err := c.await(ctx, after+1); err != nil || appendErr == nil {
 			return err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/trust"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -31,7 +32,14 @@ type Event struct {
 	Requested   *Request     `json:"requested,omitempty"`
 	// RemovedRequest is a Request's Number.
 	RemovedRequest uint64 `json:"removed_request,omitempty"`
+	// Partitions is their new number.
+	Partitions int `json:"partitions,omitempty"`
+	// TokenHash is that of an admin token which a node has made.
+	TokenHash string `json:"token_hash,omitempty"`
 }
+
+// concernsFleet reports whether an event may matter to a gateway that is connected.
+func (e Event) concernsFleet() bool { return e.Invited == nil && e.Joined == nil && e.Attached == nil }
 
 // Invitation makes a gateway. A name that is used again gets a new ID.
 type Invitation struct {
@@ -48,10 +56,10 @@ type Joined struct {
 	KeyHash string `json:"key_hash"`
 }
 
-// Attached says that a gateway runs these jobs.
+// Attached says that these gateways run these jobs, some of which they may have had before.
 type Attached struct {
-	Gateway uint64   `json:"gateway"`
-	Jobs    []uint64 `json:"jobs"`
+	Gateways []uint64 `json:"gateways"`
+	Jobs     []uint64 `json:"jobs"`
 }
 
 // StartedWith is the hash of the text that a job had in the cloud's own configuration.
@@ -76,6 +84,8 @@ type Gateway struct {
 	KeyHash string
 	Jobs    []uint64
 	Removed bool
+	// FirstPartitions is how many there were when it was invited.
+	FirstPartitions int
 }
 
 // Job is a job and when it last changed.
@@ -100,7 +110,11 @@ type State struct {
 	// Rules each override those before them.
 	Rules []Rule
 	// Requests is the number of the last Request.
-	Requests uint64
+	Requests   uint64
+	Partitions int
+	TokenHash  string
+
+	slots map[string]int // by every name that a gateway has had
 }
 
 // NewState returns the state before any event.
@@ -108,6 +122,7 @@ func NewState() *State {
 	s := &State{
 		Gateways: map[uint64]Gateway{}, Named: map[string]uint64{}, Invited: map[string]uint64{},
 		Jobs: map[string]Job{}, StartedWith: map[string]uint64{}, Versions: map[uint64]offload.Job{},
+		Partitions: 1, slots: map[string]int{},
 	}
 	s.makeOffer()
 	return s
@@ -124,16 +139,19 @@ func (s *State) Apply(e Event) {
 		s.Authority = e.Authority
 	case e.Invited != nil:
 		s.remove(s.Named[e.Invited.Name])
-		s.Gateways[e.Invited.ID] = Gateway{Invitation: *e.Invited}
+		s.Gateways[e.Invited.ID] = Gateway{Invitation: *e.Invited, FirstPartitions: s.Partitions}
+		s.slots[e.Invited.Name] = SlotOf(e.Invited.ID)
 		s.Named[e.Invited.Name], s.Invited[e.Invited.SecretHash] = e.Invited.ID, e.Invited.ID
 	case e.Joined != nil:
 		gateway := s.Gateways[e.Joined.Gateway]
 		gateway.KeyHash = e.Joined.KeyHash
 		s.Gateways[gateway.ID] = gateway
 	case e.Attached != nil:
-		gateway := s.Gateways[e.Attached.Gateway]
-		gateway.Jobs = slices.Concat(gateway.Jobs, e.Attached.Jobs)
-		s.Gateways[gateway.ID] = gateway
+		for _, id := range e.Attached.Gateways {
+			gateway := s.Gateways[id]
+			gateway.Jobs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(gateway.Jobs, e.Attached.Jobs))))
+			s.Gateways[id] = gateway
+		}
 	case e.RemovedGateway != 0:
 		s.remove(e.RemovedGateway)
 	case e.Applied != nil:
@@ -148,7 +166,16 @@ func (s *State) Apply(e Event) {
 		s.unset(*e.Unset)
 	case e.Requested != nil:
 		s.Requests = e.Requested.Number
+	case e.Partitions != 0:
+		s.Partitions = e.Partitions
+	case e.TokenHash != "":
+		s.TokenHash = e.TokenHash
 	}
+}
+
+// Origin returns what rows know of a gateway.
+func (s *State) Origin(id uint64) ingest.Gateway {
+	return ingest.Gateway{Name: s.Gateways[id].Name, Labels: s.Gateways[id].Labels}
 }
 
 func (s *State) remove(id uint64) {

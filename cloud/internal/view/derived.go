@@ -192,11 +192,8 @@ func (d *Derived) carryAlong(name string, now int64) {
 	}
 }
 
-// Relation describes the view to queries.
-func (d *Derived) Relation() plan.Relation { return relationOf(d.Query) }
-
 // Scan yields the view's rows as they stand, until yield returns false. It changes nothing.
-func (d *Derived) Scan(_ operator.Report, yield func(*column.Batch) bool) {
+func (d *Derived) Scan(how Scanning, yield func(*column.Batch) bool) {
 	for _, name := range slices.Sorted(maps.Keys(d.runs)) {
 		last := [2]int64{math.MaxInt64, math.MinInt64}
 		var missing []string
@@ -205,12 +202,12 @@ func (d *Derived) Scan(_ operator.Report, yield func(*column.Batch) bool) {
 			if !d.Query.Dated() {
 				return yield(rows)
 			}
-			return yield(withCompleteness(rows, func(row int) []string {
+			return withCompleteness(rows, how, func(row int) []string {
 				if start, end := plan.Span(d.Query.Graph.Anchors, b.Columns, row); last != [2]int64{start, end} {
 					last, missing = [2]int64{start, end}, d.missing(name, start, end)
 				}
 				return missing
-			}))
+			}, yield)
 		})
 		if !more {
 			return

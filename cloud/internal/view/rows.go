@@ -15,52 +15,88 @@ var completeness = []column.Field{
 	{Name: "_missing", Type: column.ArrayOf(column.Type{Kind: column.String})},
 }
 
-// Relation describes the view to queries.
-func (v *View) Relation() plan.Relation { return relationOf(v.Query) }
-
-func relationOf(q *plan.Query) plan.Relation {
+// Relation describes a view to queries.
+func Relation(q *plan.Query) plan.Relation {
 	if !q.Dated() {
 		return plan.Relation{Name: q.Name, Columns: q.Columns}
 	}
 	return plan.Relation{Name: q.Name, Columns: slices.Concat(q.Columns, completeness), Hidden: len(completeness)}
 }
 
+// Scanning is how a query reads a view.
+type Scanning struct {
+	Report operator.Report
+	// Names says that it reads _missing. In a large fleet, that is most of an open window's bytes.
+	Names bool
+}
+
 // Scan yields the view's rows as they stand, until yield returns false. It changes nothing.
-func (v *View) Scan(report operator.Report, yield func(*column.Batch) bool) {
+func (v *View) Scan(how Scanning, yield func(*column.Batch) bool) {
+	v.windows(Place{}, func(_ Place, end int64, states []*operator.State, missing []string) bool {
+		return finish(v.Query, how, end, states, missing, yield)
+	})
+}
+
+func finish(q *plan.Query, how Scanning, end int64, states []*operator.State, missing []string, yield func(*column.Batch) bool) bool {
+	rows := operator.Finish(q, end, states, how.Report)
+	if q.Window == nil {
+		return yield(rows)
+	}
+	return withCompleteness(rows, how, func(int) []string { return missing }, yield)
+}
+
+// Place names a window, or a pane of a view that has none. The zero value is before all.
+type Place struct {
+	Scope string `json:"scope"`
+	At    int64  `json:"at"`
+}
+
+// Compare gives the order in which a view is read.
+func (p Place) Compare(other Place) int {
+	return cmp.Or(cmp.Compare(p.Scope, other.Scope), cmp.Compare(p.At, other.At))
+}
+
+type windowVisitor func(place Place, end int64, states []*operator.State, missing []string) bool
+
+// windows visits those after a place.
+func (v *View) windows(after Place, visit windowVisitor) {
 	if v.Query.Window == nil && v.Query.Aggregates {
 		var states []*operator.State
 		if s := v.scopes[wholeFleet]; s != nil {
 			states = v.statesOf(s, s.panes, map[*pane]*operator.State{})
 		}
-		yield(operator.Finish(v.Query, 0, states, report))
+		if after == (Place{}) {
+			visit(Place{Scope: wholeFleet}, 0, states, nil)
+		}
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(v.scopes)) {
-		if !v.scanScope(v.scopes[name], report, yield) {
+		if name >= after.Scope && !v.windowsOf(v.scopes[name], after, visit) {
 			return
 		}
 	}
 }
 
-func (v *View) scanScope(s *scope, report operator.Report, yield func(*column.Batch) bool) bool {
+func (v *View) windowsOf(s *scope, after Place, visit windowVisitor) bool {
 	w, done := v.Query.Window, s.ExpiredThrough
+	if s.name == after.Scope {
+		done = max(done, after.At)
+	}
 	read := map[*pane]*operator.State{}
 	for i, p := range s.panes {
 		if i > 0 {
 			delete(read, s.panes[i-1])
 		}
 		if w == nil {
-			if !yield(operator.Finish(v.Query, 0, v.statesOf(s, s.panes[i:i+1], read), report)) {
+			if p.start > done && !visit(Place{s.name, p.start}, 0, v.statesOf(s, s.panes[i:i+1], read), nil) {
 				return false
 			}
 			continue
 		}
 		// Each window is made at its first pane.
 		for end := max(w.FirstEnd(p.start), done+w.Slide); end <= w.LastEnd(p.start); end += w.Slide {
-			after, _ := s.search(end)
-			rows := operator.Finish(v.Query, end, v.statesOf(s, s.panes[i:after], read), report)
-			missing := s.missing(w.Start(end), end)
-			if done = end; !yield(withCompleteness(rows, func(int) []string { return missing })) {
+			beyond, _ := s.search(end)
+			if done = end; !visit(Place{s.name, end}, end, v.statesOf(s, s.panes[i:beyond], read), s.missing(w.Start(end), end)) {
 				return false
 			}
 		}
@@ -80,15 +116,32 @@ func (v *View) statesOf(s *scope, panes []*pane, read map[*pane]*operator.State)
 	return states
 }
 
-func withCompleteness(rows *column.Batch, missingIn func(row int) []string) *column.Batch {
-	complete, names := column.NewVector(completeness[0].Type), column.NewVector(completeness[1].Type)
-	for row := range rows.Len {
-		missing := missingIn(row)
-		complete.AppendBool(len(missing) == 0)
-		for _, name := range missing {
-			names.Children[0].AppendString(name)
+// withCompleteness yields rows with their last two columns, in batches of a bounded number of names.
+func withCompleteness(rows *column.Batch, how Scanning, missingIn func(row int) []string, yield func(*column.Batch) bool) bool {
+	const mostNames = 64 << 10
+	for start, end := 0, 0; start < rows.Len; start = end {
+		complete, names := column.NewVector(completeness[0].Type), column.NewVector(completeness[1].Type)
+		for ; end < rows.Len && names.Children[0].Len() < mostNames; end++ {
+			missing := missingIn(end)
+			if complete.AppendBool(len(missing) == 0); !how.Names {
+				missing = nil
+			}
+			for _, name := range missing {
+				names.Children[0].AppendString(name)
+			}
+			names.AppendNested()
 		}
-		names.AppendNested()
+		some := rows
+		if end-start < rows.Len {
+			some = &column.Batch{}
+			for _, v := range rows.Columns {
+				some.Columns = append(some.Columns, column.NewVector(v.Type))
+			}
+			some.AppendRange(rows, start, end)
+		}
+		if !yield(&column.Batch{Columns: append(slices.Clip(some.Columns), complete, names), Len: some.Len}) {
+			return false
+		}
 	}
-	return &column.Batch{Columns: append(slices.Clip(rows.Columns), complete, names), Len: rows.Len}
+	return true
 }

@@ -45,6 +45,8 @@ type View struct {
 	// Settings and Priority follow the job through updates that keep the view.
 	Settings plan.Settings
 	Priority bool
+	// Takes is set if the view is spread over several partitions, and says whose rows this one has.
+	Takes func(gateway uint64) bool
 
 	// A feed gives its rows to its owner, as the input with this number. Its panes stay empty.
 	owner  *Derived
@@ -180,6 +182,15 @@ func (v *View) merge(m *member, part offload.Part, now int64) (*column.Batch, er
 	if v.Query.Local != nil || part.Cut == offload.Keyed {
 		return nil, v.takeStep(m, part, now)
 	}
+	// Every partition has every pane, so they all close and expire their windows alike.
+	if v.Takes != nil && v.Query.Window != nil && v.checkPane(m.scope, part.Pane, now) == nil {
+		if _, found := m.scope.search(part.Pane); !found {
+			v.addPane(m.scope, &pane{start: part.Pane, state: operator.NewState(v.Query)}, now)
+		}
+	}
+	if !v.HasRowsOf(m.ID) {
+		return nil, nil
+	}
 	rows, err := column.Decode(part.Rows, v.Query.Shipped)
 	if err != nil {
 		return nil, err
@@ -196,21 +207,30 @@ func (v *View) merge(m *member, part offload.Part, now int64) (*column.Batch, er
 		}
 	}
 	start := int64(0)
-	switch w := v.Query.Window; {
-	case w != nil && (part.Pane < -maxTime || part.Pane > maxTime || w.PaneOf(part.Pane) != part.Pane):
-		return rows, errors.New("they belong to none of the view's windows")
-	case w != nil && w.LastEnd(part.Pane) <= m.scope.ClosedThrough:
-		return rows, fmt.Errorf("%w, as it is past its retention", ErrClosed)
-	case w != nil && m.scope.crowdsFuture(part.Pane, now):
-		return rows, fmt.Errorf("%w, as the view has %d windows in the future already; check the devices' clocks", ErrClosed, maxFuturePanes)
-	case w != nil:
-		start = part.Pane
+	switch {
+	case v.Query.Window != nil:
+		if start, err = part.Pane, v.checkPane(m.scope, part.Pane, now); err != nil {
+			return rows, err
+		}
 	case v.owner != nil:
 		return rows, v.owner.push(v, m.scope, 0, rows, now)
 	case !v.Query.Aggregates:
 		start = m.scope.arrivalStart(now)
 	}
 	return rows, v.mergeInto(m.scope, start, rows, now)
+}
+
+// checkPane says why a pane of a windowed view takes no rows.
+func (v *View) checkPane(s *scope, start, now int64) error {
+	switch w := v.Query.Window; {
+	case start < -maxTime || start > maxTime || w.PaneOf(start) != start:
+		return errors.New("they belong to none of the view's windows")
+	case w.LastEnd(start) <= s.ClosedThrough:
+		return fmt.Errorf("%w, as it is past its retention", ErrClosed)
+	case s.crowdsFuture(start, now):
+		return fmt.Errorf("%w, as the view has %d windows in the future already; check the devices' clocks", ErrClosed, maxFuturePanes)
+	}
+	return nil
 }
 
 func (v *View) mergeInto(s *scope, start int64, rows *column.Batch, now int64) error {
@@ -228,20 +248,26 @@ func (v *View) mergeInto(s *scope, start int64, rows *column.Batch, now int64) e
 	} else if err = v.owner.push(v, s, start, rows, now); found {
 		return err
 	}
-	if err != nil {
-		return err
+	switch {
+	case err != nil:
+	case found:
+		v.touchPane(s, p)
+	default:
+		v.addPane(s, p, now)
 	}
-	if !found {
-		if w := v.Query.Window; w != nil && w.LastEnd(start) <= s.Frontier {
-			// It was complete while still empty, no later than the pane after it.
-			if p.completedAt = now; i < len(s.panes) && s.panes[i].completedAt != 0 {
-				p.completedAt = s.panes[i].completedAt
-			}
+	return err
+}
+
+func (v *View) addPane(s *scope, p *pane, now int64) {
+	i, _ := s.search(p.start)
+	if w := v.Query.Window; w != nil && w.LastEnd(p.start) <= s.Frontier {
+		// It was complete while still empty, no later than the pane after it.
+		if p.completedAt = now; i < len(s.panes) && s.panes[i].completedAt != 0 {
+			p.completedAt = s.panes[i].completedAt
 		}
-		s.panes = slices.Insert(s.panes, i, p)
 	}
+	s.panes = slices.Insert(s.panes, i, p)
 	v.touchPane(s, p)
-	return nil
 }
 
 // Tick applies the passing of time: the maximum wait, retention and expiry.

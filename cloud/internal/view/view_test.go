@@ -59,7 +59,7 @@ CREATE MATERIALIZED VIEW notes AS SELECT note FROM t`
 		t.Helper()
 		var got []string
 		v.Tick(at)
-		v.Scan(nil, func(rows *column.Batch) bool {
+		v.Scan(Scanning{Names: true}, func(rows *column.Batch) bool {
 			for row := range rows.Len {
 				got = append(got, string(rows.Columns[0].Bytes(row)[:2]))
 			}

@@ -11,10 +11,13 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// planDerived makes those of a job's views with a graph, and of its INSERTs, that don't exist yet. Their feeds do.
+// planDerived makes those of a job's views with a graph, and of its INSERTs, that belong here and don't exist yet. Their feeds do.
 func (s *State) planDerived(job offload.Job, planned *plan.Job) {
 	for _, query := range planned.Queries {
 		id := job.Queries[query.Name]
+		if !s.Holds(uint64(id)) {
+			continue
+		}
 		if s.Derived[id] != nil {
 			s.Derived[id].Settings = planned.Settings
 		} else if query.Kind == plan.Deliver || query.Kind == plan.View && query.Graph != nil {

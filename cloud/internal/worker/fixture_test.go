@@ -6,7 +6,10 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
-	"github.com/blinklist/blinklist/cloud/internal/spill"
+	"github.com/blinklist/blinklist/cloud/internal/cluster"
+	"github.com/blinklist/blinklist/cloud/internal/commits"
+	"github.com/blinklist/blinklist/cloud/internal/finish"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/json"
@@ -45,6 +48,7 @@ var fixtureTime = time.Date(2024, 3, 10, 10, 0, 0, 0, time.UTC).UnixMicro()
 // fixture is a fleet of two gateways and its job. It is planned once, and makes workers cheaply.
 type fixture struct {
 	job     *chain.Job
+	plans   *finish.Plans
 	catalog *catalog.State
 	framer  statecodec.Framer
 }
@@ -60,30 +64,40 @@ func newFixture(t testing.TB) *fixture {
 	sent := offload.Job{ID: 1, Name: "job", Text: fixtureJob, Queries: map[string]offload.QueryID{
 		"own": ownView, "sums": sumsView, "spread": 3, "sets": 4, "sketches": 5, "plain": 6,
 	}}
-	job, err := chain.Compile(connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt", Source: &connectors.SourceSpec{}}}, Formats: []connectors.Format{json.Format()}}, sent)
+	plans := finish.NewPlans(finish.Sources{
+		Formats: connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt", Source: &connectors.SourceSpec{}}}, Formats: []connectors.Format{json.Format()}},
+		Version: func(version uint64) offload.Job { return map[uint64]offload.Job{sent.Version(): sent}[version] },
+	})
+	_, err := plans.Apply(sent)
 	must(t, err)
-	x := &fixture{job: job, catalog: catalog.NewState()}
+	job, err := plans.Job(sent.Version())
+	must(t, err)
+	x := &fixture{job: job, plans: plans, catalog: catalog.NewState()}
 	x.catalog.Apply(catalog.Event{Applied: &sent})
 	x.catalog.Apply(catalog.Event{Invited: &catalog.Invitation{ID: sound, Name: "sound"}})
 	x.catalog.Apply(catalog.Event{Invited: &catalog.Invitation{ID: faulty, Name: "faulty"}})
 	return x
 }
 
-func (x *fixture) emptyState() *State {
-	s := &State{
-		Views: map[offload.QueryID]*view.View{}, Senders: map[uint64]Sender{}, changedSenders: map[uint64]bool{},
-		cache: spill.New(""), budget: 1 << 30, catalog: x.catalog, log: slog.New(slog.DiscardHandler), planned: map[uint64]*chain.Job{x.job.Version: x.job},
-	}
+func (x *fixture) emptyWorker() *Worker {
+	w := New(Config{
+		Catalog: catalog.New(nil, &x.framer), Memory: Memory{Bytes: func() int64 { return 1 << 30 }}, Meter: &cluster.Meter{},
+		Framer: &x.framer, Log: slog.New(slog.DiscardHandler),
+	})
+	s := w.state
+	s.catalog, s.Plans, w.commits, w.started = x.catalog, x.plans, &commits.Store{}, true
 	for id, query := range x.job.Views {
 		s.Views[id] = view.New(id, x.job.Job.Job, query)
 	}
-	return s
+	return w
 }
+
+func (x *fixture) emptyState() *State { return x.emptyWorker().state }
 
 // newWorker returns one that waits for a backfill and for some history from the faulty gateway.
 func (x *fixture) newWorker(t testing.TB) *Worker {
-	w := New(nil, nil, nil, catalog.New(nil, &x.framer), connectors.Set{}, Memory{}, &x.framer, nil)
-	w.state, w.committedAt = x.emptyState(), time.Now()
+	w := x.emptyWorker()
+	w.committedAt, w.commitTook = time.Now(), time.Hour // it has no store
 	w.state.join(w.state.Views[sumsView], faulty, fixtureTime)
 	w.state.Views[sumsView].AwaitBackfills()
 	fetch := offload.Fetch{ID: fetchID, Table: "t", From: history.All.From, To: history.All.To}
@@ -91,9 +105,9 @@ func (x *fixture) newWorker(t testing.TB) *Worker {
 	return w
 }
 
-func (w *Worker) feed(t testing.TB, in Input) {
+func (w *Worker) feed(t testing.TB, in intake.Input) {
 	t.Helper()
-	must(t, w.take(t.Context(), streamlog.Record{Sequence: w.state.Input + 1, Data: in.Encode(w.framer)}))
+	must(t, w.take(t.Context(), streamlog.Record{Sequence: w.state.Input + 1, Data: in.Encode(w.Framer)}))
 }
 
 // parts returns what a gateway would send of a few messages: the raw part, and each view's at the other cuts.
@@ -114,8 +128,8 @@ func (x *fixture) parts(t testing.TB, gateway uint64) []offload.Part {
 					parts = append(parts, offload.Part{Query: id, Cut: cut, Pane: pane, Rows: b.Encode()})
 				}
 			}
-			partials.Flush(partBytes, ship(offload.Partials))
-			filtered.Flush(partBytes, ship(offload.Rows))
+			partials.Flush(1<<20, ship(offload.Partials))
+			filtered.Flush(1<<20, ship(offload.Rows))
 		}
 	})
 	return parts

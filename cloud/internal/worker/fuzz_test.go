@@ -10,6 +10,8 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/blinklist/blinklist/cloud/internal/intake"
+	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/offload"
@@ -69,14 +71,14 @@ func FuzzSegment(f *testing.F) {
 		}
 
 		w := x.newWorker(t)
-		w.feed(t, Input{At: fixtureTime, Gateway: sound, Envelope: offload.Envelope{Frame: soundFrame}})
+		w.feed(t, intake.Input{At: fixtureTime, Gateway: sound, Envelope: offload.Envelope{Frame: soundFrame}})
 		before := rowsOf(t, w.state, ownView)
 		envelope := offload.Envelope{Lane: offload.Lane(lane % offload.Lanes), Frame: frame}
 		for range 2 {
-			w.feed(t, Input{At: fixtureTime, Gateway: faulty, Envelope: envelope})
+			w.feed(t, intake.Input{At: fixtureTime, Gateway: faulty, Envelope: envelope})
 			envelope.After = envelope.Position()
 		}
-		w.feed(t, Input{At: fixtureTime + time.Minute.Microseconds()})
+		w.feed(t, intake.Input{At: fixtureTime + time.Minute.Microseconds()})
 
 		after := slices.DeleteFunc(rowsOf(t, w.state, ownView), func(row string) bool { return strings.HasPrefix(row, `{"gateway":"faulty",`) })
 		if len(before) == 0 || !slices.Equal(after, before) {
@@ -147,8 +149,8 @@ func checkAnswer(t *testing.T, framer *statecodec.Framer, r *Request) {
 }
 
 func rowsOf(t *testing.T, s *State, id offload.QueryID) (rows []string) {
-	s.Views[id].Scan(func(int, string) {}, func(b *column.Batch) bool {
-		rows = appendRows(t, rows, s.Views[id].Relation().Columns, b)
+	s.Views[id].Scan(view.Scanning{Report: func(int, string) {}, Names: true}, func(b *column.Batch) bool {
+		rows = appendRows(t, rows, view.Relation(s.Views[id].Query).Columns, b)
 		return true
 	})
 	return rows

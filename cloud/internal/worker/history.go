@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/finish"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -20,23 +22,6 @@ const requestPrefix = "request/"
 
 func (r *Request) frameKey(i int) string { return fmt.Sprintf("answer/%d/%d", r.Number, i) }
 
-// Fetches lists what a gateway is to scan its history for, the most urgent first. It is never nil.
-func (s *State) Fetches(gateway uint64) []offload.Fetch {
-	fetches := []offload.Fetch{}
-	for id, v := range s.Views {
-		if v.Backfilling(gateway) {
-			fetches = append(fetches, offload.Fetch{ID: id, Backfill: true})
-		}
-	}
-	slices.SortFunc(fetches, func(a, b offload.Fetch) int { return cmp.Compare(a.ID, b.ID) })
-	for _, r := range slices.Backward(s.Requests) {
-		if r.Gateway == gateway && r.EndedAt == 0 {
-			fetches = slices.Insert(fetches, 0, r.Fetch)
-		}
-	}
-	return fetches
-}
-
 // Request returns the request with a number, or nil.
 func (s *State) Request(number uint64) *Request {
 	if i := slices.IndexFunc(s.Requests, func(r *Request) bool { return r.Number == number }); i >= 0 {
@@ -47,7 +32,7 @@ func (s *State) Request(number uint64) *Request {
 
 // findTable returns a source of one version of a job, and the job's name.
 func (s *State) findTable(version uint64, name string) (source wiring.Endpoint, job string, err error) {
-	planned, err := plans{s}.Job(version)
+	planned, err := s.Plans.Job(version)
 	if err != nil {
 		return source, "", err
 	}
@@ -61,7 +46,7 @@ func (s *State) findTable(version uint64, name string) (source wiring.Endpoint, 
 
 func (s *State) addRequest(r *Request) (err error) {
 	if r.source, r.job, err = s.findTable(r.Version, r.Fetch.Table); err != nil {
-		return unplannable(fmt.Sprint("the job of history request ", r.Number), err)
+		return finish.Unplannable(fmt.Sprint("the job of history request ", r.Number), err)
 	}
 	r.origin, s.Requests = s.origin(r.Gateway), append(s.Requests, r)
 	return nil
@@ -75,7 +60,7 @@ func (s *State) dropRequests(drop func(*Request) bool) {
 
 // applyToRequests follows an event that the state's catalog has taken in.
 func (s *State) applyToRequests(e catalog.Event) error {
-	if e.Requested != nil && len(s.Requests) < MaxRequests {
+	if e.Requested != nil && len(s.Requests) < MaxRequests && s.Partition == 0 {
 		return s.addRequest(&Request{Request: *e.Requested, AskedAt: e.At})
 	}
 	s.dropRequests(func(r *Request) bool { return r.Number == e.RemovedRequest })
@@ -106,24 +91,26 @@ func (s *State) expireRequests() {
 // followBackfills starts and stops them as an update of a job sets and clears its views' option.
 // A table that is new has no history to ask for.
 func (s *State) followBackfills(replaced, applied offload.Job) {
-	before, errBefore := plans{s}.Job(replaced.Version())
-	job, err := plans{s}.Job(applied.Version())
+	before, errBefore := s.Plans.Job(replaced.Version())
+	job, err := s.Plans.Job(applied.Version())
 	if err != nil || errBefore != nil { // this cloud lacks a connector, and the windows stay marked
 		return
 	}
 	for id, query := range job.Views {
 		hadTable := slices.ContainsFunc(before.Sources, func(e wiring.Endpoint) bool { return e.Table.Name == query.Source.Name && !e.Table.IsReadByCloud() })
-		if was := before.Views[id]; !query.Backfill {
-			s.Views[id].AbandonBackfills()
-		} else if hadTable && (was == nil || !was.Backfill) {
-			s.Views[id].AwaitBackfills()
+		switch v, was := s.Views[id], before.Views[id]; {
+		case v == nil:
+		case !query.Backfill:
+			v.AbandonBackfills()
+		case hadTable && (was == nil || !was.Backfill):
+			v.AwaitBackfills()
 		}
 	}
 }
 
 // takeHistory applies a segment of the History lane. One that nothing waits for is the tail of a
 // scan that was called off, and is dropped.
-func (s *State) takeHistory(in Input, segment *offload.Segment) {
+func (s *State) takeHistory(in intake.Input, segment *offload.Segment) {
 	scan := segment.Scan
 	if scan == nil {
 		return

@@ -7,9 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/blinklist/blinklist/internal/lookup"
-	"github.com/blinklist/blinklist/internal/plan"
-	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -31,18 +29,9 @@ type Table struct {
 	HeardAt int64              `json:"heard_at"`
 }
 
-// lookups is the part of a State for lookup tables.
-type lookups struct {
-	tables  map[uint64]*Table
-	unsaved map[uint64]bool
-	// plans has, by job, those with lookups that some view still runs. The last is the job's present one.
-	plans  map[string][]*plan.Job
-	framer statecodec.Framer
-}
-
 // Table returns a table, which is the zero Table if nothing of it has come.
 func (s *State) Table(id uint64) Table {
-	if t := s.lookups.tables[id]; t != nil {
+	if t := s.tables[id]; t != nil {
 		return *t
 	}
 	return Table{}
@@ -75,16 +64,7 @@ func (s *State) CountWaiting(id uint64) (keys int64) {
 // Offer returns the jobs that the views are of.
 func (s *State) Offer() offload.Jobs { return s.catalog.Offer }
 
-// Lookups returns those of one of the Offer's jobs. The rows of their tables are the worker's alone.
-func (s *State) Lookups(job string) []*plan.Lookup {
-	plans := s.lookups.plans[job]
-	if len(plans) == 0 { // it can't be planned, which stops the cloud
-		return nil
-	}
-	return plans[len(plans)-1].Lookups
-}
-
-func (s *State) takeLooked(l *Looked) {
+func (s *State) takeLooked(l *intake.Looked) {
 	if l.Keys != nil {
 		for _, id := range slices.Sorted(maps.Keys(s.Derived)) {
 			s.Derived[id].Answer(l.ID, l.Keys, l.Answers, s.At)
@@ -98,88 +78,36 @@ func (s *State) takeLooked(l *Looked) {
 	if t.Next.Version != l.Piece.Version || len(t.Next.Data) != l.Piece.Offset {
 		return // another writer came between, and this one finds that its version isn't there
 	}
-	t.ID, t.HeardAt, t.Next.Data, s.lookups.unsaved[l.ID] = l.ID, s.At, append(t.Next.Data, l.Piece.Data...), true
-	if s.lookups.tables[l.ID] = &t; len(t.Next.Data) < l.Size {
+	t.ID, t.HeardAt, t.Next.Data, s.changedTables[l.ID] = l.ID, s.At, append(t.Next.Data, l.Piece.Data...), true
+	if s.tables[l.ID] = &t; len(t.Next.Data) < l.Size {
 		return
 	}
 	t.Table = offload.Table{ID: l.ID, Version: t.Next.Version, Size: l.Size, Data: t.Next.Data}
 	t.Rows, t.MemoryBytes, t.ChangedAt, t.Next = l.Rows, l.MemoryBytes, s.At, offload.TablePiece{}
 	for _, job := range s.catalog.Offer.Jobs {
 		if slices.Contains(job.Tables, l.ID) {
-			s.fillLookups(job.Name)
-		}
-	}
-}
-
-// notePlan follows the planning of a job's views.
-func (s *State) notePlan(planned *plan.Job) {
-	running := map[*plan.Query]bool{}
-	for _, v := range s.Views {
-		running[v.Query] = true
-	}
-	unused := func(job *plan.Job) bool {
-		return job.Lookups == nil || !slices.ContainsFunc(job.Queries, func(q *plan.Query) bool { return running[q] })
-	}
-	s.lookups.plans[planned.Name] = append(slices.DeleteFunc(s.lookups.plans[planned.Name], unused), planned)
-	s.fillLookups(planned.Name)
-}
-
-// fillLookups gives all the plans of a job the present rows of its tables.
-func (s *State) fillLookups(job string) {
-	plans := slices.Clone(s.lookups.plans[job])
-	for _, planned := range s.planned {
-		if planned.Name == job {
-			plans = append(plans, planned.Job.Job)
-		}
-	}
-	s.fill(job, plans...)
-}
-
-// fill goes by a table's name, as an earlier version of the job may have declared other columns.
-// A table that the job no longer has stays empty: no view that reads it is left.
-func (s *State) fill(job string, plans ...*plan.Job) {
-	known := s.lookups.plans[job]
-	if known == nil {
-		return
-	}
-	for _, present := range known[len(known)-1].Lookups {
-		data := s.Table(present.ID).Data
-		if data == nil { // it is fetched by key, or the state is still being loaded
-			continue
-		}
-		snapshot, err := lookup.Decode(&s.lookups.framer, data, present.Table.Columns)
-		if err != nil {
-			s.reject(0, rejects.Damage, job+"."+present.Table.Name, nil, fmt.Sprintf("the cloud finds no rows in it until it is read again: %v", err))
-			continue
-		}
-		for _, planned := range plans {
-			for _, l := range planned.Lookups {
-				if l.Whole != nil && l.Table.Name == present.Table.Name {
-					l.Whole.Set(snapshot)
-				}
-			}
+			s.Plans.Fill(job.Name)
 		}
 	}
 }
 
 func (s *State) expireTables() {
-	maps.DeleteFunc(s.lookups.plans, func(job string, _ []*plan.Job) bool { return s.catalog.Jobs[job].Text == "" })
-	for id, t := range s.lookups.tables {
+	for id, t := range s.tables {
 		used := slices.ContainsFunc(s.catalog.Offer.Jobs, func(job offload.Job) bool { return slices.Contains(job.Tables, id) })
 		if !used && t.HeardAt+unusedTableLife <= s.At {
-			delete(s.lookups.tables, id)
+			delete(s.tables, id)
 			s.rebase = true
 		}
 	}
 }
 
 func (s *State) saveTables(into statecodec.Snapshot, everything bool) {
-	for id, t := range s.lookups.tables {
-		if everything || s.lookups.unsaved[id] {
+	for id, t := range s.tables {
+		if everything || s.changedTables[id] {
 			into.Put(fmt.Sprintf("%s%x", tablePrefix, id), t)
 		}
 	}
-	clear(s.lookups.unsaved)
+	clear(s.changedTables)
 }
 
 func (s *State) loadTables(from statecodec.Snapshot) error {
@@ -189,11 +117,11 @@ func (s *State) loadTables(from statecodec.Snapshot) error {
 			if err := from.Get(key, t); err != nil {
 				return err
 			}
-			s.lookups.tables[t.ID] = t
+			s.tables[t.ID] = t
 		}
 	}
-	for job := range s.lookups.plans {
-		s.fillLookups(job)
+	for job := range s.catalog.Jobs {
+		s.Plans.Fill(job)
 	}
 	return nil
 }

@@ -10,7 +10,8 @@ import (
 
 // Memory says how much state a worker holds in memory, and where it keeps the rest.
 type Memory struct {
-	Bytes int64
+	// Bytes changes as the node gains and loses tasks.
+	Bytes func() int64
 	Path  string
 }
 
@@ -44,11 +45,12 @@ func (s *State) Err() error { return s.cache.Err() }
 // fit follows some bytes of input. Now and then it looks whether the state is over its
 // budget, and then evicts the longest unused until it takes half of that.
 func (s *State) fit(inputBytes int) {
-	if s.unmeasured += int64(inputBytes); s.unmeasured < s.budget/looksPerBudget {
+	budget := s.budget()
+	if s.unmeasured += int64(inputBytes); s.unmeasured < budget/looksPerBudget {
 		return
 	}
 	s.unmeasured = 0
-	limit := s.budget
+	limit := budget
 	for _, before := range []int64{s.At - time.Hour.Microseconds(), s.At - time.Minute.Microseconds(), s.At, math.MaxInt64} {
 		if _, resident := s.Size(); resident <= limit {
 			return
@@ -60,6 +62,6 @@ func (s *State) fit(inputBytes int) {
 			v.Evict(s.cache, before)
 		}
 		s.cache.Flush()
-		limit = s.budget / 2
+		limit = budget / 2
 	}
 }

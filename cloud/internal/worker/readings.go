@@ -5,53 +5,18 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/finish"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/watermark"
 	"github.com/blinklist/blinklist/offload"
-	"github.com/blinklist/blinklist/statecodec"
 )
 
-const (
-	// MaxPositionBytes of a source's state fit in one input beside a raw part of RawPartBytes.
-	MaxPositionBytes, RawPartBytes = 96 << 10, 384 << 10
-	// A source is probed at least this often, and however short its windows are, at most that often.
-	longestProbeStep, shortestProbeStep = time.Minute, 250 * time.Millisecond
-)
-
-// Reading is an input from a source that the cloud reads. If it has messages, they are a raw part in the input's segment.
-type Reading struct {
-	// Number counts the source's readings.
-	Number uint64
-	// Position is the source's State once this reading has taken effect.
-	Position []byte
-	// A batch of messages that fills several readings counts as a whole or not at all. Piece numbers
-	// them from zero, and all but the last say that More follow.
-	Piece uint64
-	More  bool
-	// Messages counts those of the batch, in its last reading.
-	Messages uint64
-	// DrainedAt, unless zero, is a time by which all that the source had is in earlier readings.
-	DrainedAt int64
-	// Gap says what the broker has lost before these messages, if anything.
-	Gap string
-}
-
-func (r *Reading) write(w *statecodec.Writer) {
-	w.Uint(r.Number)
-	w.Bytes(r.Position)
-	w.Uint(r.Piece)
-	w.Bool(r.More)
-	w.Uint(r.Messages)
-	w.Int(r.DrainedAt)
-	w.Text(r.Gap)
-}
-
-func readReading(r *statecodec.Reader) *Reading {
-	return &Reading{Number: r.Uint(), Position: r.Bytes(), Piece: r.Uint(), More: r.Bool(), Messages: r.Uint(), DrainedAt: r.Int(), Gap: r.Text()}
-}
+// A source is probed at least this often, and however short its windows are, at most that often.
+const longestProbeStep, shortestProbeStep = time.Minute, 250 * time.Millisecond
 
 // batch returns the parts so far of a reading's batch. The first reading of one drops what a crash has left of another.
-func (src *Source) batch(r *Reading, segment *offload.Segment) (parts []offload.Part) {
+func (src *Source) batch(r *intake.Reading, segment *offload.Segment) (parts []offload.Part) {
 	if r.Piece > 0 {
 		parts = slices.Clip(src.Pending)
 	}
@@ -61,16 +26,16 @@ func (src *Source) batch(r *Reading, segment *offload.Segment) (parts []offload.
 	return parts
 }
 
-// finishReading is finish for a batch that is whole, and otherwise returns nil.
-func (s *State) finishReading(in Input, segment *offload.Segment) *finished {
+// finishReading finishes a batch that is whole, and otherwise returns nil.
+func (s *State) finishReading(in intake.Input, segment *offload.Segment) *finish.Finished {
 	if src := s.Sources[in.Gateway]; src != nil && !in.Reading.More {
-		return s.finish(src.ID, src.batch(in.Reading, segment), nil, in.At)
+		return s.Plans.Finish(s.origin(src.ID), src.batch(in.Reading, segment), nil, in.At)
 	}
 	return nil
 }
 
 // applyReading takes what finishReading returned, and reports whether some gateway should now be asked for its watermark.
-func (s *State) applyReading(in Input, segment *offload.Segment, f *finished) (ask bool) {
+func (s *State) applyReading(in intake.Input, segment *offload.Segment, f *finish.Finished) (ask bool) {
 	src, r := s.Sources[in.Gateway], in.Reading
 	if src == nil {
 		return false
@@ -94,8 +59,8 @@ func (s *State) applyReading(in Input, segment *offload.Segment, f *finished) (a
 	if r.Messages > 0 {
 		src.Messages, src.ReadAt = src.Messages+r.Messages, s.At
 	}
-	for _, d := range f.decoded {
-		if seen := d.Time.Believed; seen.Newest != watermark.None && timingOf(d.Table) == src.Timing {
+	for _, d := range f.Decoded {
+		if seen := d.Seen; seen.Newest != watermark.None && timingOf(d.Definition) == src.Timing {
 			src.Time.Guesses, src.Time.Idle, src.RowAt = []watermark.Progress{seen}, false, s.At
 			src.Time.Settle(s.At)
 		}

@@ -97,7 +97,7 @@ func (r *Request) Warnings() []string {
 // Relation describes the answer to queries.
 func (r *Request) Relation() plan.Relation { return history.Relation(r.Name(), r.source.Table) }
 
-// Scan decodes the answer for a query, until yield returns false. It changes nothing.
+// Scan decodes the answer for a query, which may be nil, until yield returns false. It changes nothing.
 func (r *Request) Scan(framer *statecodec.Framer, query *plan.Select, yield func(*column.Batch) bool) error {
 	withPayload := history.ReadsPayload(query, r.source.Table)
 	for _, frame := range r.frames {

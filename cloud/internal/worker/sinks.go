@@ -4,10 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/finish"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
@@ -24,15 +27,6 @@ const (
 	publishInterval = time.Second
 	publishBytes    = 8 << 20
 )
-
-// Report is what a sink's courier or a source's reader tells the worker. It is stored as JSON.
-type Report struct {
-	Rejects []rejects.Reject `json:"rejects,omitempty"`
-	// Drained is a query that is gone, and whose rows have now been delivered or given up.
-	Drained offload.QueryID `json:"drained,omitempty"`
-	// Forgotten is a source that is gone, and has now been removed from its outside system too, if that could be done.
-	Forgotten uint64 `json:"forgotten,omitempty"`
-}
 
 // planSink gives an INSERT its queue, and returns what takes its results.
 func (s *State) planSink(job offload.Job, query *plan.Query) func(*column.Batch, connectors.Change) {
@@ -56,26 +50,32 @@ func (s *State) retireSink(id offload.QueryID, now int64, retention time.Duratio
 	}
 }
 
-// AwaitsPredecessor reports whether a sink has replaced one whose backlog could still overwrite its rows.
-func (s *State) AwaitsPredecessor(id offload.QueryID) bool {
-	q := s.Sinks[id]
-	if q == nil || q.Query.Key == nil {
+// HasPredecessor reports whether a sink, of any partition, has replaced one of this partition whose
+// backlog could still overwrite its rows.
+func (s *State) HasPredecessor(id offload.QueryID) bool {
+	query, next := s.Plans.Queries[id], int64(math.MaxInt64)
+	if q := s.Sinks[id]; q != nil {
+		if query = (finish.Query{Query: q.Query, Job: q.Job}); q.Deadline != 0 {
+			next = q.Next
+		}
+	}
+	if query.Query == nil || query.Key == nil {
 		return false
 	}
 	for _, old := range s.Sinks {
-		isEarlier := old.Deadline != 0 && (q.Deadline == 0 || old.Next < q.Next)
 		// With another table, the change may be the cure for what the old one is stuck on.
-		if isEarlier && old.Job == q.Job && old.Name == q.Name && old.Query.WritesLike(q.Query) {
+		if old.Deadline != 0 && old.Next < next && old.Job == query.Job && old.Name == query.Name && old.Query.WritesLike(query.Query) {
 			return true
 		}
 	}
 	return false
 }
 
-func (s *State) takeReport(r *Report) {
+func (s *State) takeReport(r *intake.Report) {
 	for _, reject := range r.Rejects {
-		reject.Time = time.UnixMicro(s.At)
-		s.Rejects.Add(reject)
+		if reject.Time = time.UnixMicro(s.At); s.Partition == 0 {
+			s.Rejects.Add(reject)
+		}
 	}
 	if s.forgetSource(r.Forgotten); s.Sinks[r.Drained] != nil {
 		delete(s.Sinks, r.Drained)
@@ -117,7 +117,7 @@ func (s *State) loadSinks(from statecodec.Snapshot) error {
 		}
 		planned, err := plan.Compile(loaded.Job+".sql", s.catalog.Versions[loaded.Version].Text)
 		if err != nil {
-			return unplannable("the stored job "+loaded.Job, err)
+			return finish.Unplannable("the stored job "+loaded.Job, err)
 		}
 		i := slices.IndexFunc(planned.Queries, func(q *plan.Query) bool { return q.Name == loaded.Name })
 		if i < 0 {
@@ -140,9 +140,9 @@ func (w *Worker) sealSinks() {
 func (w *Worker) publish(ctx context.Context) (err error) {
 	s := w.state
 	for _, q := range s.Sinks {
-		err = errors.Join(err, w.output.Publish(ctx, q))
+		err = errors.Join(err, w.Output.Publish(ctx, q))
 	}
-	s.drained = slices.DeleteFunc(s.drained, func(id offload.QueryID) bool { return w.output.Forget(ctx, id) == nil })
+	s.drained = slices.DeleteFunc(s.drained, func(id offload.QueryID) bool { return w.Output.Forget(ctx, id) == nil })
 	return err
 }
 

@@ -1,8 +1,6 @@
 package worker
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/watermark"
@@ -46,7 +45,7 @@ type Source struct {
 func (src *Source) Name() string { return "source:" + src.Table }
 
 // Subject returns where its readings are appended.
-func (src *Source) Subject() string { return Subject(src.ID, offload.Bulk) }
+func (src *Source) Subject() string { return intake.LaneSubject(src.ID, offload.Bulk) }
 
 // Last returns where its readings stand.
 func (src *Source) Last() LastSegment { return src.Lanes[offload.Bulk] }
@@ -140,6 +139,7 @@ func (s *State) saveSources(into statecodec.Snapshot) {
 	for _, src := range s.forgotten {
 		into[src.key()] = nil
 	}
+	s.forgotten = nil
 }
 
 func (s *State) loadSources(from statecodec.Snapshot) error {
@@ -153,14 +153,4 @@ func (s *State) loadSources(from statecodec.Snapshot) error {
 		}
 	}
 	return nil
-}
-
-// trimSources follows a commit. It keeps each source's last reading, which has its position.
-func (w *Worker) trimSources(ctx context.Context) (err error) {
-	s := w.state
-	for _, src := range s.Sources {
-		err = errors.Join(err, w.intake.Trim(ctx, src.Subject(), src.Last().Input))
-	}
-	s.forgotten = slices.DeleteFunc(s.forgotten, func(src *Source) bool { return w.intake.Trim(ctx, src.Subject(), s.Input+1) == nil })
-	return err
 }

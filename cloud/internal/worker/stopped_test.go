@@ -1,7 +1,6 @@
 package worker
 
 import (
-	"log/slog"
 	"runtime"
 	"sync"
 	"testing"
@@ -9,7 +8,8 @@ import (
 
 // Await returns at once while the views are stopped, so they must not go on without its input.
 func TestViewsStayStoppedForAnInputStoredAsTheyResume(t *testing.T) {
-	w := &Worker{state: newFixture(t).emptyState(), failure: errSetBack, log: slog.New(slog.DiscardHandler)}
+	w := newFixture(t).emptyWorker()
+	w.failure = errSetBack
 	var resuming sync.WaitGroup
 	w.Read(func(*State) {
 		resuming.Go(w.resumeIfCaughtUp)

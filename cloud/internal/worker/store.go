@@ -9,12 +9,12 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
-	"github.com/blinklist/blinklist/internal/chain"
 	"github.com/blinklist/blinklist/internal/keyed"
-	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -38,10 +38,12 @@ func (s *State) save(put keyed.Put, everything bool) error {
 	for id := range senders {
 		small.Put(fmt.Sprintf("%s%x", senderPrefix, id), s.Senders[id])
 	}
+	clear(s.changedSenders)
 	s.saveRequests(small, everything)
 	s.saveTables(small, everything)
 	s.saveSinks(small)
 	s.saveSources(small)
+	s.saveBundles(small, everything)
 	for key, value := range small {
 		put(key, value)
 	}
@@ -57,14 +59,14 @@ func (s *State) save(put keyed.Put, everything bool) error {
 // loadState restores the last commit. The views' values are evicted as they come, if need be.
 func (w *Worker) loadState(ctx context.Context) (*State, error) {
 	s, small := w.newState(), statecodec.Snapshot{}
-	err := w.commits.load(ctx, func(key string, value []byte) error {
+	err := w.commits.Load(ctx, func(key string, value []byte) error {
 		if key != positionKey {
 			return s.restore(key, value, small)
 		}
 		if err := (statecodec.Snapshot{key: value}).Get(key, &s.position); err != nil {
 			return err
 		}
-		events, err := w.events(ctx, 0, s.Catalog)
+		events, err := w.Catalog.Events(ctx, 0, s.Catalog)
 		for _, event := range events {
 			s.catalog.Apply(event)
 		}
@@ -85,13 +87,19 @@ func (w *Worker) loadState(ctx context.Context) (*State, error) {
 }
 
 func (w *Worker) newState() *State {
-	return &State{
+	s := &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
-		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{},
-		catalog: catalog.NewState(), log: w.log, changedSenders: map[uint64]bool{},
-		formats: w.formats, planned: map[uint64]*chain.Job{}, cache: spill.New(w.memory.Path), budget: w.memory.Bytes,
-		lookups: lookups{tables: map[uint64]*Table{}, unsaved: map[uint64]bool{}, plans: map[string][]*plan.Job{}},
+		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{}, position: position{Partitions: 1},
+		catalog: catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
+		cache: spill.New(w.Memory.Path), budget: w.Memory.Bytes,
+		changedSenders: map[uint64]bool{}, changedTables: map[uint64]bool{}, changedBundles: map[int]bool{},
 	}
+	s.Plans = finish.NewPlans(finish.Sources{
+		Formats: w.Formats, Version: s.Version,
+		Table:   func(id uint64) []byte { return s.Table(id).Data },
+		Damaged: func(table, reason string) { s.rejectOnce(0, rejects.Damage, table, nil, reason) },
+	})
+	return s
 }
 
 // restore gives a value to its view, or else to small.
@@ -123,8 +131,12 @@ func (s *State) restored(small statecodec.Snapshot) error {
 	if err := errors.Join(s.loadSinks(small), s.loadSources(small), s.loadTables(small)); err != nil {
 		return err
 	}
+	s.loadBundles(small)
 	for _, v := range s.Views {
-		s.retryParked(v)
+		// Parked parts are copied to new partitions, and only one of those may count them.
+		if s.Partitions == s.catalog.Partitions {
+			s.retryParked(v)
+		}
 	}
 	for key := range small {
 		if strings.HasPrefix(key, senderPrefix) {

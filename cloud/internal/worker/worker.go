@@ -1,5 +1,5 @@
-// Package worker is the cloud's task. It applies the intake stream, in order, to the views, and
-// now and then commits their state together with its position in that stream.
+// Package worker is a partition's view task. It applies the main intake stream, in order, to its views,
+// and now and then commits their state together with its position in that stream.
 package worker
 
 import (
@@ -12,72 +12,95 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/cluster"
+	"github.com/blinklist/blinklist/cloud/internal/commits"
+	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/keyed"
-	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
-	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// Every input is durable already, so a commit only bounds the time that a restart takes and the
-// size of the intake stream.
+// Every input is durable already, so a commit only bounds the size of the intake stream, and the
+// replay that a restart or another node has to do.
 const (
 	commitInterval   = 5 * time.Minute
 	commitInputs     = 20_000
 	commitInputBytes = 16 << 20
+	// commitWork is the longest that a replay should take, unless commits would then take over a fifth of the time.
+	commitWork = 2 * time.Second
 )
 
-// Worker owns the views.
-type Worker struct {
-	// Asking is raised when some gateway should be asked for its watermark, or be sent a lookup table.
-	Asking wake.Signal
+// Config describes a worker.
+type Config struct {
+	Partition int
+	Store     streamlog.Log
+	Intake    streamlog.Stream
+	Output    *outflow.Stream
+	Catalog   *catalog.Catalog
+	Formats   connectors.Set
+	Memory    Memory
+	// Cache may be nil.
+	Cache  *commits.Cache
+	Meter  *cluster.Meter
+	Framer *statecodec.Framer
+	Log    *slog.Logger
+	// Edition is random, and numbers its bulletins.
+	Edition uint64
+}
 
-	intake  streamlog.Stream
-	output  *outflow.Stream
-	catalog *catalog.Catalog
-	formats connectors.Set
-	memory  Memory
-	commits commits
-	framer  *statecodec.Framer
-	log     *slog.Logger
-	applied wake.Signal
+// Worker owns a partition's views.
+type Worker struct {
+	Config
+	// Committed is the last input that a commit has.
+	Committed wake.Level
+
+	commits *commits.Store
+	// applied is raised after each input, and asking when there may be another bulletin.
+	applied, asking wake.Signal
+	edition         atomic.Uint64
 	// stored is the last input that is known to be in the intake stream.
 	stored atomic.Uint64
 
 	committedAt time.Time
 	commitTook  time.Duration
-	// inputs and bytes have come since then.
+	// inputs and bytes have come since then, and took so long.
 	inputs, bytes int64
+	busy          time.Duration
 
 	// Only Run's goroutine changes the state, so it reads it without the mutex.
 	mutex sync.RWMutex
 	state *State
 	// failure is what has stopped the views, until they have caught up again.
 	failure error
+	health  atomic.Pointer[error]
+	// startsAt is the last input from before the worker's first state. It has started once it has that.
+	startsAt uint64
+	started  bool
 }
 
 // New returns a worker with no state, until Run has loaded it.
-func New(intake, states streamlog.Stream, output *outflow.Stream, fleet *catalog.Catalog, formats connectors.Set, memory Memory, framer *statecodec.Framer, log *slog.Logger) *Worker {
-	w := &Worker{intake: intake, output: output, catalog: fleet, formats: formats, memory: memory, commits: commits{stream: states, framer: framer}, framer: framer, log: log}
+func New(config Config) *Worker {
+	w := &Worker{Config: config}
 	w.state = w.newState()
+	w.edition.Store(config.Edition)
 	return w
 }
 
 // Close deletes the state's file. Run must have returned.
 func (w *Worker) Close() { w.state.cache.Close() }
 
-// Read shows the state to look, which must not block or change it. While the views are stopped, it may lack anything.
+// Read shows the state to look, which must not block or change it. Unless the views run, it may lack anything.
 func (w *Worker) Read(look func(*State)) {
 	w.mutex.RLock()
 	defer w.mutex.RUnlock()
 	look(w.state)
 }
 
-// Run loads the last commit and works from there, until ctx ends or the log fails.
-// It may be called again.
+// Run loads the last commit and works from there, until ctx ends or the log fails. The first call
+// fences any earlier owner. It may be called again.
 func (w *Worker) Run(ctx context.Context) (err error) {
 	defer func() { w.stopIfCacheFailed(err) }()
 	if err := w.load(ctx); err != nil {
@@ -88,9 +111,53 @@ func (w *Worker) Run(ctx context.Context) (err error) {
 	if ctx.Err() != nil && w.inputs > 0 {
 		last, cancel := context.WithTimeout(context.WithoutCancel(ctx), 5*time.Second)
 		defer cancel()
-		return w.commit(last)
+		return w.checkpoint(last)
 	}
 	return err
+}
+
+func (w *Worker) openCommits(ctx context.Context) error {
+	if w.commits != nil {
+		return w.commits.Refresh(ctx)
+	}
+	opened, err := commits.Open(ctx, w.Store, w.Partition, w.Framer)
+	if err == nil && w.Partition > 0 {
+		err = opened.AwaitFirst(ctx)
+	}
+	if err == nil {
+		err = opened.Fence(ctx)
+	}
+	if err == nil {
+		opened.Cache, w.commits = w.Cache, opened
+	}
+	return err
+}
+
+func (w *Worker) load(ctx context.Context) error {
+	if err := w.openCommits(ctx); err != nil {
+		return err
+	}
+	state, err := w.loadState(ctx)
+	if err != nil {
+		return err
+	}
+	extent, err := w.Intake.Extent(ctx)
+	if err != nil {
+		state.cache.Close()
+		return err
+	}
+	w.Stored(extent.Last)
+	w.mutex.Lock()
+	if w.state.cache.Close(); w.failure == nil && (state.Input < w.state.Input || state.Partitions < w.state.Partitions) {
+		w.setFailure(errSetBack)
+	}
+	w.state, w.startsAt, w.committedAt, w.inputs, w.bytes, w.busy = state, extent.Last, time.Now(), 0, 0, 0
+	w.mutex.Unlock()
+	w.applied.Raise()
+	if state.Partitions < state.catalog.Partitions {
+		return w.divide(ctx)
+	}
+	return nil
 }
 
 // follow takes inputs, and between them commits for the sinks' sake.
@@ -99,22 +166,14 @@ func (w *Worker) follow(ctx context.Context) error {
 	records, after := make(chan streamlog.Record), w.state.Input
 	var reader sync.WaitGroup
 	defer reader.Wait()
-	reader.Go(func() {
-		stop(w.intake.Follow(reading, after, func(record streamlog.Record) error {
-			select {
-			case records <- record:
-			case <-reading.Done():
-			}
-			return reading.Err()
-		}))
-	})
+	reader.Go(func() { stop(streamlog.Feed(reading, w.Intake, after, records)) })
 	for reading.Err() == nil {
 		var err error
 		select {
 		case record := <-records:
 			err = w.take(ctx, record)
 		case <-w.publishDue():
-			err = w.commit(ctx)
+			err = w.checkpoint(ctx)
 		case <-reading.Done():
 		}
 		if err != nil {
@@ -124,166 +183,111 @@ func (w *Worker) follow(ctx context.Context) error {
 	return context.Cause(reading)
 }
 
-func (w *Worker) load(ctx context.Context) error {
-	state, err := w.loadState(ctx)
-	if err != nil {
-		return err
-	}
-	w.mutex.Lock()
-	if w.state.cache.Close(); w.failure == nil && state.Input < w.state.Input {
-		w.failure = errSetBack
-	}
-	w.state, w.committedAt, w.inputs, w.bytes = state, time.Now(), 0, 0
-	w.mutex.Unlock()
-	w.applied.Raise()
-	return nil
-}
-
-// events fails, where it would otherwise wait for ever, if the catalog has lost events.
-func (w *Worker) events(ctx context.Context, after, through uint64) ([]catalog.Event, error) {
-	if w.catalog.Sequence() < through {
-		if err := w.catalog.CatchUp(ctx); err != nil {
-			return nil, err
-		}
-		if w.catalog.Sequence() < through {
-			return nil, fmt.Errorf("%w: the catalog lacks event %d", statecodec.ErrCorrupt, through)
-		}
-	}
-	return w.catalog.Events(ctx, after, through)
-}
-
 func (w *Worker) take(ctx context.Context, record streamlog.Record) error {
-	if record.Sequence != w.state.Input+1 {
-		// If no other worker has trimmed the stream, the senders' numbers will show what is lost.
-		if overtaken, err := w.commits.overtaken(ctx); overtaken || err != nil {
-			return errors.Join(streamlog.ErrConflict, err)
+	s := w.state
+	if record.Sequence != s.Input+1 {
+		// If no other owner has let the stream be trimmed, the senders' numbers will show what is lost.
+		if overtaken, err := w.commits.Overtaken(ctx); overtaken || err != nil {
+			return errors.Join(errDeposed, err)
 		}
 	}
-	in, unreadable := DecodeInput(w.framer, record.Data)
-	var segment *offload.Segment
-	if unreadable == nil && len(in.Envelope.Frame) > 0 {
-		segment, unreadable = offload.DecodeSegment(w.framer, in.Envelope.Frame)
+	in, unreadable := intake.Decode(w.Framer, record.Data)
+	if err := w.followCatalog(ctx, in.Catalog); err != nil {
+		return err
 	}
-	if errors.Is(unreadable, statecodec.ErrNewer) {
-		return unreadable
-	}
-	events, err := w.events(ctx, w.state.Catalog, in.Catalog)
+	began := time.Now()
+	arrivals, err := s.prepare(w.Framer, in, unreadable)
 	if err != nil {
 		return err
 	}
-	if err := w.applyEvents(events); err != nil {
-		return err
+	if unreadable != nil {
+		in.At = s.At
 	}
-	var parts *finished
-	if unreadable == nil && in.Reading != nil {
-		parts = w.state.finishReading(in, segment)
-	} else if unreadable == nil && segment != nil && in.Envelope.Lane != offload.History {
-		parts = w.state.finish(in.Gateway, segment.Parts, in.Envelope.Boots, in.At)
-	}
-	w.apply(record.Sequence, in, segment, parts, unreadable)
-	w.mutex.Lock()
-	w.state.fit(len(record.Data))
-	w.mutex.Unlock()
-	if err := w.state.Err(); err != nil {
-		return err
+	w.apply(record, in.At, arrivals)
+	w.Meter.Add(began, len(record.Data)+s.worked)
+	if s.worked = 0; s.Err() != nil {
+		return s.Err()
 	}
 	w.resumeIfCaughtUp()
-	w.inputs, w.bytes = w.inputs+1, w.bytes+int64(len(record.Data))
+	w.inputs, w.bytes, w.busy = w.inputs+int64(max(1, len(arrivals))), w.bytes+int64(len(record.Data)), w.busy+time.Since(began)
 	// A changed pane is written whole, so the bytes between commits grow with it.
-	if w.inputs >= commitInputs || w.bytes >= max(commitInputBytes, w.commits.lastBytes()) ||
-		time.Since(w.committedAt) >= commitInterval || w.state.unpublished() >= publishBytes {
-		return w.commit(ctx)
+	if w.inputs >= commitInputs || w.bytes >= max(commitInputBytes, w.commits.LastBytes()) || w.busy >= max(commitWork, 4*w.commitTook) ||
+		time.Since(w.committedAt) >= commitInterval || s.unpublished() >= publishBytes {
+		return w.checkpoint(ctx)
 	}
 	return nil
 }
 
-func (w *Worker) applyEvents(events []catalog.Event) error {
-	w.mutex.Lock()
-	defer w.mutex.Unlock()
-	for _, event := range events {
-		if err := w.state.applyEvent(event); err != nil {
-			return err
+func (w *Worker) followCatalog(ctx context.Context, through uint64) error {
+	s := w.state
+	events, err := w.Catalog.Events(ctx, s.Catalog, through)
+	for i := 0; i < len(events) && err == nil; i++ {
+		w.mutex.Lock()
+		if err = s.applyEvent(events[i]); err == nil {
+			s.flushDerived()
 		}
-		w.state.flushDerived()
+		w.mutex.Unlock()
+		if err == nil && s.Partitions < s.catalog.Partitions {
+			if err = w.commit(ctx); err == nil {
+				err = w.divide(ctx)
+			}
+		}
 	}
-	return nil
+	if len(events) > 0 {
+		w.ask()
+	}
+	return err
 }
 
-func (w *Worker) apply(sequence uint64, in Input, segment *offload.Segment, parts *finished, unreadable error) {
+func (w *Worker) apply(record streamlog.Record, now int64, arrivals []arrival) {
 	defer w.applied.Raise()
 	w.mutex.Lock()
 	defer w.mutex.Unlock()
-	s := w.state
-	if s.Input = sequence; unreadable != nil {
-		s.reject(in.Gateway, rejects.Damage, "", nil, fmt.Sprintf("intake record %d is unreadable: %v", sequence, unreadable))
-		return
+	s, ask := w.state, false
+	s.Input, s.At = record.Sequence, now
+	for _, a := range arrivals {
+		ask = s.apply(a) || ask
 	}
-	switch s.At = in.At; {
-	case in.Reading != nil:
-		if s.applyReading(in, segment, parts) {
-			w.Asking.Raise()
-		}
-	case segment != nil:
-		if s.applySegment(in, segment, parts) {
-			w.Asking.Raise()
-		}
-	case in.Looked != nil:
-		if s.takeLooked(in.Looked); in.Looked.Keys == nil {
-			w.Asking.Raise()
-		}
-	case in.Report != nil:
-		s.takeReport(in.Report)
-	case in.Refused != "":
-		s.reject(in.Gateway, rejects.Segment, "", nil, in.Refused)
-	default:
-		for _, v := range s.Views {
-			v.Tick(s.At)
-		}
-		for _, v := range s.Derived {
-			v.Tick()
-		}
-		s.expireRequests()
-		s.expireTables()
-		w.Asking.Raise()
+	if s.flushDerived() || ask {
+		w.ask()
 	}
-	if s.flushDerived() {
-		w.Asking.Raise()
-	}
+	s.fit(len(record.Data))
 }
 
-// commit fails only if another worker has committed. After any other trouble the work goes on,
-// and the next commit holds everything.
+var errDeposed = fmt.Errorf("the task's last commit is not the one that this node knows: %w", streamlog.ErrConflict)
+
+// checkpoint fails only if another owner has committed. After any other trouble the work goes on.
+func (w *Worker) checkpoint(ctx context.Context) error {
+	err := w.commit(ctx)
+	if err != nil && !errors.Is(err, errDeposed) {
+		if ctx.Err() == nil {
+			w.Log.Error("the views' state could not be committed; nothing is lost, but the store grows", "error", err)
+		}
+		return nil
+	}
+	return err
+}
+
 func (w *Worker) commit(ctx context.Context) error {
 	s := w.state
-	base := s.rebase || w.commits.wantsBase()
+	base := s.rebase || w.commits.WantsBase()
 	for _, v := range s.Views {
 		base = base || v.NeedsWholeSave()
 	}
 	w.sealSinks()
-	w.committedAt, w.inputs, w.bytes = time.Now(), 0, 0
-	defer func() { w.commitTook = time.Since(w.committedAt) }()
-	err := w.commits.save(ctx, base, func(put keyed.Put) error { return s.save(put, base) })
+	began := time.Now()
+	w.committedAt, w.inputs, w.bytes, w.busy = began, 0, 0, 0
+	defer func() { w.commitTook = time.Since(began) }()
+	err := w.commits.Save(ctx, s.Input, base, func(put keyed.Put) error { return s.save(put, base) })
 	if errors.Is(err, streamlog.ErrConflict) {
-		return fmt.Errorf("another cloud node commits to this JetStream: %w", err)
+		return errDeposed
 	}
-	if s.rebase = err != nil; err == nil {
-		err = errors.Join(w.publish(ctx), w.trim(ctx))
+	if s.rebase = err != nil; err != nil {
+		return err
 	}
-	if err != nil && ctx.Err() == nil {
-		w.log.Error("the views' state could not be committed; nothing is lost, but the store grows", "error", err)
+	w.Committed.Raise(s.Input)
+	if err = w.publish(ctx); base {
+		err = errors.Join(err, w.commits.Trim(ctx))
 	}
-	return nil
-}
-
-// trim keeps each gateway's last segment, which is where intake finds its position.
-func (w *Worker) trim(ctx context.Context) error {
-	for id := range w.state.changedSenders {
-		for lane, last := range w.state.Senders[id].Lanes {
-			if err := w.intake.Trim(ctx, Subject(id, offload.Lane(lane)), last.Input); err != nil {
-				return err
-			}
-		}
-		delete(w.state.changedSenders, id)
-	}
-	return errors.Join(w.trimSources(ctx), w.intake.Trim(ctx, TickSubject, w.state.Input), w.commits.trim(ctx))
+	return err
 }

@@ -1,4 +1,4 @@
-package worker
+package commits
 
 import (
 	"bufio"
@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -14,15 +16,19 @@ import (
 // layer is keys and values, each with its length before it, cut into chunks. So neither writing nor
 // reading one holds more than a chunk and a value. An empty value deletes its key.
 type layer struct {
-	Chunks []uint64 `json:"chunks"`
-	Bytes  int64    `json:"bytes"`
-	// Streamed is false in a commit of version 1, whose layers start with the number of their keys.
-	Streamed bool `json:"streamed"`
+	Chunks []chunk `json:"chunks"`
+	Bytes  int64   `json:"bytes"`
+}
+
+type chunk struct {
+	Sequence uint64 `json:"at"`
+	// Hash is that of the record, and names it in a Cache. One that is too small to cache has none.
+	Hash uint64 `json:"hash,omitempty"`
 }
 
 // layerWriter keeps its first error, and then does nothing.
 type layerWriter struct {
-	*commits
+	*Store
 	ctx     context.Context
 	layer   layer
 	pending statecodec.Writer
@@ -32,26 +38,43 @@ type layerWriter struct {
 func (w *layerWriter) put(key string, value []byte) {
 	w.pending.Text(key)
 	w.pending.Bytes(value)
-	w.write(chunkBytes)
+	w.flush(chunkBytes)
 }
 
-// write appends chunks for as long as so many bytes are pending.
-func (w *layerWriter) write(least int) {
+// flush appends chunks for as long as so many bytes are pending.
+func (w *layerWriter) flush(least int) {
 	for len(w.pending.Data) >= least {
-		chunk := w.pending.Data[:min(chunkBytes, len(w.pending.Data))]
-		if w.pending.Data = w.pending.Data[len(chunk):]; w.err == nil {
-			var sequence uint64
-			sequence, w.err = w.stream.Append(w.ctx, chunkSubject, w.framer.Append(nil, chunkFormat, chunk), streamlog.Anywhere)
-			w.layer.Chunks, w.layer.Bytes = append(w.layer.Chunks, sequence), w.layer.Bytes+int64(len(chunk))
+		data := w.pending.Data[:min(chunkBytes, len(w.pending.Data))]
+		if w.pending.Data = w.pending.Data[len(data):]; w.err != nil {
+			continue
 		}
+		var added chunk
+		frame := w.framer.Append(nil, chunkFormat, data)
+		if added.Sequence, w.err = w.stream.Append(w.ctx, chunkSubject, frame, streamlog.Anywhere); len(data) >= minCachedBytes {
+			added.Hash = xxhash.Sum64(frame)
+			w.Cache.put(added, frame)
+		}
+		w.layer.Chunks, w.layer.Bytes = append(w.layer.Chunks, added), w.layer.Bytes+int64(len(data))
 	}
+}
+
+// fetch returns a chunk's frame, and leaves it in the cache.
+func (c *Store) fetch(ctx context.Context, wanted chunk) ([]byte, error) {
+	if frame := c.Cache.get(wanted); frame != nil {
+		return frame, nil
+	}
+	record, err := c.stream.Get(ctx, wanted.Sequence)
+	if err == nil {
+		c.Cache.put(wanted, record.Data)
+	}
+	return record.Data, err
 }
 
 // chunkReader reads a layer's chunks as one run of bytes.
 type chunkReader struct {
-	*commits
+	*Store
 	ctx    context.Context
-	chunks []uint64
+	chunks []chunk
 	data   []byte
 }
 
@@ -60,12 +83,12 @@ func (r *chunkReader) Read(into []byte) (int, error) {
 		if len(r.chunks) == 0 {
 			return 0, fmt.Errorf("%w: the stored state is cut short", statecodec.ErrCorrupt)
 		}
-		chunk, err := r.stream.Get(r.ctx, r.chunks[0])
+		frame, err := r.fetch(r.ctx, r.chunks[0])
 		if err == nil {
-			r.data, _, err = r.framer.Read(chunk.Data, chunkFormat)
+			r.data, _, err = r.framer.Read(frame, chunkFormat)
 		}
 		if err != nil {
-			return 0, fmt.Errorf("state chunk %d: %w", r.chunks[0], err)
+			return 0, fmt.Errorf("state chunk %d: %w", r.chunks[0].Sequence, err)
 		}
 	}
 	n := copy(into, r.data)
@@ -73,14 +96,8 @@ func (r *chunkReader) Read(into []byte) (int, error) {
 	return n, nil
 }
 
-func (c *commits) readLayer(ctx context.Context, l layer, each func(key string, value []byte) error) error {
-	from, left := bufio.NewReader(&chunkReader{commits: c, ctx: ctx, chunks: l.Chunks}), l.Bytes
-	if !l.Streamed {
-		count, err := binary.ReadUvarint(from)
-		if left -= int64(len(binary.AppendUvarint(nil, count))); err != nil {
-			return err
-		}
-	}
+func (c *Store) readLayer(ctx context.Context, l layer, each func(key string, value []byte) error) error {
+	from, left := bufio.NewReader(&chunkReader{Store: c, ctx: ctx, chunks: l.Chunks}), l.Bytes
 	field := func() ([]byte, error) {
 		length, err := binary.ReadUvarint(from)
 		if left -= int64(len(binary.AppendUvarint(nil, length))); err == nil && (left < 0 || length > uint64(left)) {

@@ -1,4 +1,4 @@
-package worker
+package intake
 
 import (
 	"github.com/blinklist/blinklist/offload"
