@@ -47,12 +47,12 @@ func (c *Cloud) serveGateway(ctx context.Context, caller offload.Caller, known f
 		if s.gateway, err = c.identify(greeting, peer); err == nil {
 			keepOpen()
 			known()
-			s.run(ctx, *first.Hello)
+			s.runSeated(ctx, *first.Hello)
 			return
 		}
 	}
 	if refusal, refused := offload.Refused(err); refused {
-		c.log.Warn("refused a gateway", "address", link.RemoteAddr(), "reason", rejects.Text(string(refusal)))
+		c.limits.Warn("refused a gateway", "address", link.RemoteAddr(), "reason", rejects.Text(string(refusal)))
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
+	"github.com/blinklist/blinklist/cloud/internal/limits"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/prefix"
 	"github.com/blinklist/blinklist/connectors"
@@ -50,6 +51,8 @@ type Config struct {
 	Partitions int
 	// StateMemoryBytes is how much of the views' state is held in memory, by default 1 GiB. The rest is in Dir.
 	StateMemoryBytes int64
+	// MaxGateways is how many may be connected to this node, by default DefaultMaxGateways.
+	MaxGateways int
 	// Token is the admin token. If empty, it is read from Dir/admin.token, or made there.
 	Token string
 	// Connectors are those that jobs may use.
@@ -81,6 +84,7 @@ type Cloud struct {
 	attaching attaching
 	presence  presence
 	address   net.Addr
+	limits    *limits.Node
 	listeners []offload.Listener
 
 	// life ends, with a cause, when the node is closed or can't go on.
@@ -100,7 +104,7 @@ func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.openStore, c.openCatalog, c.loadToken, c.joinCluster, c.listen} {
+	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.openCatalog, c.loadToken, c.joinCluster, c.listen} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()

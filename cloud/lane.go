@@ -42,6 +42,7 @@ func (s *session) openLane(ctx context.Context, number offload.Lane) (*lane, off
 func (l *lane) run(connected, serving context.Context) error {
 	defer l.keeper.Start(serving)()
 	l.receiver.Partly = l.keeper.Grow
+	done := l.meter(connected)
 	for {
 		if err := l.awaitTurn(connected); err != nil {
 			return err
@@ -53,7 +54,7 @@ func (l *lane) run(connected, serving context.Context) error {
 		if err == nil {
 			err = l.store(serving, envelope)
 		}
-		if err != nil {
+		if done(); err != nil {
 			return err
 		}
 		l.segments.Add(1)
@@ -101,7 +102,7 @@ func (l *lane) receive() (offload.Envelope, error) {
 	at := l.tail.Position
 	envelope, err := l.receiver.Receive()
 	if err == nil {
-		_, err = offload.DecodeSegment(&l.framer, envelope.Frame)
+		err = l.check(envelope.Frame)
 	}
 	if errors.Is(err, statecodec.ErrCorrupt) || errors.Is(err, statecodec.ErrNewer) {
 		return envelope, l.refuse(at.Number+1, fmt.Sprintf(": %v. The gateway keeps it and tries again", err))

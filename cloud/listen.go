@@ -22,10 +22,10 @@ func (c *Cloud) listen(context.Context) error {
 	if err != nil {
 		return fmt.Errorf("listening for gateways: %w; choose another --listen address", err)
 	}
-	overTCP := offload.ListenTCP(streams, config, &c.framer)
+	overTCP := offload.ListenTCP(streams, config, &c.framer, c.limits.Gate(offload.TCP))
 	c.closeLater(overTCP)
 	c.closeLater(packets)
-	overUDP, err := offload.ListenQUIC(packets, config, c.authority.Secret("stateless reset"), &c.framer)
+	overUDP, err := offload.ListenQUIC(packets, config, c.authority.Secret("stateless reset"), &c.framer, c.limits.Gate(offload.QUIC))
 	if err != nil {
 		return err
 	}
@@ -74,17 +74,16 @@ func (c *Cloud) accept(ctx context.Context, listener offload.Listener) error {
 	var sessions sync.WaitGroup
 	defer sessions.Wait()
 	defer cancel()
-	var unknown strangers
 	for {
-		caller, err := listener.Accept(ctx)
+		caller, pass, err := listener.Accept(ctx)
 		if err != nil {
 			return err
 		}
 		ctx, end := context.WithCancel(ctx)
-		known := unknown.add(end)
 		sessions.Go(func() {
 			defer end()
-			c.serveGateway(ctx, caller, known)
+			defer context.AfterFunc(pass.Displaced(), end)()
+			c.serveGateway(ctx, caller, pass.Return)
 		})
 	}
 }

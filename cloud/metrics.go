@@ -12,6 +12,7 @@ import (
 
 // collect gives this node's share, but for the counts of gateways and nodes by state, which are the cluster's.
 func (c *Cloud) collect(m monitor.Metrics) {
+	c.limits.Collect(m)
 	m.Flag("blinklist_cloud_ready", "Whether /readyz answers 200.", c.notReady() == "")
 	m.Counter("blinklist_cloud_segments_total", "Segments stored.", float64(c.segments.Load()))
 	m.Counter("blinklist_cloud_segment_bytes_total", "Bytes of the segments stored.", float64(c.segmentBytes.Load()))

@@ -10,6 +10,7 @@ import (
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
+	"github.com/blinklist/blinklist/cloud/internal/limits"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
@@ -21,6 +22,7 @@ type session struct {
 	*Cloud
 	link    *offload.Link
 	gateway catalog.Gateway
+	seat    *limits.Seat
 
 	confirmed [offload.Lanes]atomic.Uint64
 	progress  wake.Signal
@@ -82,6 +84,9 @@ func (s *session) receiveReports(ctx context.Context) error {
 	var wants wants
 	defer wants.follow(ctx, s, nil)
 	for {
+		if err := s.seat.AwaitMessage(ctx); err != nil {
+			return err
+		}
 		message, err := s.link.Receive()
 		if err == nil && message.Ask { // not through sendNews, which may wait for a busy worker
 			err = s.send(offload.Message{Answer: &offload.Answer{Storing: s.storing.Load() > 0}})

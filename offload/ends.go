@@ -27,8 +27,8 @@ type Dialer struct {
 
 // Listener takes gateways on one transport.
 type Listener interface {
-	// Accept waits for a caller. Once ctx has ended, the listener may take no more.
-	Accept(ctx context.Context) (Caller, error)
+	// Accept waits for a caller, whose pass must be returned. Once ctx has ended, the listener takes no more.
+	Accept(ctx context.Context) (Caller, Pass, error)
 	io.Closer
 }
 

@@ -88,6 +88,8 @@ func (s *Sender) write(ctx context.Context, piece []byte) error {
 
 // Receiver is the cloud's end of a lane.
 type Receiver struct {
+	// Admit, if set, is told an envelope's size before any memory is taken for it, and may hold it back.
+	Admit func(size int) error
 	// Partly, if set, is shown all that there is of an envelope whenever more has come, until it
 	// is whole. It may keep the bytes, which never change.
 	Partly func(received []byte)
@@ -116,6 +118,11 @@ func (r *Receiver) Receive() (Envelope, error) {
 	}
 	if size < len(held) {
 		return Envelope{}, fmt.Errorf("%w: an envelope of %d bytes goes on after byte %d", statecodec.ErrCorrupt, size, len(held))
+	}
+	if r.Admit != nil {
+		if err := r.Admit(size); err != nil {
+			return Envelope{}, err
+		}
 	}
 	data := make([]byte, size)
 	for filled := copy(data, held); filled < size; {

@@ -6,6 +6,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"math/rand/v2"
+	"net"
 	"net/http/httptest"
 	"strings"
 	"sync/atomic"
@@ -39,6 +40,15 @@ func newEnds(t *testing.T) (Dialer, *tls.Config) {
 	return Dialer{Host: host.Real(), TLS: client, Framer: &statecodec.Framer{}, Keepalive: time.Minute, Meter: &counter{}}, server
 }
 
+// openGate admits everyone, but has QUIC prove its address.
+type openGate struct{}
+
+func (openGate) Crowded() bool                   { return true }
+func (g openGate) Admit(net.Addr) (Pass, bool)   { return g, true }
+func (openGate) AwaitTurn(context.Context) error { return nil }
+func (openGate) Displaced() context.Context      { return context.Background() }
+func (openGate) Return()                         {}
+
 // onBothTransports runs a test with the two ends of a link on loopback.
 func onBothTransports(t *testing.T, test func(t *testing.T, gateway, cloud *Link, sent *atomic.Int64)) {
 	for _, transport := range []Transport{QUIC, TCP} {
@@ -50,13 +60,13 @@ func onBothTransports(t *testing.T, test func(t *testing.T, gateway, cloud *Link
 				socket, err := dialer.Host.ListenUDP("127.0.0.1:0")
 				must(t, err)
 				defer func() { _ = socket.Close() }()
-				listener, err = ListenQUIC(socket, config, [32]byte{}, dialer.Framer)
+				listener, err = ListenQUIC(socket, config, [32]byte{}, dialer.Framer, openGate{})
 				must(t, err)
 				dial = func() (*Link, error) { return dialer.QUIC(t.Context(), socket.LocalAddr()) }
 			} else {
 				socket, err := dialer.Host.ListenTCP("127.0.0.1:0")
 				must(t, err)
-				listener = ListenTCP(socket, config, dialer.Framer)
+				listener = ListenTCP(socket, config, dialer.Framer, openGate{})
 				dial = func() (*Link, error) { return dialer.TCP(t.Context(), socket.Addr().String()) }
 			}
 			defer func() { _ = listener.Close() }()
@@ -64,7 +74,7 @@ func onBothTransports(t *testing.T, test func(t *testing.T, gateway, cloud *Link
 			var cloud *Link
 			answered := make(chan error, 1)
 			go func() {
-				caller, err := listener.Accept(t.Context())
+				caller, _, err := listener.Accept(t.Context())
 				if err == nil {
 					cloud, err = caller(t.Context())
 				}

@@ -2,7 +2,6 @@ package offload
 
 import (
 	"context"
-	"crypto/tls"
 	"errors"
 	"io"
 	"net"
@@ -10,8 +9,6 @@ import (
 	"time"
 
 	"github.com/quic-go/quic-go"
-
-	"github.com/blinklist/blinklist/statecodec"
 )
 
 const (
@@ -42,40 +39,55 @@ func fromQUIC(err error) error {
 	return err
 }
 
-// quicCarrier has a stream for each channel, in the channels' order.
+// quicCarrier has a stream for each channel, in the channels' order. Whoever waits for one fetches
+// those before it, as a goroutine for that would cost the cloud a stack for each gateway.
 type quicCarrier struct {
 	conn    *quic.Conn
+	next    func(context.Context) (*quic.Stream, error)
 	streams [channels]*quic.Stream
-	// ready is closed once that stream is set or never will be.
-	ready   [channels]chan struct{}
+	// ready is closed once that stream is set.
+	ready [channels]chan struct{}
+	// turn is held to fetch a stream, and guards fetched.
+	turn    chan struct{}
+	fetched channel
 	release func()
 }
 
 // newQUICLink takes the streams from next, which opens or accepts them.
 func newQUICLink(conn *quic.Conn, next func(context.Context) (*quic.Stream, error), release func()) *Link {
-	c := &quicCarrier{conn: conn, release: sync.OnceFunc(release)}
+	c := &quicCarrier{conn: conn, next: next, turn: make(chan struct{}, 1), release: sync.OnceFunc(release)}
 	for i := range c.ready {
 		c.ready[i] = make(chan struct{})
 	}
-	go func() {
-		for i := range channel(channels) {
-			if stream, err := next(conn.Context()); err == nil {
-				if c.streams[i] = stream; i.urgent() {
-					stream.SetPriority(0, true)
-				}
-			}
-			close(c.ready[i])
-		}
-	}()
 	return &Link{carrier: c, transport: QUIC, tls: conn.ConnectionState().TLS, remote: conn.RemoteAddr()}
 }
 
 func (c *quicCarrier) open(i channel) (io.ReadWriter, error) {
-	if <-c.ready[i]; c.streams[i] == nil {
-		<-c.conn.Context().Done()
-		return nil, context.Cause(c.conn.Context())
+	for {
+		select {
+		case <-c.ready[i]:
+			return c.streams[i], nil
+		case c.turn <- struct{}{}:
+			failed := c.fetched <= i && c.fetch() != nil
+			if <-c.turn; failed {
+				<-c.conn.Context().Done()
+				return nil, context.Cause(c.conn.Context())
+			}
+		}
 	}
-	return c.streams[i], nil
+}
+
+func (c *quicCarrier) fetch() error {
+	stream, err := c.next(c.conn.Context())
+	if err != nil {
+		return err
+	}
+	if c.streams[c.fetched] = stream; c.fetched.urgent() {
+		stream.SetPriority(0, true)
+	}
+	close(c.ready[c.fetched])
+	c.fetched++
+	return nil
 }
 
 func (c *quicCarrier) roundTrip() time.Duration { return c.conn.ConnectionStats().MinRTT }
@@ -114,40 +126,4 @@ func (d Dialer) QUIC(ctx context.Context, address net.Addr) (*Link, error) {
 	link := newQUICLink(conn, conn.OpenStreamSync, release)
 	link.framer, link.limit, link.arrivals = d.Framer, MaxJobsBytes, arrived
 	return link.start(ctx)
-}
-
-type quicListener struct {
-	transport *quic.Transport
-	listener  *quic.Listener
-	framer    *statecodec.Framer
-}
-
-// ListenQUIC takes gateways on a socket, which it leaves open. If resetKey stays the same, a
-// gateway notices a restarted cloud at its next packet.
-func ListenQUIC(socket net.PacketConn, config *tls.Config, resetKey [32]byte, framer *statecodec.Framer) (Listener, error) {
-	transport := &quic.Transport{Conn: socket, StatelessResetKey: (*quic.StatelessResetKey)(&resetKey)}
-	settings := quicConfig()
-	settings.MaxIdleTimeout = maxIdleTimeout // the gateway's is shorter, and holds for both sides
-	settings.MaxIncomingStreams = channels
-	settings.MaxStreamReceiveWindow, settings.MaxConnectionReceiveWindow = 2*mostWindow, 2*mostWindow*Lanes
-	listener, err := transport.Listen(withProtocol(config), settings)
-	if err != nil {
-		_ = transport.Close()
-		return nil, err
-	}
-	return quicListener{transport, listener, framer}, nil
-}
-
-func (l quicListener) Close() error { return l.transport.Close() }
-
-func (l quicListener) Accept(ctx context.Context) (Caller, error) {
-	conn, err := l.listener.Accept(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return func(ctx context.Context) (*Link, error) {
-		link := newQUICLink(conn, conn.AcceptStream, func() {})
-		link.framer, link.limit = l.framer, maxGatewayBytes
-		return link.start(ctx)
-	}, nil
 }

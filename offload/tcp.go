@@ -96,35 +96,43 @@ type tcpListener struct {
 	net.Listener
 	config *tls.Config
 	framer *statecodec.Framer
+	gate   Gate
 }
 
 // ListenTCP takes gateways on a listener, which it will close.
-func ListenTCP(listener net.Listener, config *tls.Config, framer *statecodec.Framer) Listener {
-	config = onlyOurProtocol(config)
-	// The deadline that Accept sets is only for the ClientHello.
-	config.GetConfigForClient = func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
-		return nil, hello.Conn.SetReadDeadline(time.Time{})
-	}
-	return tcpListener{listener, config, framer}
+func ListenTCP(listener net.Listener, config *tls.Config, framer *statecodec.Framer, gate Gate) Listener {
+	config = beforeHandshake(onlyOurProtocol(config), func(hello *tls.ClientHelloInfo) error {
+		// The deadline that Accept sets is only for the hello.
+		return errors.Join(hello.Conn.SetReadDeadline(time.Time{}), passOf(hello.Context()).AwaitTurn(hello.Context()))
+	})
+	return tcpListener{listener, config, framer, gate}
 }
 
-func (l tcpListener) Accept(ctx context.Context) (Caller, error) {
+func (l tcpListener) Accept(ctx context.Context) (Caller, Pass, error) {
 	defer context.AfterFunc(ctx, func() { _ = l.Close() })()
-	socket, err := l.Listener.Accept()
-	// Other errors pass, such as that of a process with too many open files.
-	for err != nil && !errors.Is(err, net.ErrClosed) && wake.After(ctx, time.Second) {
-		socket, err = l.Listener.Accept()
+	for {
+		socket, err := l.Listener.Accept()
+		if err != nil {
+			// Other errors pass, such as that of a process with too many open files.
+			if errors.Is(err, net.ErrClosed) || !wake.After(ctx, time.Second) {
+				return nil, nil, err
+			}
+		} else if pass, admitted := l.gate.Admit(socket.RemoteAddr()); admitted {
+			return l.caller(socket, pass), pass, nil
+		} else {
+			_ = socket.Close()
+		}
 	}
-	if err != nil {
-		return nil, err
-	}
+}
+
+func (l tcpListener) caller(socket net.Conn, pass Pass) Caller {
 	_ = socket.SetReadDeadline(time.Now().Add(callTimeout)) // if this fails, so will the handshake
 	return func(ctx context.Context) (*Link, error) {
-		link, err := shakeHands(ctx, tls.Server(socket, l.config), socket, 0)
+		link, err := shakeHands(withPass(ctx, pass), tls.Server(socket, l.config), socket, 0)
 		if err != nil {
 			return nil, err
 		}
 		link.framer, link.limit = l.framer, maxGatewayBytes
 		return link.start(ctx)
-	}, nil
+	}
 }

@@ -30,11 +30,13 @@ func cloudCommand() *cobra.Command {
 		config.StateMemoryBytes, err = spelling.Size(text)
 		return err
 	})
+	flags.IntVar(&config.MaxGateways, "max-gateways", cloud.DefaultMaxGateways, "how many gateways this node holds; others are sent to another node")
 	address := flags.String("http", defaultHTTP, "address for the API, /readyz and /metrics")
 	jobs := flags.StringArray("job", nil, "job file to apply if it has changed since the last start; may be repeated")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		config.Token = os.Getenv("BLINKLIST_TOKEN")
+		go boundGarbage(command.Context())
 		err := serveCloud(command.Context(), config, *address, *jobs)
 		if command.Context().Err() != nil {
 			slog.Info("stopped")

@@ -73,6 +73,7 @@ type fleet struct {
 	// stateMemory, if not zero, is the cloud's. It then spills to a real disk, in spillDir if that is set.
 	stateMemory int64
 	spillDir    string
+	maxGateways int
 	cloud       *cloud.Cloud
 	stopCloud   func(crash bool)
 	directory   directory
@@ -167,6 +168,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	unplug := f.network.PlugCloud(machine)
 	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store, Partitions: *partitions}
 	config.Connectors.Connectors = append(config.Connectors.Connectors, f.destination.connector(), f.topic.connector())
+	config.MaxGateways = f.maxGateways
 	if f.stateMemory > 0 {
 		config.Dir, config.StateMemoryBytes = cmp.Or(f.spillDir, f.t.TempDir()), f.stateMemory
 	}
