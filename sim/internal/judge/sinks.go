@@ -103,7 +103,8 @@ func (v *view) waitingSink() string {
 	if v.whyNot() != "" || v.due == -never {
 		return ""
 	}
-	a := v.evaluate(v.delivered(always), v.due)
+	// The last verdict excuses only the losses that were reported, so every other row has to be waited for.
+	a := v.evaluate(v.delivered(reportedInto(map[string]bool{})), v.due)
 	if problem := v.objection(a); problem != "" && (a.HasTimers || v.Key == nil && v.plan.Retracts) {
 		return fmt.Sprintf("%s has yet to get its final rows: %s", v.Name, problem)
 	}
