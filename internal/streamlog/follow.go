@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -167,7 +168,7 @@ func (f *follower) pass(message *nats.Msg) error {
 		return nil // a replica that was behind has started early
 	}
 	f.after = metadata.Sequence.Stream
-	if err := f.each(Record{f.after, message.Data}); err != nil {
+	if err := f.each(Record{f.after, strings.TrimPrefix(message.Subject, f.prefix), message.Data}); err != nil {
 		return finalError{err}
 	}
 	return nil

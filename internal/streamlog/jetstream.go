@@ -17,7 +17,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 )
 
-const replicas = 3
+const replicas, namePrefix = 3, "BLINKLIST_"
 
 // JetStream is a Log on NATS, embedded or external. It speaks JetStream's API itself, since the
 // client library may read from any replica, and takes half a minute to miss a dead consumer.
@@ -47,9 +47,17 @@ func (j *JetStream) Close() {
 
 // Stream implements Log.
 func (j *JetStream) Stream(ctx context.Context, name string) (Stream, error) {
-	s := &natsStream{log: j, name: "BLINKLIST_" + strings.ToUpper(name), prefix: "blinklist." + name + "."}
+	return j.StreamAfter(ctx, name, 0)
+}
+
+// StreamAfter implements Restorable.
+func (j *JetStream) StreamAfter(ctx context.Context, name string, sequence uint64) (Stream, error) {
+	s := &natsStream{log: j, name: namePrefix + strings.ToUpper(name), prefix: "blinklist." + name + "."}
 	// The server remembers a message id only for as long as one Append may last.
 	config := jetstream.StreamConfig{Name: s.name, Subjects: []string{s.prefix + "*"}, Storage: jetstream.FileStorage, Duplicates: patience}
+	if sequence > 0 {
+		config.FirstSeq = sequence + 1
+	}
 	_, err := persist(ctx, j, quickly, func(ctx context.Context) (streamInfo, error) {
 		info, err := s.askLeader(ctx, nil)
 		if !refused(err, server.JSStreamNotFoundErr) {

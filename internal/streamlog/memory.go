@@ -62,14 +62,19 @@ func (m *Memory) Call(ctx context.Context, address string, request []byte) ([]by
 }
 
 // Stream implements Log.
-func (m *Memory) Stream(_ context.Context, name string) (Stream, error) {
+func (m *Memory) Stream(ctx context.Context, name string) (Stream, error) {
+	return m.StreamAfter(ctx, name, 0)
+}
+
+// StreamAfter implements Restorable.
+func (m *Memory) StreamAfter(_ context.Context, name string, sequence uint64) (Stream, error) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	if m.streams == nil {
 		m.streams = map[string]*memoryStream{}
 	}
 	if m.streams[name] == nil {
-		m.streams[name] = &memoryStream{last: map[string]Record{}}
+		m.streams[name] = &memoryStream{last: map[string]Record{}, sequence: sequence}
 	}
 	return m.streams[name], nil
 }
@@ -87,14 +92,9 @@ func (m *Memory) Backup() *Memory {
 	return backup
 }
 
-type memoryRecord struct {
-	Record
-	subject string
-}
-
 type memoryStream struct {
 	mutex    sync.Mutex
-	records  []memoryRecord
+	records  []Record
 	last     map[string]Record
 	sequence uint64
 	appended wake.Signal
@@ -110,8 +110,8 @@ func (s *memoryStream) Append(ctx context.Context, subject string, data []byte, 
 		return 0, ErrConflict
 	}
 	s.sequence++
-	s.last[subject] = Record{s.sequence, slices.Clone(data)}
-	s.records = append(s.records, memoryRecord{s.last[subject], subject})
+	s.last[subject] = Record{s.sequence, subject, slices.Clone(data)}
+	s.records = append(s.records, s.last[subject])
 	s.appended.Raise()
 	return s.sequence, nil
 }
@@ -130,10 +130,10 @@ func (s *memoryStream) Next(_ context.Context, subject string, after uint64) (Re
 func (s *memoryStream) from(sequence uint64, subject string) Record {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
-	i, _ := slices.BinarySearchFunc(s.records, sequence, func(r memoryRecord, n uint64) int { return cmp.Compare(r.Sequence, n) })
+	i, _ := slices.BinarySearchFunc(s.records, sequence, func(r Record, n uint64) int { return cmp.Compare(r.Sequence, n) })
 	for _, r := range s.records[i:] {
-		if subject == AnySubject || r.subject == subject {
-			return r.Record
+		if subject == AnySubject || r.Subject == subject {
+			return r
 		}
 	}
 	return Record{}
@@ -164,7 +164,7 @@ func (s *memoryStream) Trim(_ context.Context, subject string, below uint64) err
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
 	trims := func(of string, r Record) bool { return (subject == AnySubject || of == subject) && r.Sequence < below }
-	s.records = slices.DeleteFunc(s.records, func(r memoryRecord) bool { return trims(r.subject, r.Record) })
+	s.records = slices.DeleteFunc(s.records, func(r Record) bool { return trims(r.Subject, r) })
 	maps.DeleteFunc(s.last, trims)
 	return nil
 }

@@ -1,6 +1,7 @@
 package streamlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,6 +22,7 @@ type natsStream struct {
 // stored is a record with the header that it was sent with.
 type stored struct {
 	Sequence uint64 `json:"seq"`
+	Subject  string `json:"subject"`
 	Header   []byte `json:"hdrs"`
 	Data     []byte `json:"data"`
 }
@@ -36,7 +38,7 @@ func (s *natsStream) find(ctx context.Context, request server.JSApiMsgGetRequest
 
 func (s *natsStream) read(ctx context.Context, request server.JSApiMsgGetRequest) (Record, error) {
 	found, err := persist(ctx, s.log, quickly, func(ctx context.Context) (stored, error) { return s.find(ctx, request) })
-	return Record{found.Sequence, found.Data}, s.failed("reading", err)
+	return Record{found.Sequence, strings.TrimPrefix(found.Subject, s.prefix), found.Data}, s.failed("reading", err)
 }
 
 func (s *natsStream) failed(doing string, err error) error {
@@ -47,7 +49,7 @@ func (s *natsStream) failed(doing string, err error) error {
 }
 
 func (s *natsStream) next(subject string, after uint64) server.JSApiMsgGetRequest {
-	return server.JSApiMsgGetRequest{Seq: after + 1, NextFor: s.prefix + subject}
+	return server.JSApiMsgGetRequest{Seq: after + 1, NextFor: s.prefix + cmp.Or(subject, "*")}
 }
 
 func (s *natsStream) Last(ctx context.Context, subject string) (Record, error) {

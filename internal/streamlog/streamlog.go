@@ -17,7 +17,8 @@ var ErrNoAnswer = errors.New("the other node does not answer")
 const (
 	// Anywhere, as the record to append after, turns the compare-and-set off. The record may then be stored twice.
 	Anywhere = math.MaxUint64
-	// AnySubject makes Trim cut off the whole start of a stream, which costs far less than one subject's share of it.
+	// AnySubject makes Next return whichever record follows. It makes Trim cut off the whole start of a stream,
+	// which costs far less than one subject's share of it.
 	AnySubject = ""
 )
 
@@ -30,6 +31,7 @@ type Extent struct {
 // Record is one entry of a stream. Sequences start at 1 and rise by one.
 type Record struct {
 	Sequence uint64
+	Subject  string
 	Data     []byte
 }
 
