@@ -79,6 +79,7 @@ type Cloud struct {
 	cluster   *cluster.Cluster
 	// replaces is the id that this node had before it was last started.
 	replaces  uint64
+	doubts    atomic.Pointer[[]string]
 	tasks     tasks
 	board     board
 	attaching attaching

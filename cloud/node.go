@@ -5,8 +5,6 @@ import (
 	"context"
 	"encoding/binary"
 	"maps"
-	"math/bits"
-	"net/http"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -18,6 +16,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/monitor"
+	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -32,6 +31,9 @@ var nodeFormat = statecodec.Format{Kind: 'Y', Version: 1, MaxBytes: 8}
 
 // joinCluster returns once the views hold all that was confirmed before.
 func (c *Cloud) joinCluster(ctx context.Context) error {
+	if err := checkPartitions(cmp.Or(c.config.Partitions, 1)); err != nil {
+		return err
+	}
 	if c.config.Name == "" {
 		machine, _ := os.Hostname()
 		c.config.Name = cmp.Or(machine, "node")
@@ -39,10 +41,8 @@ func (c *Cloud) joinCluster(ctx context.Context) error {
 	if err := c.startDuties(ctx); err != nil {
 		return err
 	}
-	if c.config.Partitions != 0 && c.config.Partitions != c.catalog.Partitions() {
-		if err := checkPartitions(c.config.Partitions); err != nil {
-			return err
-		}
+	if store, external := c.config.Store.(*streamlog.JetStream); external && store.Shared() {
+		c.background.Go(func() { c.watchDurability(c.life, store) })
 	}
 	return c.change(ctx, func(s *catalog.State) (*catalog.Event, error) {
 		if s.Partitions >= c.config.Partitions {
@@ -114,6 +114,9 @@ func (c *Cloud) describe() cluster.Beat {
 		Node: c.cluster.Node, Replaces: c.replaces, Name: c.config.Name, Address: c.config.Listen, Release: monitor.Release(),
 		Cores: runtime.GOMAXPROCS(0), Gateways: c.presence.countConnected(), Tasks: map[cluster.Task]cluster.Report{},
 	}
+	if doubts := c.doubts.Load(); doubts != nil {
+		beat.Problems = *doubts
+	}
 	for name, t := range c.tasks.all() {
 		report := cluster.Report{Work: t.meter.Work()}
 		if t.views != nil {
@@ -153,35 +156,4 @@ func (c *Cloud) keepCaches(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 	}
-}
-
-func checkPartitions(partitions int) error {
-	if partitions < 1 || partitions > catalog.MaxPartitions || bits.OnesCount(uint(partitions)) != 1 {
-		return refuse(http.StatusBadRequest, "there can't be %d partitions; give 1, 2, 4, 8, 16, 32 or 64", partitions)
-	}
-	return nil
-}
-
-// SetPartitions raises the number of partitions, and returns once all of them work. It can never fall again.
-func (c *Cloud) SetPartitions(ctx context.Context, partitions int) error {
-	if err := checkPartitions(partitions); err != nil {
-		return err
-	}
-	return c.change(ctx, func(s *catalog.State) (*catalog.Event, error) {
-		switch {
-		case partitions < s.Partitions:
-			return nil, refuse(http.StatusConflict, "there are %d partitions, and their number can only grow", s.Partitions)
-		case partitions == s.Partitions:
-			return nil, nil
-		}
-		return &catalog.Event{Partitions: partitions}, nil
-	})
-}
-
-func (c *Cloud) serveGrow(w http.ResponseWriter, r *http.Request) error {
-	var request struct{ Partitions int }
-	if err := readRequest(w, r, &request); err != nil {
-		return err
-	}
-	return reply(w, struct{}{}, c.SetPartitions(r.Context(), request.Partitions))
 }

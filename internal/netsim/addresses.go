@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// Name makes a host:port stand for some IP:ports. The cloud answers at each, as if they were its nodes.
+// Name makes a host:port stand for some IP:ports. The cloud answers at each that has no node of its own.
 // Any other name stands for CloudAddress.
 func (n *Network) Name(address string, ips ...string) {
 	var resolved []net.Addr

@@ -92,7 +92,7 @@ func (l *Link) call(gateway *node, to netip.Addr, first bool) (cloud *node, flow
 	if first {
 		l.metered.Add(int64(TCP.HeaderBytes()))
 	}
-	now, cloud := time.Now(), l.network.cloud.Load()
+	now, cloud := time.Now(), l.network.cloudAt(to)
 	there := l.carry(now, Up, TCP, 0, true)
 	if there.Copies == 0 || !cloud.present() || !l.network.reaches(to) {
 		return nil, nil, 0

@@ -15,9 +15,10 @@ const CloudAddress = "127.0.0.1:7400"
 
 var cloudAddress = net.UDPAddrFromAddrPort(netip.MustParseAddrPort(CloudAddress))
 
-// Network joins one cloud to any number of links, in memory. Under testing/synctest, make it inside the bubble.
+// Network joins a cloud to any number of links, in memory. Under testing/synctest, make it inside the bubble.
 type Network struct {
-	cloud atomic.Pointer[node]
+	// clouds has the *node at each netip.Addr. That at the zero Addr answers at all others.
+	clouds sync.Map
 	// names has the []net.Addr of each host:port, and cut each netip.Addr that is cut off.
 	names, cut sync.Map
 
@@ -30,6 +31,7 @@ type Network struct {
 
 // node is a machine, from when it is plugged in. Only a cloud's has a socket and a listener here.
 type node struct {
+	ip       netip.Addr
 	gone     atomic.Bool
 	socket   atomic.Pointer[cloudSocket]
 	listener atomic.Pointer[tcpListener]
@@ -46,8 +48,25 @@ func New(seed uint64) *Network {
 // PlugCloud gives a machine the cloud's address, whichever it asks for, by setting its ListenUDP and ListenTCP.
 // After unplug, its sockets send and get nothing more, and nor do those that it opens later.
 // Unplug never blocks, and any goroutine may call it, any number of times.
-func (n *Network) PlugCloud(machine *host.Host) (unplug func()) {
-	cloud := &node{}
+func (n *Network) PlugCloud(machine *host.Host) (unplug func()) { return n.plug(netip.Addr{}, machine) }
+
+// PlugNode is PlugCloud for one IP:port only.
+func (n *Network) PlugNode(ip string, machine *host.Host) (unplug func()) {
+	return n.plug(netip.MustParseAddrPort(ip).Addr(), machine)
+}
+
+// cloudAt returns nil if nothing has been plugged in for an address.
+func (n *Network) cloudAt(ip netip.Addr) *node {
+	for _, key := range [...]netip.Addr{ip, {}} {
+		if cloud, found := n.clouds.Load(key); found {
+			return cloud.(*node)
+		}
+	}
+	return nil
+}
+
+func (n *Network) plug(ip netip.Addr, machine *host.Host) (unplug func()) {
+	cloud := &node{ip: ip}
 	machine.ListenUDP = func(string) (net.PacketConn, error) {
 		socket := &cloudSocket{udpSocket: newUDPSocket(cloud), network: n}
 		cloud.socket.Store(socket)
@@ -58,7 +77,7 @@ func (n *Network) PlugCloud(machine *host.Host) (unplug func()) {
 		cloud.listener.Store(listener)
 		return listener, nil
 	}
-	n.cloud.Store(cloud)
+	n.clouds.Store(ip, cloud)
 	return cloud.unplug
 }
 

@@ -119,7 +119,7 @@ func (s *tcpSocket) answers() bool {
 	if s.sends == Up {
 		return s.node.present() || s.link.gateway.Load().present()
 	}
-	return s.node.present() || s.link.network.cloud.Load().present()
+	return s.node.present() || s.link.network.cloudAt(s.node.ip).present()
 }
 
 // send puts one packet on the link.

@@ -105,7 +105,7 @@ func (s *gatewaySocket) send(data []byte, to netip.Addr) {
 		s.mapping = l.nat.open(now, to, s)
 	}
 	s.mapping.used = now
-	if cloud := l.network.cloud.Load(); cloud.present() && l.network.reaches(to) {
+	if cloud := l.network.cloudAt(to); cloud.present() && l.network.reaches(to) {
 		if socket := cloud.socket.Load(); socket != nil {
 			socket.deliver(fate, data, s.mapping.outside)
 		}
