@@ -80,7 +80,7 @@ func (c *Cloud) ask(ctx context.Context, q question) (answer, error) {
 		if err := c.unfit(); err != nil {
 			return answer{}, err
 		}
-		a, err := c.call(ctx, c.cluster.Owner(q.Task), q)
+		a, err := c.callOwner(ctx, q)
 		if !errors.Is(err, errNotHere) && !errors.Is(err, streamlog.ErrNoAnswer) {
 			return a, err
 		}
@@ -94,6 +94,25 @@ func (c *Cloud) ask(ctx context.Context, q question) (answer, error) {
 			return a, context.Cause(c.life)
 		}
 	}
+}
+
+// callOwner asks once, and gives up as soon as the task has moved.
+func (c *Cloud) callOwner(ctx context.Context, q question) (answer, error) {
+	owner := c.cluster.Owner(q.Task)
+	if owner == c.cluster.Node {
+		return c.answer(ctx, q)
+	}
+	calling, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		_ = c.cluster.Changed.Until(calling, func() bool { return c.cluster.Owner(q.Task) != owner })
+		cancel()
+	}()
+	a, err := c.call(calling, owner, q)
+	if err != nil && calling.Err() != nil {
+		err = streamlog.ErrNoAnswer
+	}
+	return a, err
 }
 
 // askAlways is ask for the node's own duties, which wait while it is cut off.
@@ -111,13 +130,10 @@ func (c *Cloud) askAlways(ctx context.Context, q question) (answer, error) {
 
 func callAddress(node uint64) string { return fmt.Sprintf("n%016x", node) }
 
-// call asks one node, once.
+// call asks another node, once.
 func (c *Cloud) call(ctx context.Context, node uint64, q question) (a answer, err error) {
-	switch node {
-	case 0:
+	if node == 0 {
 		return a, errNotHere
-	case c.cluster.Node:
-		return c.answer(ctx, q)
 	}
 	data, _ := json.Marshal(q) // strings and integers only
 	request := c.framer.Append(nil, questionFormat, data)
