@@ -16,7 +16,7 @@ import (
 const maxNameBytes = 63
 
 // begin makes settings that end with the transaction, as a pooler may give the next one to another session.
-// The timeout frees the position's lock if its holder vanishes.
+// The timeout frees the locks of a writer that vanishes and has no successor to end it.
 const begin = `BEGIN ISOLATION LEVEL READ COMMITTED;
 SET LOCAL timezone = 'UTC';
 SET LOCAL idle_in_transaction_session_timeout = '1min';
@@ -28,6 +28,7 @@ type sink struct {
 	config connectors.Config
 	// conn is nil until it is needed, and after any failure.
 	conn *pgconn.PgConn
+	turn turn
 }
 
 func guarantee(config connectors.Config) (string, error) {
@@ -40,7 +41,7 @@ func guarantee(config connectors.Config) (string, error) {
 }
 
 func newSink(config connectors.Config) (connectors.Sink, error) {
-	return &sink{config: config}, scalar.Check(knownOptions(), config.Options)
+	return &sink{config: config, turn: turn{identity: config.Identity}}, scalar.Check(knownOptions(), config.Options)
 }
 
 func (s *sink) Write(ctx context.Context, rows []connectors.Row) ([]connectors.Refusal, error) {
@@ -52,11 +53,15 @@ func (s *sink) Write(ctx context.Context, rows []connectors.Row) ([]connectors.R
 		_ = s.Close()
 		return nil, s.explain(err)
 	}
+	s.turn.silence = 0
 	return refusals, nil
 }
 
 func (s *sink) write(ctx context.Context, rows []connectors.Row) ([]connectors.Refusal, error) {
 	if err := s.begin(ctx); err != nil {
+		return nil, err
+	}
+	if err := s.turn.take(ctx, s.conn); err != nil {
 		return nil, err
 	}
 	target, err := openTable(ctx, s.conn, s.config)

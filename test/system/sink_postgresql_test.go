@@ -39,6 +39,7 @@ func TestSinkPostgreSQL(t *testing.T) {
 	t.Run("a user's own table", db.testOwnTable)
 	t.Run("refusals", db.testRefusals)
 	t.Run("the position", db.testPosition)
+	t.Run("a node that is replaced", db.testReplacedNode)
 	t.Run("what can be mended", db.testAdvice)
 	t.Run("the Grafana example", db.testGrafanaExample)
 
