@@ -1,6 +1,7 @@
 package outflow
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/blinklist/blinklist/internal/outgoing"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -192,6 +194,10 @@ func (c *Courier) write(ctx context.Context, next *load) error {
 		}
 		if !wake.After(ctx, pause) {
 			return context.Cause(ctx)
+		}
+		// A node that was paused or is cut off must not go on trying rows that a successor has overtaken.
+		if _, sequence, err := c.Stream.Progress(ctx, c.Route); err != nil || sequence != c.sequence {
+			return cmp.Or(err, streamlog.ErrConflict)
 		}
 	}
 }
