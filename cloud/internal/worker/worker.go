@@ -65,7 +65,8 @@ type Worker struct {
 	stored atomic.Uint64
 
 	committedAt time.Time
-	commitTook  time.Duration
+	// commitTook is the shorter of the last two, as one that waited out an election says nothing of their cost.
+	commitTook, lastTook time.Duration
 	// inputs and bytes have come since then, and took so long.
 	inputs, bytes int64
 	busy          time.Duration
@@ -277,7 +278,7 @@ func (w *Worker) commit(ctx context.Context) error {
 	w.sealSinks()
 	began := time.Now()
 	w.committedAt, w.inputs, w.bytes, w.busy = began, 0, 0, 0
-	defer func() { w.commitTook = time.Since(began) }()
+	defer func() { w.commitTook, w.lastTook = min(w.lastTook, time.Since(began)), time.Since(began) }()
 	err := w.commits.Save(ctx, s.Input, base, func(put keyed.Put) error { return s.save(put, base) })
 	if errors.Is(err, streamlog.ErrConflict) {
 		return errDeposed
