@@ -138,7 +138,12 @@ func equal(t testing.TB, got, want string) {
 // await asks another process again and again, until its answer holds want.
 func await(t testing.TB, want string, ask func() string) {
 	t.Helper()
-	ticker, deadline := time.NewTicker(50*time.Millisecond), time.Now().Add(patience)
+	awaitEvery(t, 50*time.Millisecond, want, ask)
+}
+
+func awaitEvery(t testing.TB, interval time.Duration, want string, ask func() string) {
+	t.Helper()
+	ticker, deadline := time.NewTicker(interval), time.Now().Add(patience)
 	defer ticker.Stop()
 	for now := range ticker.C {
 		if got := ask(); strings.Contains(got, want) {
