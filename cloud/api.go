@@ -60,6 +60,7 @@ func (c *Cloud) Handler() http.Handler {
 	route("DELETE /api/v1/jobs/{name}", func(w http.ResponseWriter, r *http.Request) error {
 		return reply(w, struct{}{}, c.RemoveJob(r.Context(), r.PathValue("name")))
 	})
+	api.HandleFunc("GET /api/v1/backup", c.serveBackup)
 	mux := http.NewServeMux()
 	mux.Handle("GET /readyz", monitor.Readiness(c.notReady))
 	mux.Handle("GET /metrics", monitor.Scrape(c.collect))

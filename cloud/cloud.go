@@ -15,6 +15,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/backup"
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
@@ -71,7 +72,8 @@ type Cloud struct {
 	host      *host.Host
 	framer    statecodec.Framer
 	authority trust.Authority
-	tokens    []string // hashes
+	tokens    []string      // hashes
+	guard     *backup.Guard // is the store, for whatever trims what a backup has
 	intake    *intake.Log
 	catalog   *catalog.Catalog
 	prefixes  *prefix.Store
@@ -105,7 +107,7 @@ func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.openCatalog, c.loadToken, c.joinCluster, c.listen} {
+	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.guardStore, c.openCatalog, c.checkRestored, c.loadToken, c.joinCluster, c.listen} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()
@@ -157,15 +159,15 @@ func (c *Cloud) openStore(ctx context.Context) error {
 
 func (c *Cloud) openCatalog(ctx context.Context) error {
 	streams := map[string]streamlog.Stream{}
-	for _, name := range []string{"catalog", "prefixes", "output"} {
+	for name, store := range map[string]streamlog.Log{"catalog": c.config.Store, "prefixes": c.config.Store, "output": c.guard} {
 		var err error
-		if streams[name], err = c.config.Store.Stream(ctx, name); err != nil {
+		if streams[name], err = store.Stream(ctx, name); err != nil {
 			return err
 		}
 	}
 	c.catalog, c.output = catalog.New(streams["catalog"], &c.framer), outflow.NewStream(streams["output"], &c.framer)
 	c.prefixes = prefix.NewStore(streams["prefixes"], &c.framer, c.log)
-	c.intake = &intake.Log{Store: c.config.Store, Catalog: c.catalog, Framer: &c.framer, Now: c.now, AwaitBundled: func(ctx context.Context, partition int, sequence uint64) error {
+	c.intake = &intake.Log{Store: c.guard, Catalog: c.catalog, Framer: &c.framer, Now: c.now, AwaitBundled: func(ctx context.Context, partition int, sequence uint64) error {
 		return c.await(ctx, cluster.Task{Kind: cluster.Intake, Partition: partition}, sequence)
 	}}
 	c.keepRunning("following the catalog", c.catalog.Follow)

@@ -31,7 +31,7 @@ func (c *Cloud) newViewTask(t *task, partition int, main streamlog.Stream) *view
 	budget := cmp.Or(c.config.StateMemoryBytes, 1<<30)
 	memory := worker.Memory{Path: c.spillPath(partition), Bytes: func() int64 { return budget / max(1, c.tasks.viewCount.Load()) }}
 	return &viewTask{Cloud: c, life: t.life, storingTables: make(chan struct{}, 1), worker: worker.New(worker.Config{
-		Partition: partition, Store: c.config.Store, Intake: main, Output: c.output, Catalog: c.catalog, Formats: c.config.Connectors,
+		Partition: partition, Store: c.guard, Intake: main, Output: c.output, Catalog: c.catalog, Formats: c.config.Connectors,
 		Memory: memory, Cache: c.cacheOf(partition), Meter: &t.meter, Framer: &c.framer, Log: c.log, Edition: c.newID(),
 	})}
 }

@@ -16,6 +16,7 @@ import (
 func main() {
 	root := &cobra.Command{Use: "blinklist", Short: "One streaming SQL job, across gateways and the cloud"}
 	root.AddCommand(demoCommand(), inferCommand(), runCommand(), checkCommand(), cloudCommand(), clusterCommand(), gatewayCommand(), jobCommand(), settingsCommand(), historyCommand(), queryCommand(), simCommand())
+	root.AddCommand(backupCommand(), restoreCommand())
 	cli.Main(root)
 }
 

@@ -4,6 +4,8 @@ import (
 	"reflect"
 	"slices"
 	"testing"
+
+	"github.com/blinklist/blinklist/internal/natstest"
 )
 
 func TestStreamIsRemovedAndBegunAtAnySequence(t *testing.T) {
@@ -26,4 +28,19 @@ func TestStreamIsRemovedAndBegunAtAnySequence(t *testing.T) {
 			t.Fatalf("the second record is %+v (%v)", next, err)
 		}
 	})
+}
+
+func TestBegunStreamKeepsItsSequencesOnThreeServersAndThroughARestart(t *testing.T) {
+	dir, cluster := t.TempDir(), Remote{URLs: natstest.Start(t, natstest.Config{}).URLs()}
+	for _, open := range []func() *JetStream{func() *JetStream { return embed(t, dir) }, func() *JetStream { return connect(t, cluster) }} {
+		for want := uint64(1001); want <= 1003; want++ {
+			log := open()
+			s, err := log.StreamAfter(t.Context(), "intake", 1000)
+			must(t, err)
+			if got, err := s.Append(t.Context(), "a", nil, Anywhere); got != want || err != nil {
+				t.Fatalf("a record has the sequence %d (%v), want %d", got, err, want)
+			}
+			log.Close()
+		}
+	}
 }

@@ -1,0 +1,114 @@
+package backup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/blinklist/blinklist/internal/streamlog"
+)
+
+// restoringSubject has a record from before a restore's first write until after its last.
+const restoringSubject = "restoring"
+
+var (
+	errNotEmpty = errors.New("the store is not empty, and a restore never replaces a cloud's data; give a new --data folder, or " +
+		"stop every node and delete the streams BLINKLIST_* from JetStream")
+	errRival = errors.New("something else writes to the store; stop every cloud node and any other restore, and restore again")
+)
+
+// CheckRestored fails if a restore to the log has begun, and has not finished.
+func (g *Guard) CheckRestored(ctx context.Context) error {
+	mark, err := g.marks.Last(ctx, restoringSubject)
+	if mark.Sequence > 0 {
+		return errors.New("the store holds a restore that has not finished; wait for it or, if it has stopped, run `blinklist restore` again")
+	}
+	return err
+}
+
+// Restore fills a log that is empty, or that has only what an unfinished restore left. The file must have passed Check.
+func Restore(ctx context.Context, log streamlog.Restorable, from io.Reader) error {
+	marks, mark, err := claim(ctx, log)
+	if err != nil {
+		return err
+	}
+	if err := fill(ctx, log, from); err != nil {
+		return fmt.Errorf("%w. No cloud starts on this store until a restore has finished", err)
+	}
+	if mark, err = marks.Append(ctx, restoringSubject, nil, mark); errors.Is(err, streamlog.ErrConflict) {
+		return errRival
+	} else if err != nil {
+		return err
+	}
+	return marks.Trim(ctx, restoringSubject, mark+1)
+}
+
+// claim marks the log as being restored.
+func claim(ctx context.Context, log streamlog.Restorable) (marks streamlog.Stream, mark uint64, err error) {
+	if marks, err = log.Stream(ctx, markName); err != nil {
+		return nil, 0, err
+	}
+	earlier, err := marks.Last(ctx, restoringSubject)
+	if err == nil && earlier.Sequence == 0 {
+		err = checkEmpty(ctx, log)
+	}
+	if err == nil {
+		mark, err = marks.Append(ctx, restoringSubject, nil, earlier.Sequence)
+	}
+	if errors.Is(err, streamlog.ErrConflict) {
+		err = errRival
+	}
+	if err != nil || earlier.Sequence > 0 {
+		return marks, mark, err
+	}
+	// A cloud that starts now looks for the mark after its first write, so one of the two sees the other.
+	if err = checkEmpty(ctx, log); errors.Is(err, errNotEmpty) {
+		err = errors.Join(err, marks.Trim(ctx, restoringSubject, mark+1))
+	}
+	return marks, mark, err
+}
+
+func checkEmpty(ctx context.Context, log streamlog.Restorable) error {
+	return eachStream(ctx, log, func(name string) error {
+		stream, err := log.Stream(ctx, name)
+		if err != nil {
+			return err
+		}
+		extent, err := stream.Extent(ctx)
+		if extent.Last > 0 {
+			return errNotEmpty
+		}
+		return err
+	})
+}
+
+func eachStream(ctx context.Context, log streamlog.Restorable, do func(name string) error) error {
+	names, err := log.Names(ctx)
+	for _, name := range names {
+		if err == nil && name != markName {
+			err = do(name)
+		}
+	}
+	return err
+}
+
+func fill(ctx context.Context, log streamlog.Restorable, from io.Reader) error {
+	if err := eachStream(ctx, log, func(name string) error { return log.Remove(ctx, name) }); err != nil {
+		return err
+	}
+	var to streamlog.Stream
+	var last uint64
+	_, err := read(from, func(s stream) (err error) {
+		last = s.After
+		to, err = log.StreamAfter(ctx, s.Name, s.After)
+		return err
+	}, func(subject string, data []byte) error {
+		sequence, err := to.Append(ctx, subject, data, streamlog.Anywhere)
+		if last++; err == nil && sequence != last {
+			err = errRival
+		}
+		return err
+	})
+	return err
+}
