@@ -28,17 +28,20 @@ GROUP BY window_start, window_end, body;
 type writer struct {
 	strings.Builder
 	*rand.Rand
-	// forSinks leaves the rest of a seed's scenario as it is, whatever its sinks are.
-	forSinks        *rand.Rand
-	duration        time.Duration
-	gateways, sinks []string
+	// These leave the rest of a seed's scenario as it is, whatever its sinks and partitions are.
+	forSinks, forPartitions *rand.Rand
+	duration                time.Duration
+	gateways, sinks         []string
 	// bulky gives the first gateway more data than its disk holds.
 	bulky bool
 }
 
 // Scenario returns the YAML text of a seed's scenario.
 func Scenario(seed uint64) string {
-	w := &writer{Rand: rand.New(rand.NewPCG(seed, 0x5ce9a410)), forSinks: rand.New(rand.NewPCG(seed, 0x51c5))}
+	w := &writer{
+		Rand:     rand.New(rand.NewPCG(seed, 0x5ce9a410)),
+		forSinks: rand.New(rand.NewPCG(seed, 0x51c5)), forPartitions: rand.New(rand.NewPCG(seed, 0x9a27)),
+	}
 	real := w.odds(realShare)
 	w.duration, w.bulky = w.between(3*time.Minute, 40*time.Minute), w.odds(0.06)
 	if !real && w.odds(0.08) {
@@ -59,9 +62,18 @@ func Scenario(seed uint64) string {
 	w.line("faults:")
 	w.faults()
 	w.outages(lookups)
-	w.aside(w.sinkOutages)
+	w.aside(w.forSinks, w.sinkOutages)
+	w.aside(w.forPartitions, w.partitions)
 	w.tables(lookups)
 	return w.String()
+}
+
+// aside has write draw from another source.
+func (w *writer) aside(source *rand.Rand, write func()) {
+	usual := w.Rand
+	w.Rand = source
+	write()
+	w.Rand = usual
 }
 
 func (w *writer) line(format string, args ...any) { fmt.Fprintf(&w.Builder, format+"\n", args...) }
@@ -99,7 +111,7 @@ func (w *writer) job() []randomjob.Lookup {
 	settings = append(settings, w.some(0.05, "SET 'retention' = '2 min';\n", "SET 'max-wait' = '5 min';\n")...)
 	made := randomjob.New(w.Rand)
 	job := strings.Join(settings, "") + made.Text
-	w.aside(func() { job = w.withSinks(job) })
+	w.aside(w.forSinks, func() { job = w.withSinks(job) })
 	if w.bulky {
 		job += blobs
 	}

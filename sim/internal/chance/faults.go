@@ -108,11 +108,14 @@ func (w *writer) downtime() string {
 	return "for: " + w.between(100*time.Millisecond, pick(w, 10*time.Second, w.duration/4)).String()
 }
 
+// busyCloudParts leaves out the stream that one machine writes only as it starts or grows.
+var busyCloudParts = slices.DeleteFunc(slices.Clone(scenario.CloudParts), func(part string) bool { return part == "cluster" })
+
 // kill mostly waits for a durable step, as the moments between two of them are all alike.
 func (w *writer) kill(kind scenario.Kind, on string, at time.Duration) {
 	parts := scenario.GatewayParts
 	if on == scenario.Cloud {
-		parts = scenario.CloudParts
+		parts = busyCloudParts
 	}
 	switch w.IntN(5) {
 	case 0:

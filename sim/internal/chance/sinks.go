@@ -15,13 +15,6 @@ import (
 // aggregateName is what randomjob calls the columns that are not a group's keys.
 var aggregateName = regexp.MustCompile(`^(n|total|mean|twice|a\d+)$`)
 
-// aside has write draw from forSinks.
-func (w *writer) aside(write func()) {
-	w.Rand, w.forSinks = w.forSinks, w.Rand
-	write()
-	w.Rand, w.forSinks = w.forSinks, w.Rand
-}
-
 // withSinks writes some views to sinks. All but the first are then no longer kept, so the run is hardly dearer.
 func (w *writer) withSinks(job string) string {
 	planned, err := plan.Compile("random.sql", job)

@@ -103,6 +103,9 @@ func (c *cloudMachine) begin(ctx context.Context, fault scenario.Fault) (end fun
 		return c.tables.Strike(fault), fault.Table
 	case scenario.SinkDown, scenario.SinkUnanswered:
 		return c.destinations.Strike(fault), fault.Table
+	case scenario.Grow:
+		c.grow(ctx, fault.Partitions)
+		return nil, fmt.Sprintf("to %d partitions", fault.Partitions)
 	}
 	return c.machine.begin(ctx, fault)
 }
@@ -144,7 +147,7 @@ func (g *gateway) begin(ctx context.Context, fault scenario.Fault) (end func(), 
 func (g *gateway) moveCut(ctx context.Context, to string) {
 	ctx, cancel := context.WithTimeout(ctx, g.duration-g.now())
 	defer cancel()
-	g.cloud.operate(ctx, func(node *cloud.Cloud) error {
+	_ = g.cloud.operate(ctx, func(ctx context.Context, node *cloud.Cloud) error { // a cut may as well stay where it is
 		_, err := node.SetSettings(ctx, cloud.Selector{Gateway: g.name}, offload.Settings{Offload: to})
 		return err
 	})

@@ -85,8 +85,8 @@ func (f *fleet) patience() time.Duration {
 
 // undelivered names something that has yet to arrive, if anything, and measures all of that.
 func (f *fleet) undelivered() (waiting string, left int64) {
-	if f.cloud.node.Load() == nil {
-		waiting = "the cloud is down"
+	if !f.cloud.serves() {
+		waiting = errDown.Error()
 	}
 	for _, g := range f.gateways {
 		status, alerts := g.history.status, 0

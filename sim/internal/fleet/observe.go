@@ -16,7 +16,11 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/report"
 )
 
-const day = 24 * time.Hour
+const (
+	day = 24 * time.Hour
+	// A sample is put off in such steps, for far longer than partitions take to catch up with one another.
+	settleStep, settleTime = 7 * time.Millisecond, time.Minute
+)
 
 // history is what has been seen of a gateway.
 type history struct {
@@ -52,17 +56,12 @@ func (h *history) hasProblem(about string) bool {
 
 // observe takes a sample, and checks what must hold at any time.
 func (f *fleet) observe() error {
-	synctest.Wait()
-	f.times = append(f.times, f.now())
-	var accounts map[string]account
-	// After a failure of its store, the cloud takes a moment to have all of it in the views again.
-	serves := f.cloud.node.Load() != nil && f.cloud.storageFaults.until() < f.now()-restartDelay
-	if serves {
-		var err error
-		if accounts, err = f.cloud.accounts(); err != nil {
-			return err
-		}
+	accounts, err := f.settle()
+	if err != nil {
+		return err
 	}
+	f.times = append(f.times, f.now())
+	serves := accounts != nil
 	for _, g := range f.gateways {
 		if serves {
 			g.history.account = accounts[g.name]
@@ -75,6 +74,25 @@ func (f *fleet) observe() error {
 		return f.judge.Check(false)
 	}
 	return nil
+}
+
+// settle waits for an instant at which all is still, and queries need not wait for a partition that lags or divides.
+// It returns the accounts, which all partitions answer for, or nil if the cloud doesn't serve.
+func (f *fleet) settle() (map[string]account, error) {
+	for began := f.now(); ; time.Sleep(settleStep) {
+		if synctest.Wait(); !f.cloud.serves() {
+			return nil, nil
+		}
+		asked := f.now()
+		accounts, err := f.cloud.accounts()
+		switch {
+		case f.now() == asked && (err == nil || f.cloud.growths.until() < asked):
+			return accounts, err
+		case f.now()-began > settleTime:
+			f.judge.Breach(report.Progress, "the cloud has answered no query for %s: %v", settleTime, err)
+			return nil, nil
+		}
+	}
 }
 
 func (g *gateway) sample() {

@@ -5,6 +5,7 @@ package hardware
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"sync"
 	"sync/atomic"
 )
@@ -88,7 +89,8 @@ type trap struct {
 	spring func(step string)
 }
 
-// Await calls spring at the n-th step from now in a part, or in any if that is "".
+// Await calls spring at the n-th step from now in a part, or in any if that is "". A part takes in
+// those that add a number to its name, as the streams of the cloud's partitions do.
 func (s *Steps) Await(n int, part string, spring func(step string)) {
 	s.mutex.Lock()
 	defer s.mutex.Unlock()
@@ -109,7 +111,7 @@ func (s *Steps) take(part string) (sprung []*trap) {
 	defer s.mutex.Unlock()
 	waiting := s.traps[:0]
 	for _, t := range s.traps {
-		if t.part == "" || t.part == part {
+		if t.part == "" || t.part == strings.TrimRight(part, "0123456789") {
 			t.left--
 		}
 		if t.left == 0 {

@@ -56,6 +56,7 @@ var (
 		{BrokerForgets, 0, nil, false},
 		{MoveCut, 0, []string{"to"}, false},
 		{Starve, Forever, []string{"for"}, false},
+		{Grow, 0, []string{"to"}, true},
 		{TableDown, Forever, []string{"for", "table"}, true},
 		{TableHangs, Forever, []string{"for", "table"}, true},
 		{SinkDown, Forever, []string{"for", "table"}, true},
@@ -113,6 +114,8 @@ func (p *parser) readFaults(list value) {
 		switch {
 		case fault.By.Abs() > time.Hour && slices.Contains(targets, Cloud):
 			m.get("by").wrong("every window goes by the cloud's clock, so step that by 1h at most")
+		case fault.Kind == Grow && fault.Partitions <= p.Partitions:
+			m.get("to").wrong(fmt.Sprintf("give more partitions than the %d that the cloud starts with", p.Partitions))
 		case p.Duration == 0 && m.get("every").given() && !m.get("until").given():
 			m.fail("this fault is repeated with no end", "add until, or give the scenario a duration")
 		case p.Duration > 0 && fault.At > p.Duration:
@@ -172,6 +175,8 @@ func readFault(m mapping, links profiles) (Fault, kindRule) {
 		}
 	case MoveCut:
 		fault.To = m.need("to", "raw").oneOf("auto", offload.Partials.String(), offload.Rows.String(), offload.Raw.String())
+	case Grow:
+		fault.Partitions = readPartitions(m.need("to", "4"))
 	}
 	return fault, rule
 }
@@ -187,6 +192,12 @@ func (p *parser) readTargets(on value, rule kindRule) []string {
 	if slices.Contains(rule.keys, "table") {
 		if on.given() && !on.is(Cloud) {
 			on.fail("only the cloud reads lookup tables and writes to such sinks", "remove on, and name the table as in `table: owners`")
+		}
+		return []string{Cloud}
+	}
+	if rule.kind == Grow {
+		if on.given() && !on.is(Cloud) {
+			on.fail("only the cloud has partitions to grow", "remove on")
 		}
 		return []string{Cloud}
 	}

@@ -35,7 +35,7 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 	if v := top.get("version"); v.integer(Version, 1, math.MaxInt32) > Version {
 		v.fail(fmt.Sprintf("this scenario is of version %s, and this program reads up to version %d", v.text(), Version), "use a newer blinklist")
 	}
-	top.only("version", "about", "seed", "job", "sql", "start", "duration", "stores", "tables", "links", "gateways", "faults")
+	top.only("version", "about", "seed", "job", "sql", "start", "duration", "stores", "partitions", "tables", "links", "gateways", "faults")
 
 	p := parser{Scenario: &Scenario{
 		Path: path, Files: files,
@@ -45,6 +45,7 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 		Start:      read(top.get("start"), time.Time{}, parseStart),
 		Duration:   top.get("duration").duration(0, time.Second, MaxDuration),
 		RealStores: top.get("stores").oneOf("memory", "real") == "real",
+		Partitions: readPartitions(top.get("partitions")),
 	}}
 	p.readJob(top, text)
 	p.embedFiles(top)
@@ -67,6 +68,11 @@ func parseSeed(text string) (uint64, error) {
 		return 0, errors.New("give a whole number from 0 up")
 	}
 	return seed, nil
+}
+
+func readPartitions(v value) int {
+	partitions, _ := strconv.Atoi(v.oneOf("1", "2", "4", "8", "16", "32", "64"))
+	return max(1, partitions)
 }
 
 func parseStart(text string) (time.Time, error) {

@@ -54,6 +54,8 @@ faults:
   - {at: 4h, every: 30m, until: 5h, on: ship-2, do: rebind}
   - {at: 6h, do: clock-step, by: -56y, on: ship-1}
   - {at: 7h, do: stop}
+  - {at: 8h, do: grow, to: 8}
+partitions: 2
 `
 
 var files = fstest.MapFS{
@@ -89,7 +91,7 @@ func TestEveryKey(t *testing.T) {
 	}
 	want := &Scenario{
 		Name: "week", Path: "in/week.yaml", Files: files, About: "A ship is offline for a week.", Seed: 7, JobFile: "in/ship.sql", Job: "SELECT 1",
-		Start: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Duration: 8 * day, RealStores: true,
+		Start: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Duration: 8 * day, RealStores: true, Partitions: 2,
 		Gateways: []Gateway{ship("ship-1"), ship("ship-2")},
 		Faults: []Fault{
 			{Line: 31, Kind: Partition, On: "ship-1", At: time.Hour, For: 7 * day, Direction: "up"},
@@ -101,6 +103,7 @@ func TestEveryKey(t *testing.T) {
 			{Line: 34, Kind: ClockStep, On: "ship-1", At: 6 * time.Hour, For: Forever, By: -56 * 365 * day},
 			{Line: 35, Kind: Stop, On: "ship-1", At: 7 * time.Hour, For: 5 * time.Second},
 			{Line: 35, Kind: Stop, On: "ship-2", At: 7 * time.Hour, For: 5 * time.Second},
+			{Line: 36, Kind: Grow, On: Cloud, At: 8 * time.Hour, Partitions: 8},
 		},
 	}
 	for _, text := range []string{everything, "\ufeff" + strings.ReplaceAll(everything, "\n", "\r\n")} {

@@ -25,6 +25,8 @@ type Scenario struct {
 	Duration time.Duration
 	// RealStores asks for bbolt and JetStream in place of their twins.
 	RealStores bool
+	// Partitions is how many the cloud starts with.
+	Partitions int
 	Tables     []Table
 	Gateways   []Gateway
 	// Faults are in the order of their starts.
@@ -79,6 +81,8 @@ const (
 	MoveCut Kind = "move-cut"
 	Starve  Kind = "starve"
 
+	Grow Kind = "grow"
+
 	TableDown  Kind = "table-down"
 	TableHangs Kind = "table-hangs"
 
@@ -111,6 +115,8 @@ type Fault struct {
 	By time.Duration
 	// To, with MoveCut, is "auto" or the name of a cut.
 	To string
+	// Partitions, with Grow, is how many the cloud is to have.
+	Partitions int
 	// Table, with the faults of lookup tables and sinks, is such a table's name, or "" for all.
 	Table string
 }
@@ -124,8 +130,8 @@ const MaxDuration = 366 * 24 * time.Hour
 // SinksPart stands for the destinations that the cloud writes to.
 const SinksPart = "sinks"
 
-// The values of Fault.In.
+// The values of Fault.In. The cloud's "intake" and "state" take in those of every partition.
 var (
 	GatewayParts = []string{"journal", "outbox", "offered", "checkpoint", "documents"}
-	CloudParts   = []string{"intake", "state", "catalog", "prefixes", "output", SinksPart}
+	CloudParts   = []string{"intake", "state", "catalog", "prefixes", "output", SinksPart, "cluster"}
 )
