@@ -24,14 +24,8 @@ func TestBackupsOfABusyCloudAreExactAfterTheResend(t *testing.T) {
 			before := f.destination.rows("forwarded")
 			f.destination.setDown("forwarded", round == 1) // which leaves a write begun, and a backlog
 			c.run(20)
-			d := f.beginBackup(func() error {
-				time.Sleep(20 * time.Millisecond)
-				return nil
-			})
-			for len(d.done) == 0 {
-				c.run(1)
-			}
-			f.must(<-d.done)
+			d := f.beginBackup(func() { time.Sleep(20 * time.Millisecond) })
+			c.runUntil(d)
 			delivered = append(delivered, f.destination.rows("forwarded")...)
 			c.run(10)
 			c.restoreExactly(d.Bytes(), delivered)
@@ -62,22 +56,12 @@ func TestBackupHasAllThatWasConfirmed(t *testing.T) {
 
 func TestBackupWhileThePartitionsGrowAndLanesMove(t *testing.T) {
 	simulate(t, countingJob, func(t *testing.T, f *fleet) {
-		// A slow store spreads a backup's first reads over many moves.
-		slow := &hookedLog{Memory: f.store, before: func(ctx context.Context, _ string) error {
-			if ctx.Value(slowed{}) != nil {
-				time.Sleep(70 * time.Millisecond)
-			}
-			return nil
-		}}
-		f.stopCloud(false)
-		f.startCloudOn(slow)
+		f.slowBackups(70 * time.Millisecond)
 		c := f.startCounting(4)
 		var downloads []*download
 		for step := range 24 {
 			if step%3 == 0 {
-				d, node := &download{pace: func() error { return nil }, done: make(chan error, 1)}, f.cloud
-				go func() { d.done <- node.Backup(context.WithValue(t.Context(), slowed{}, true), d) }()
-				downloads = append(downloads, d)
+				downloads = append(downloads, f.beginBackup(unhurried))
 			}
 			switch step {
 			case 10, 16:
@@ -92,10 +76,7 @@ func TestBackupWhileThePartitionsGrowAndLanesMove(t *testing.T) {
 			c.run(1)
 		}
 		for _, d := range downloads {
-			for len(d.done) == 0 {
-				c.run(1)
-			}
-			f.must(<-d.done)
+			c.runUntil(d)
 		}
 		delivered := f.destination.rows("forwarded")
 		for _, d := range downloads {
@@ -104,7 +85,21 @@ func TestBackupWhileThePartitionsGrowAndLanesMove(t *testing.T) {
 	})
 }
 
-type slowed struct{}
+func TestBackupHasEveryRecordThatItsBundlesCameFrom(t *testing.T) {
+	simulate(t, countingJob, func(t *testing.T, f *fleet) {
+		f.slowBackups(500 * time.Millisecond)
+		f.must(f.cloud.SetPartitions(t.Context(), max(2, *partitions)))
+		c, d := f.startCounting(2), f.beginBackup(unhurried)
+		c.runUntil(d)
+		for _, g := range c.gateways {
+			g.stop() // or their resends would fill the sequences that were passed on
+		}
+		f.restoreFile(d.Bytes())
+		f.join("east").measure(1_000_000)
+		f.join("west").measure(1_000_000)
+		f.await("SELECT SUM(total) / 1000000 FROM minutes", "2")
+	})
+}
 
 func TestTrimsWaitForASlowBackup(t *testing.T) {
 	long(t)

@@ -15,30 +15,41 @@ import (
 // download is a backup that is being made. Each of its writes first calls pace.
 type download struct {
 	bytes.Buffer
-	pace func() error
+	pace func()
 	done chan error
 }
 
 func (d *download) Write(data []byte) (int, error) {
-	if err := d.pace(); err != nil {
-		return 0, err
-	}
+	d.pace()
 	return d.Buffer.Write(data)
 }
 
-func (f *fleet) beginBackup(pace func() error) *download {
+func (f *fleet) beginBackup(pace func()) *download {
 	d, node := &download{pace: pace, done: make(chan error, 1)}, f.cloud
-	go func() { d.done <- node.Backup(f.t.Context(), d) }()
+	go func() { d.done <- node.Backup(context.WithValue(f.t.Context(), inBackup{}, true), d) }()
 	return d
+}
+
+func unhurried() {}
+
+// inBackup is a key in the context of beginBackup's.
+type inBackup struct{}
+
+// slowBackups restarts the cloud, so that much happens between a backup's looks at the streams.
+func (f *fleet) slowBackups(pause time.Duration) {
+	f.stopCloud(false)
+	f.startCloudOn(&hookedLog{f.store, func(ctx context.Context, _ string) error {
+		if ctx.Value(inBackup{}) != nil {
+			time.Sleep(pause)
+		}
+		return nil
+	}})
 }
 
 // stallBackup returns one that has chosen its records, and copies none until resume is called.
 func (f *fleet) stallBackup() (_ *download, resume func()) {
 	gate, open := context.WithCancel(f.t.Context())
-	d := f.beginBackup(func() error {
-		<-gate.Done()
-		return nil
-	})
+	d := f.beginBackup(func() { <-gate.Done() })
 	f.pass(2 * time.Second)
 	return d, open
 }
@@ -98,6 +109,14 @@ func (c *counting) run(rounds int) {
 		}
 		c.pass(150 * time.Millisecond)
 	}
+}
+
+func (c *counting) runUntil(d *download) {
+	c.t.Helper()
+	for len(d.done) == 0 {
+		c.run(1)
+	}
+	c.must(<-d.done)
 }
 
 // restoreExactly empties the sink's table too, so that it shows all that the restored cloud writes. That must
