@@ -24,7 +24,7 @@ race:
 		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
 	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
 
-# About 40 minutes, on an otherwise idle machine. BENCHFLAGS=--help lists its flags.
+# About 50 minutes, on an otherwise idle machine. BENCHFLAGS=--help lists its flags.
 bench:
 	$(GO) run ./test/bench $(BENCHFLAGS)
 

@@ -44,9 +44,6 @@ func (l *lane) run(connected, serving context.Context) error {
 	l.receiver.Partly = l.keeper.Grow
 	done := l.meter(connected)
 	for {
-		if err := l.awaitTurn(connected); err != nil {
-			return err
-		}
 		envelope, err := l.receive()
 		if _, refused := offload.Refused(err); refused {
 			l.keeper.Drop(l.tail.Position.Number) // the fault may lie in the prefix
@@ -67,6 +64,7 @@ func (l *lane) run(connected, serving context.Context) error {
 }
 
 // awaitTurn keeps a lane from filling the log ahead of its task, where it would be ahead of every other gateway.
+// It comes only once the next segment does, by when the node mostly knows the answer without a call.
 func (l *lane) awaitTurn(ctx context.Context) error {
 	if l.number == offload.Priority && len(l.untaken) < alarmsAhead {
 		return nil

@@ -31,10 +31,13 @@ func (s *session) runSeated(ctx context.Context, hello offload.Hello) {
 	}
 }
 
-// meter has the lane's segments wait for their rate and their memory. done frees that of the last one.
+// meter has the lane's segments wait for their turn, their rate and their memory. done frees that of the last one.
 func (l *lane) meter(connected context.Context) (done func()) {
 	var release func()
 	l.receiver.Admit = func(size int) (err error) {
+		if err := l.awaitTurn(connected); err != nil {
+			return err
+		}
 		release, err = l.seat.AwaitSegment(connected, l.number, size, func() {
 			l.limits.Warn("hung up on a gateway", "gateway", l.gateway.Name, "reason", "its segment is slow, and others wait for the memory")
 			l.link.Close(nil)
