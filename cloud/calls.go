@@ -38,7 +38,7 @@ type question struct {
 	Bulletin *bulletinRequest `json:"bulletin,omitempty"`
 	Piece    *pieceRequest    `json:"piece,omitempty"`
 	// Succeeds is a sink. The answer comes once none that it has replaced has rows left.
-	Succeeds offload.QueryID `json:"succeeds,omitempty"`
+	Succeeds *worker.Successor `json:"succeeds,omitempty"`
 
 	// These are for the first task.
 	Apply          *application    `json:"apply,omitempty"`
@@ -216,8 +216,8 @@ func (t *viewTask) answer(ctx context.Context, q question, a *answer) (err error
 		a.Bulletin, err = t.bulletin(ctx, *q.Bulletin)
 	case q.Piece != nil:
 		a.Piece, err = t.worker.Piece(ctx, q.Piece.Gateway, q.Piece.Want)
-	case q.Succeeds != 0:
-		err = t.worker.Until(ctx, func(s *worker.State) bool { return !s.HasPredecessor(q.Succeeds) })
+	case q.Succeeds != nil:
+		err = t.worker.Until(ctx, func(s *worker.State) bool { return !s.HasPredecessor(*q.Succeeds) })
 	case q.Apply != nil:
 		a.Applied, err = t.apply(ctx, *q.Apply)
 	case q.RequestHistory != nil:

@@ -29,7 +29,7 @@ func (c *Cloud) watchDurability(ctx context.Context, store *streamlog.JetStream)
 			c.log.Info("JetStream is verified to sync what it acknowledges")
 		} else if changed || look%doubtRepeat == 0 {
 			for _, doubt := range doubts {
-				c.log.Error("CONFIRMED READINGS CAN BE LOST: " + doubt)
+				c.log.Error("DURABILITY IS IN DOUBT: " + doubt)
 			}
 		}
 		last = doubts

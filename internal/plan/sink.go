@@ -36,16 +36,15 @@ func (q *Query) SinkColumns() []column.Field {
 // Waits reports whether a result is held back until it is final, as it can't be replaced afterwards.
 func (q *Query) Waits() bool { return q.Kind != View && q.Key == nil }
 
-// WritesLike reports whether two INSERTs have the same columns, key and destination.
-func (q *Query) WritesLike(other *Query) bool {
-	destination := func(t *Table) map[string]string {
-		options := maps.Clone(t.Options)
-		maps.DeleteFunc(options, func(key, _ string) bool { return viewOptionValues[key] != nil })
-		return options
+// Target is the same for two INSERTs if they have the same columns, key and destination.
+func (q *Query) Target() string {
+	options := maps.Clone(q.Sink.Options)
+	maps.DeleteFunc(options, func(key, _ string) bool { return viewOptionValues[key] != nil })
+	text := fmt.Appendf(nil, "%v %q", q.Key, options)
+	for _, f := range q.SinkColumns() {
+		text = fmt.Appendf(text, " %q %q", f.Name, f.Type)
 	}
-	isSame := func(a, b column.Field) bool { return a.Name == b.Name && a.Type.String() == b.Type.String() }
-	return slices.Equal(q.Key, other.Key) && slices.EqualFunc(q.SinkColumns(), other.SinkColumns(), isSame) &&
-		maps.Equal(destination(q.Sink), destination(other.Sink))
+	return digest(text)
 }
 
 func (c *compiler) insert(s *sql.Insert) error {

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"flag"
 	"fmt"
 	"log/slog"
 	"math/rand/v2"
@@ -53,8 +52,6 @@ WHERE v >= 0 GROUP BY window_start, window_end;
 	// patience is in simulated time: enough for a dead connection to time out and another to follow.
 	patience = 3 * time.Minute
 )
-
-var partitions = flag.Int("partitions", 0, "run the cases with so many partitions")
 
 // dawn is the true time at which each test starts.
 var dawn = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
@@ -166,7 +163,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	machine, store := f.machine(), &mortalLog{Log: log}
 	machine.Wall = func() time.Time { return f.now().Add(time.Duration(f.cloudSkew.Load())) }
 	unplug := f.network.PlugCloud(machine)
-	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store, Partitions: *partitions}
+	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store}
 	config.Connectors.Connectors = append(config.Connectors.Connectors, f.destination.connector(), f.topic.connector())
 	config.MaxGateways = f.maxGateways
 	if f.stateMemory > 0 {

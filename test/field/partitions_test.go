@@ -11,6 +11,17 @@ import (
 	"github.com/blinklist/blinklist/internal/mqtttest"
 )
 
+func eachNumberOfPartitions(t *testing.T, job string, test func(*testing.T, *fleet)) {
+	for _, partitions := range []int{1, 4} {
+		t.Run(fmt.Sprint(partitions, " partitions"), func(t *testing.T) {
+			simulate(t, job, func(t *testing.T, f *fleet) {
+				f.must(f.cloud.SetPartitions(t.Context(), partitions))
+				test(t, f)
+			})
+		})
+	}
+}
+
 // Bytes stand for work here, as no test is timed. `make bench` measures the time too.
 func TestHotKeyGivesNoTaskTwiceTheMeanWork(t *testing.T) {
 	const job = readings + `CREATE MATERIALIZED VIEW hot AS

@@ -246,7 +246,7 @@ func TestOrderedStateOnAGatewayFeedsASink(t *testing.T) {
 
 func TestBacklogOfAReplacedSinkOverwritesNoNewerRow(t *testing.T) {
 	latest := into("latest", "device STRING PRIMARY KEY NOT ENFORCED, v BIGINT", "")
-	simulate(t, readings+latest+"SELECT device, v FROM readings;", func(t *testing.T, f *fleet) {
+	eachNumberOfPartitions(t, readings+latest+"SELECT device, v FROM readings;", func(t *testing.T, f *fleet) {
 		g := f.join("north")
 		f.destination.setDown("latest", true)
 		g.measure(1)
@@ -257,7 +257,7 @@ func TestBacklogOfAReplacedSinkOverwritesNoNewerRow(t *testing.T) {
 			g.measure(2)
 			f.pass(time.Minute)
 		}
-		f.await("SELECT state, waiting_rows FROM _sinks", "running,1; draining,1; draining,1")
+		f.await("SELECT state, waiting_rows FROM _sinks ORDER BY state DESC", "running,1; draining,1; draining,1")
 		f.destination.with("latest", func(t *destinationTable) { t.down, t.stuckOn = false, "d,1" })
 		f.pass(time.Minute)
 		f.stopCloud(true)

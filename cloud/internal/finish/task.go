@@ -23,7 +23,7 @@ const (
 	// A bundle leaves this long after the last, so that many inputs share one durable write, or once it has so many bytes of them.
 	bundleInterval, bundleInputBytes = 20 * time.Millisecond, 128 << 10
 	// bundlesAhead of the slowest view task are all that an alarm can be behind.
-	bundlesAhead = 8
+	bundlesAhead = 3
 	// The stream is looked at for trimming after so many bundles.
 	trimBundles = 64
 )

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 	"time"
@@ -50,21 +49,18 @@ func (s *State) retireSink(id offload.QueryID, now int64, retention time.Duratio
 	}
 }
 
-// HasPredecessor reports whether a sink, of any partition, has replaced one of this partition whose
-// backlog could still overwrite its rows.
-func (s *State) HasPredecessor(id offload.QueryID) bool {
-	query, next := s.Plans.Queries[id], int64(math.MaxInt64)
-	if q := s.Sinks[id]; q != nil {
-		if query = (finish.Query{Query: q.Query, Job: q.Job}); q.Deadline != 0 {
-			next = q.Next
-		}
-	}
-	if query.Query == nil || query.Key == nil {
-		return false
-	}
+// Successor describes an upsert sink, of any partition, that may have replaced others.
+type Successor struct {
+	outflow.Route
+	Target string `json:"target"`
+}
+
+// HasPredecessor reports whether this partition has an earlier sink whose backlog could still overwrite a successor's rows.
+func (s *State) HasPredecessor(of Successor) bool {
 	for _, old := range s.Sinks {
+		isEarlier := old.Deadline != 0 && old.ID != of.ID && (of.Deadline == 0 || old.Next < of.Next)
 		// With another table, the change may be the cure for what the old one is stuck on.
-		if old.Deadline != 0 && old.Next < next && old.Job == query.Job && old.Name == query.Name && old.Query.WritesLike(query.Query) {
+		if isEarlier && old.Job == of.Job && old.Name == of.Name && old.Query.Target() == of.Target {
 			return true
 		}
 	}
