@@ -68,7 +68,7 @@ func TestBackupWhileThePartitionsGrowAndLanesMove(t *testing.T) {
 				// Half of the gateways move late.
 				c.gateways[0].link(0, 0)
 				c.gateways[1].link(0, 0)
-				f.must(f.cloud.SetPartitions(t.Context(), max(step/8*2, *partitions)))
+				f.must(f.cloud.SetPartitions(t.Context(), step/8*2))
 			case 15, 23:
 				c.gateways[0].link(1, 1)
 				c.gateways[1].link(1, 1)
@@ -88,7 +88,7 @@ func TestBackupWhileThePartitionsGrowAndLanesMove(t *testing.T) {
 func TestBackupHasEveryRecordThatItsBundlesCameFrom(t *testing.T) {
 	simulate(t, countingJob, func(t *testing.T, f *fleet) {
 		f.slowBackups(500 * time.Millisecond)
-		f.must(f.cloud.SetPartitions(t.Context(), max(2, *partitions)))
+		f.must(f.cloud.SetPartitions(t.Context(), 2))
 		c, d := f.startCounting(2), f.beginBackup(unhurried)
 		c.runUntil(d)
 		for _, g := range c.gateways {
@@ -234,7 +234,7 @@ func TestInterruptedRestoreStartsNoCloudAndCanBeRepeated(t *testing.T) {
 		g.measure(1, 2, 3)
 		f.await(totals, "3,6")
 		small := f.backup()
-		f.must(f.cloud.SetPartitions(t.Context(), max(2, *partitions)))
+		f.must(f.cloud.SetPartitions(t.Context(), 2))
 		large := f.backup()
 		f.fails(f.restoreInto(f.store, small), "not empty", "new --data folder")
 		f.expect(totals, "3,6")
@@ -257,7 +257,7 @@ func TestInterruptedRestoreStartsNoCloudAndCanBeRepeated(t *testing.T) {
 			_, err = cloud.Open(t.Context(), cloud.Config{Dir: "/cloud", Host: f.machine(), Store: f.store})
 			f.fails(err, "a restore that has not finished", "`blinklist restore` again")
 			f.must(f.restoreInto(f.store, small))
-			if names, _ := f.store.Names(t.Context()); slices.Contains(names, "state1") && *partitions < 2 {
+			if names, _ := f.store.Names(t.Context()); slices.Contains(names, "state1") {
 				t.Fatalf("the first try has left %v", names)
 			}
 			if writes%5 == 0 {

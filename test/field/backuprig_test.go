@@ -150,7 +150,7 @@ func withOneAndFourPartitions(t *testing.T, job string, test func(*testing.T, *f
 	for _, count := range []int{1, 4} {
 		t.Run(strconv.Itoa(count), func(t *testing.T) {
 			simulate(t, job, func(t *testing.T, f *fleet) {
-				f.must(f.cloud.SetPartitions(t.Context(), max(count, *partitions)))
+				f.must(f.cloud.SetPartitions(t.Context(), count))
 				test(t, f)
 			})
 		})
