@@ -152,6 +152,23 @@ func TestFullNodeTakesOnlyTheGatewaysThatItHas(t *testing.T) {
 	})
 }
 
+func TestNodeForgetsOnlyTheGatewaysThatHaveLongLeft(t *testing.T) {
+	simulate(t, 3, func(t *testing.T, n *Node) {
+		for gateway := range uint64(3) {
+			seat(t, n, gateway).Leave()
+		}
+		time.Sleep(quotaLife / 2)
+		seat(t, n, 1).Leave()
+		seat(t, n, 2)
+		time.Sleep(quotaLife * 3 / 4)
+		n.mutex.Lock()
+		defer n.mutex.Unlock()
+		if n.quotas[0] != nil || len(n.quotas) != 2 {
+			t.Errorf("it holds the quotas %v", n.quotas)
+		}
+	})
+}
+
 func TestSlowSegmentLosesItsMemoryOnlyToOneThatWaits(t *testing.T) {
 	simulate(t, 1, func(t *testing.T, n *Node) {
 		var hungUp atomic.Bool

@@ -18,6 +18,9 @@ const (
 	segmentsPerSecond, segmentBurst = 200, 1000
 	// The priority lane runs ahead of the views, so its bytes stand before other gateways' alarms.
 	priorityBytesPerSecond, priorityByteBurst = 1 << 20, 4 << 20
+
+	// quotaLife is more than any rate takes to regain its burst. A quota that has rested so long is as good as new.
+	quotaLife = time.Minute
 )
 
 var (
@@ -30,6 +33,8 @@ type quota struct {
 	connections, messages, priorityBytes *rate.Limiter
 	segments                             [offload.Lanes]*rate.Limiter
 	seats                                int
+	// expiry runs from when the last seat was left.
+	expiry *time.Timer
 }
 
 func newQuota() *quota {
@@ -46,8 +51,9 @@ func newQuota() *quota {
 
 // Seat is one connection of a known gateway.
 type Seat struct {
-	node  *Node
-	quota *quota
+	node    *Node
+	gateway uint64
+	quota   *quota
 }
 
 // Seat may make a gateway wait for a moment. After an error, hang up on it. Otherwise call Leave in the end.
@@ -83,11 +89,13 @@ func (n *Node) takeSeat(gateway uint64) (*Seat, error) {
 			n.turnedAway.full.Add(1)
 			return nil, errFull
 		}
-		n.seated++
+		if n.seated++; q.expiry != nil {
+			q.expiry.Stop()
+		}
 	}
 	n.quotas[gateway] = q
 	q.seats++
-	return &Seat{n, q}, nil
+	return &Seat{n, gateway, q}, nil
 }
 
 // Leave gives the seat up.
@@ -96,6 +104,16 @@ func (s *Seat) Leave() {
 	defer s.node.mutex.Unlock()
 	if s.quota.seats--; s.quota.seats == 0 {
 		s.node.seated--
+		s.quota.expiry = time.AfterFunc(quotaLife, s.forgetQuota)
+	}
+}
+
+// forgetQuota keeps a node from holding one for each gateway that has ever passed by.
+func (s *Seat) forgetQuota() {
+	s.node.mutex.Lock()
+	defer s.node.mutex.Unlock()
+	if s.quota.seats == 0 && s.node.quotas[s.gateway] == s.quota {
+		delete(s.node.quotas, s.gateway)
 	}
 }
 
