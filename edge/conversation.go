@@ -79,12 +79,12 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 	for lane := range offload.Lane(offload.Lanes) {
 		group.Go(func() error { return c.sendSegments(ctx, lane, c.welcome[lane], alarms) })
 	}
-	duties := []func(context.Context) error{c.listen, c.sendReports, c.expectAnswers, c.followKeepalive, c.hangUpWhenHeld}
+	duties := []func(context.Context) error{c.listen, c.sendReports, c.sendQuestions, c.expectAnswers, c.followKeepalive, c.hangUpWhenHeld}
 	if c.Transport() == offload.TCP {
 		duties = append(duties, c.returnToQUIC)
 	}
 	if c.hasOthers(c.node) {
-		duties = append(duties, c.watchDelivery, c.sendQuestions)
+		duties = append(duties, c.watchDelivery)
 	}
 	for _, duty := range duties {
 		group.Go(func() error { return duty(ctx) })
@@ -260,11 +260,21 @@ func (c *conversation) expectAnswers(ctx context.Context) error {
 			return c.unconfirmed(awaited)
 		})
 		arrival := c.LastArrival()
-		if err != nil || !wake.After(ctx, deliveryTimeout) {
+		silent := func() bool {
+			// A lane that the budget stopped in the middle of a segment awaits nothing.
+			return c.LastArrival().Equal(arrival) && c.unconfirmed(awaited) && (c.priorityWaits() || !c.held())
+		}
+		if err != nil || !wake.After(ctx, deliveryTimeout/2) {
 			return context.Cause(ctx)
 		}
-		// A lane that the budget stopped in the middle of a segment awaits nothing.
-		if c.LastArrival().Equal(arrival) && c.unconfirmed(awaited) && (c.priorityWaits() || !c.held()) {
+		// A cloud that holds a lane back is silent too, and no keepalive may come in time to tell.
+		if c.keepalive > deliveryTimeout/2 && silent() && c.spare.allows() {
+			c.ask()
+		}
+		if !wake.After(ctx, deliveryTimeout/2) {
+			return context.Cause(ctx)
+		}
+		if silent() {
 			return errors.New("timeout: the cloud has stopped answering")
 		}
 	}

@@ -300,3 +300,24 @@ func TestSuspicionKeepsToItsShareOfTheLinkBudget(t *testing.T) {
 		f.await(bulkyRows, "60")
 	})
 }
+
+// To connect again would cost its bytes, and its place in the line for memory.
+func TestLongKeepaliveOutlastsALaneThatIsHeldBack(t *testing.T) {
+	const connecting = 10_000 // on TCP, the tries of QUIC take half of that
+	simulateBoth(t, bulky, func(t *testing.T, f *fleet, transport offload.Transport) {
+		log := f.ail()
+		g := f.joinOver(transport, offload.Settings{Keepalive: 10 * time.Minute, Offload: "partials"})
+		log.applyTime.Store(int64(4 * time.Minute))
+		for range 3 {
+			g.measure(1)
+			f.pass(10 * time.Second)
+		}
+		before := g.billed()
+		moves := g.countMoves(180, func(int) {})
+		if s, cost := g.edge.Status(), g.billed()-before; moves > 0 || cost > connecting || s.BacklogSegments == 0 || s.LinkTransport != string(transport) {
+			t.Fatalf("waiting has cost %d bytes and %d changes of the connection: %+v", cost, moves, s)
+		}
+		log.applyTime.Store(0)
+		f.await(bulkyRows, "3")
+	})
+}
