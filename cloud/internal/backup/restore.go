@@ -33,7 +33,14 @@ func Restore(ctx context.Context, log streamlog.Restorable, from io.Reader) erro
 	if err != nil {
 		return err
 	}
-	if err := fill(ctx, log, from); err != nil {
+	stillOurs := func() error {
+		last, err := marks.Last(ctx, restoringSubject)
+		if err == nil && last.Sequence != mark {
+			return errRival
+		}
+		return err
+	}
+	if err := fill(ctx, log, from, stillOurs); err != nil {
 		return fmt.Errorf("%w. No cloud starts on this store until a restore has finished", err)
 	}
 	if mark, err = marks.Append(ctx, restoringSubject, nil, mark); errors.Is(err, streamlog.ErrConflict) {
@@ -93,19 +100,28 @@ func eachStream(ctx context.Context, log streamlog.Restorable, do func(name stri
 	return err
 }
 
-func fill(ctx context.Context, log streamlog.Restorable, from io.Reader) error {
-	if err := eachStream(ctx, log, func(name string) error { return log.Remove(ctx, name) }); err != nil {
+// fill may be overtaken by another restore, which takes it for dead. So it goes to a stream only if stillOurs, and
+// each write is a compare-and-set.
+func fill(ctx context.Context, log streamlog.Restorable, from io.Reader, stillOurs func() error) error {
+	if err := eachStream(ctx, log, func(name string) error {
+		if err := stillOurs(); err != nil {
+			return err
+		}
+		return log.Remove(ctx, name)
+	}); err != nil {
 		return err
 	}
 	var to streamlog.Stream
 	var last uint64
+	var lastOf map[string]uint64
 	_, err := read(from, func(s stream) (err error) {
-		last = s.After
-		to, err = log.StreamAfter(ctx, s.Name, s.After)
+		if last, lastOf, err = s.After, map[string]uint64{}, stillOurs(); err == nil {
+			to, err = log.StreamAfter(ctx, s.Name, s.After)
+		}
 		return err
-	}, func(subject string, data []byte) error {
-		sequence, err := to.Append(ctx, subject, data, streamlog.Anywhere)
-		if last++; err == nil && sequence != last {
+	}, func(subject string, data []byte) (err error) {
+		lastOf[subject], err = to.Append(ctx, subject, data, lastOf[subject])
+		if last++; errors.Is(err, streamlog.ErrConflict) || err == nil && lastOf[subject] != last {
 			err = errRival
 		}
 		return err
