@@ -65,5 +65,6 @@ func TestTheDocumentedAccountAllowsEverythingAndVerifies(t *testing.T) {
 	w.goesOn(t)
 	must(t, w.stop())
 	wantDoubts(t, j, "n2 acknowledges without fsync")
-	must(t, j.conn.LastError())
+	_, err = j.Names(t.Context()) // as a restore does
+	must(t, errors.Join(err, j.Remove(t.Context(), "work"), j.conn.LastError()))
 }

@@ -180,6 +180,9 @@ func TestClusterFromDeployFiles(t *testing.T) {
 			_, err = store.Stream(t.Context(), "catalog")
 			must(t, err)
 			equal(t, strings.Join(store.Doubts(t.Context()), "\n"), "")
+			_, err = store.Names(t.Context()) // as a restore does
+			must(t, err)
+			must(t, store.Remove(t.Context(), "absent"))
 		})
 	}
 }
