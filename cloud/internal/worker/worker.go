@@ -178,6 +178,7 @@ func (w *Worker) follow(ctx context.Context) error {
 		case <-reading.Done():
 		}
 		if err != nil {
+			w.inputs = 0 // the state may have half of an event or a bundle, which Run must not commit
 			stop(err)
 		}
 	}
