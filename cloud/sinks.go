@@ -79,11 +79,14 @@ func (t *viewTask) deliver(ctx context.Context, courier *outflow.Courier, status
 
 // awaitPredecessors returns once no partition has rows left of a sink that a courier's has replaced.
 func (t *viewTask) awaitPredecessors(ctx context.Context, courier *outflow.Courier) error {
-	var after uint64
 	successor := worker.Successor{Route: courier.Route, Target: courier.Query.Target()}
-	t.worker.Read(func(s *worker.State) { after = s.Input })
+	t.worker.Read(func(s *worker.State) { successor.Catalog = s.Catalog })
 	for partition := 0; partition < t.catalog.Partitions() && courier.Query.Key != nil; partition++ {
-		if _, err := t.ask(ctx, question{Task: viewsOf(partition), After: after, Succeeds: &successor}); err != nil {
+		if _, err := t.ask(ctx, question{Task: viewsOf(partition), Succeeds: &successor}); err != nil {
+			return err
+		}
+		// It may have passed one on to a new partition, which this node has yet to hear of.
+		if err := t.catalog.CatchUp(ctx); err != nil {
 			return err
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -40,6 +41,8 @@ type node struct {
 	mutex   sync.Mutex
 	// While it is held, all its use of the log waits. Once it is dead, that fails.
 	held, dead bool
+	// While it lags, it hears of no event of the catalog.
+	lags atomic.Bool
 }
 
 func simulateCluster(t *testing.T, seed uint64, partitions int, job string, test func(*testing.T, *cluster)) {
@@ -148,6 +151,14 @@ func (n *node) cutOff(paused bool) (heal func()) {
 	}
 }
 
+func (n *node) lagBehindCatalog() (catchUp func()) {
+	n.lags.Store(true)
+	return func() {
+		n.lags.Store(false)
+		n.changed.Raise()
+	}
+}
+
 func (n *node) set(held, dead bool) {
 	n.mutex.Lock()
 	n.held, n.dead = held, dead
@@ -207,12 +218,13 @@ func (n *node) Call(ctx context.Context, address string, request []byte) (answer
 
 func (n *node) Stream(ctx context.Context, name string) (streamlog.Stream, error) {
 	stream, err := n.Log.Stream(ctx, name)
-	return nodeStream{stream, n}, err
+	return nodeStream{stream, n, name}, err
 }
 
 type nodeStream struct {
 	streamlog.Stream
 	node *node
+	name string
 }
 
 func (s nodeStream) Append(ctx context.Context, subject string, data []byte, after uint64) (uint64, error) {
@@ -240,7 +252,8 @@ func (s nodeStream) Trim(ctx context.Context, subject string, below uint64) erro
 
 func (s nodeStream) Follow(ctx context.Context, after uint64, each func(streamlog.Record) error) error {
 	return s.Stream.Follow(ctx, after, func(record streamlog.Record) error {
-		if err := s.node.reach(); err != nil {
+		err := s.node.changed.Until(ctx, func() bool { return s.name != "catalog" || !s.node.lags.Load() })
+		if err = errors.Join(err, s.node.reach()); err != nil {
 			return err
 		}
 		return each(record)

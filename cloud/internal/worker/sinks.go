@@ -53,9 +53,11 @@ func (s *State) retireSink(id offload.QueryID, now int64, retention time.Duratio
 type Successor struct {
 	outflow.Route
 	Target string `json:"target"`
+	// Catalog is an event by which those were replaced.
+	Catalog uint64 `json:"catalog"`
 }
 
-// HasPredecessor reports whether this partition has an earlier sink whose backlog could still overwrite a successor's rows.
+// HasPredecessor reports whether this partition may have an earlier sink whose backlog could still overwrite a successor's rows.
 func (s *State) HasPredecessor(of Successor) bool {
 	for _, old := range s.Sinks {
 		isEarlier := old.Deadline != 0 && old.ID != of.ID && (of.Deadline == 0 || old.Next < of.Next)
@@ -64,7 +66,7 @@ func (s *State) HasPredecessor(of Successor) bool {
 			return true
 		}
 	}
-	return false
+	return s.Catalog < of.Catalog
 }
 
 func (s *State) takeReport(r *intake.Report) {
