@@ -17,7 +17,7 @@ import (
 
 type fleetOptions struct {
 	gateways, partitions, nodes int
-	embedded                    bool
+	embedded, hotKey            bool
 	steady, interval            time.Duration
 }
 
@@ -26,6 +26,7 @@ func (o *fleetOptions) addFlags(flags *pflag.FlagSet) {
 	flags.DurationVar(&o.steady, "steady", 0, "how long each of the fleet's steady states is measured (default 20s)")
 	flags.BoolVar(&o.embedded, "embedded", true, "run the fleet on a cloud with an embedded JetStream")
 	flags.IntVar(&o.nodes, "nodes", 3, "then run it on a NATS cluster, with one cloud node and up to this many")
+	flags.BoolVar(&o.hotKey, "hot-key", false, "give nine tenths of the fleet's readings one device's name")
 	flags.IntVar(&o.partitions, "partitions", 1, "how many partitions the fleet's cloud has")
 }
 
@@ -49,12 +50,14 @@ var (
 	fleetP99        = &row{title: "Sealed to confirmed, p99, ms"}
 	fleetNodeCPU    = &row{title: "CPU for a segment, of all nodes, µs"}
 	fleetServerCPU  = &row{title: "CPU for a segment, of the three NATS servers, µs"}
+	fleetTaskCPU    = &row{title: "Time that all tasks work for a segment, µs"}
+	fleetSkew       = &row{title: "Time that the busiest task works, over the mean"}
 	fleetSegment    = &row{title: "Bytes of a segment"}
 	fleetWritten    = &row{title: "Bytes written to the disk for a segment, by all processes"}
 	fleetStored     = &row{title: "Bytes that a NATS server holds, for each segment so far"}
 	fleetRestart    = &row{title: "A node is killed and started, until all deliver again, s"}
 	fleetNodeMemory = &row{title: "Peak resident memory of the largest node, MiB"}
-	fleetFigures    = []*row{fleetEnrol, fleetDrop, fleetMedian, fleetP99, fleetNodeCPU, fleetServerCPU, fleetSegment, fleetWritten, fleetStored, fleetRestart, fleetNodeMemory}
+	fleetFigures    = []*row{fleetEnrol, fleetDrop, fleetMedian, fleetP99, fleetNodeCPU, fleetServerCPU, fleetTaskCPU, fleetSkew, fleetSegment, fleetWritten, fleetStored, fleetRestart, fleetNodeMemory}
 )
 
 // A fleetRun is a swarm and its cloud.
@@ -68,9 +71,9 @@ type fleetRun struct {
 
 func measureFleet(b *bench) {
 	b.note(fmt.Sprintf("The fleet is one run of %d light gateways on QUIC, in the benchmark's own process, which shares the cores. "+
-		"Each has %d devices, and syncs every %v at a phase of its own. The cloud has --state-memory %s, and partitions: %d. "+
+		"Each has %d devices, and syncs every %v at a phase of its own. The cloud has --state-memory %s, and partitions: %d. One key has 90%% of the readings: %t. "+
 		"Every device's count, mean, minimum and maximum are checked in the end.",
-		b.fleet.gateways, devicesOfAGateway, b.fleet.interval, fleetStateMemory, b.fleet.partitions))
+		b.fleet.gateways, devicesOfAGateway, b.fleet.interval, fleetStateMemory, b.fleet.partitions, b.fleet.hotKey))
 	if b.fleet.embedded {
 		b.try(blinklist, []*row{fleetMemory}, func(t *trial) error { return t.runFleet(false, 1) })
 	}
@@ -83,7 +86,7 @@ func measureFleet(b *bench) {
 func (t *trial) runFleet(external bool, nodes int) (err error) {
 	job := fleetJob(workload{window: t.fleet.interval})
 	r := &fleetRun{fleetCloud: &fleetCloud{site: &site{trial: t, token: rand.Text()}}}
-	r.swarm, err = newSwarm(job, t.fleet.interval)
+	r.swarm, err = newSwarm(job, t.fleet.interval, t.fleet.hotKey)
 	if err = errors.Join(err, t.write(map[string]string{"job.sql": job})); err == nil && external {
 		err = r.startNATS()
 	}
@@ -173,6 +176,7 @@ func (r *fleetRun) dropAll() error {
 }
 
 func (r *fleetRun) holdSteady() error {
+	busyBefore, err0 := r.busySeconds()
 	r.segments += len(r.swarm.takeTally().waits)
 	nodesBefore, err1 := spentBy(r.nodeProcesses())
 	serversBefore, err2 := spentBy(r.servers)
@@ -180,7 +184,8 @@ func (r *fleetRun) holdSteady() error {
 	nodes, err3 := spentBy(r.nodeProcesses())
 	servers, err4 := spentBy(r.servers)
 	confirmed := r.swarm.takeTally()
-	if err := errors.Join(err, err1, err2, err3, err4); err != nil || len(confirmed.waits) == 0 {
+	busy, err5 := r.busySeconds()
+	if err := errors.Join(err, err0, err1, err2, err3, err4, err5); err != nil || len(confirmed.waits) == 0 {
 		return cmp.Or(err, errors.New("no segment was confirmed"))
 	}
 	count := float64(len(confirmed.waits))
@@ -188,6 +193,12 @@ func (r *fleetRun) holdSteady() error {
 	r.figure(fleetMedian, median(confirmed.waits))
 	r.figure(fleetP99, percentile(confirmed.waits, 99))
 	r.figure(fleetNodeCPU, 1000*milliseconds(nodes.cpu-nodesBefore.cpu)/count)
+	sum, most := 0.0, 0.0
+	for task, seconds := range busy {
+		sum, most = sum+seconds-busyBefore[task], max(most, seconds-busyBefore[task])
+	}
+	r.figure(fleetTaskCPU, 1e6*sum/count)
+	r.figure(fleetSkew, most/sum*float64(len(busyBefore)))
 	r.figure(fleetSegment, float64(confirmed.bytes)/count)
 	r.figure(fleetWritten, (nodes.written-nodesBefore.written+servers.written-serversBefore.written)/count)
 	if r.servers == nil {
@@ -199,6 +210,19 @@ func (r *fleetRun) holdSteady() error {
 		r.figure(fleetStored, stored/float64(r.segments))
 	}
 	return err
+}
+
+// busySeconds is by task and node, as a task that moves counts from zero.
+func (r *fleetRun) busySeconds() (map[string]float64, error) {
+	rows, err := query[struct {
+		Place   string
+		Seconds float64
+	}](r.site, "SELECT task || node AS place, busy_seconds AS seconds FROM _tasks")
+	busy := map[string]float64{}
+	for _, row := range rows {
+		busy[row.Place] = row.Seconds
+	}
+	return busy, err
 }
 
 // restart kills the first node. Its gateways notice at their next packet, which may be an interval away.

@@ -85,7 +85,7 @@ func (n *cloudNode) address() net.Addr {
 }
 
 func (c *fleetCloud) startNode(n *cloudNode) (err error) {
-	n.process, err = c.start([]string{"BLINKLIST_TOKEN=" + c.token}, c.binary("blinklist"), "cloud", "--data", n.dir,
+	n.process, err = c.start([]string{"BLINKLIST_TOKEN=" + c.token}, c.binary("blinklist"), "cloud", "--data", n.dir, "--node", n.dir,
 		"--listen", n.listen, "--http", n.http, "--job", "job.sql", "--nats", c.natsURLs, "--state-memory", fleetStateMemory)
 	if err != nil {
 		return err

@@ -30,6 +30,7 @@ var errDropped = errors.New("the whole fleet lost its connections")
 type swarm struct {
 	query    *plan.Query
 	interval time.Duration
+	hotKey   bool
 	framer   statecodec.Framer
 	gateways []*lightGateway
 	nodes    atomic.Pointer[[]net.Addr]
@@ -51,12 +52,12 @@ type tally struct {
 	waits []float64
 }
 
-func newSwarm(job string, interval time.Duration) (*swarm, error) {
+func newSwarm(job string, interval time.Duration, hotKey bool) (*swarm, error) {
 	planned, err := plan.Compile("job.sql", job)
 	if err != nil {
 		return nil, err
 	}
-	s := &swarm{query: planned.Queries[0], interval: interval}
+	s := &swarm{query: planned.Queries[0], interval: interval, hotKey: hotKey}
 	s.connected, s.drop = context.WithCancel(context.Background())
 	return s, nil
 }
@@ -144,7 +145,9 @@ func (s *swarm) newSensors(gateway int, id offload.QueryID) *sensors {
 	made := &sensors{query: s.query, id: id, period: s.interval / readingsInAnInterval, random: rand.New(rand.NewPCG(uint64(gateway), 0))}
 	made.newest = time.Now().Add(-made.period).Truncate(time.Millisecond)
 	for i := range made.devices {
-		made.devices[i] = fmt.Sprintf("g%05d-d%02d", gateway, i)
+		if made.devices[i] = fmt.Sprintf("g%05d-d%02d", gateway, i); s.hotKey && i%10 != 0 {
+			made.devices[i] = "hot"
+		}
 	}
 	return made
 }
