@@ -49,6 +49,7 @@ func (l *lane) run(connected, serving context.Context) error {
 			l.keeper.Drop(l.tail.Position.Number) // the fault may lie in the prefix
 		}
 		if err == nil {
+			l.keeper.Hold()
 			err = l.store(serving, envelope)
 		}
 		if done(); err != nil {

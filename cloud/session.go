@@ -6,8 +6,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/limits"
@@ -43,27 +41,7 @@ func (s *session) run(ctx context.Context, hello offload.Hello) {
 	s.log.Info("a gateway connected", "gateway", s.gateway.Name, "address", s.link.RemoteAddr(), "transport", s.link.Transport())
 	leave := s.presence.arrive(s.gateway.ID, s.link, rejects.Text(hello.Release), s.now())
 
-	group, running := errgroup.WithContext(ctx)
-	defer context.AfterFunc(running, func() { s.link.Close(context.Cause(running)) })()
-	group.Go(func() error {
-		var welcome [offload.Lanes]offload.Holding
-		var lanes [offload.Lanes]*lane
-		for number := range offload.Lane(offload.Lanes) {
-			var err error
-			if lanes[number], welcome[number], err = s.openLane(running, number); err != nil {
-				return err
-			}
-		}
-		if err := s.send(offload.Message{Welcome: &welcome}); err != nil {
-			return err
-		}
-		for _, l := range lanes {
-			group.Go(func() error { return l.run(running, ctx) })
-		}
-		group.Go(func() error { return s.receiveReports(running) })
-		return s.sendNews(running, s.newBriefing(hello))
-	})
-	err := group.Wait()
+	err := s.converse(ctx, hello)
 	s.link.Close(err)
 	refusal, _ := offload.Refused(err)
 	if leave(rejects.Text(string(refusal))) && !errors.Is(refusal, errRemoved) {
@@ -78,6 +56,42 @@ func (s *session) run(ctx context.Context, hello offload.Hello) {
 	if ctx.Err() == nil {
 		s.log.Info("a gateway disconnected", "gateway", s.gateway.Name, "reason", rejects.Text(err.Error()))
 	}
+}
+
+// converse returns what has ended the connection. Goroutines' stacks are half of a connection's memory, so it starts few.
+func (s *session) converse(ctx context.Context, hello offload.Hello) error {
+	running, end := context.WithCancelCause(ctx)
+	defer context.AfterFunc(running, func() { s.link.Close(context.Cause(running)) })()
+	var duties sync.WaitGroup
+	lanes, err := s.welcome(running)
+	if err == nil {
+		duties.Go(func() { end(lanes[offload.Bulk].run(running, ctx)) })
+		duties.Go(func() {
+			// Most gateways use neither of the other lanes.
+			if err := lanes[offload.Priority].receiver.AwaitOpen(); err != nil {
+				end(err)
+				return
+			}
+			duties.Go(func() { end(lanes[offload.History].run(running, ctx)) })
+			end(lanes[offload.Priority].run(running, ctx))
+		})
+		duties.Go(func() { end(s.receiveReports(running)) })
+		err = s.sendNews(running, s.newBriefing(hello))
+	}
+	end(err)
+	duties.Wait()
+	return context.Cause(running)
+}
+
+// welcome tells the gateway what the cloud holds of each lane.
+func (s *session) welcome(ctx context.Context) (lanes [offload.Lanes]*lane, err error) {
+	var held [offload.Lanes]offload.Holding
+	for number := range offload.Lane(offload.Lanes) {
+		if lanes[number], held[number], err = s.openLane(ctx, number); err != nil {
+			return lanes, err
+		}
+	}
+	return lanes, s.send(offload.Message{Welcome: &held})
 }
 
 func (s *session) receiveReports(ctx context.Context) error {

@@ -106,6 +106,12 @@ func (l *Link) Receiver(lane Lane, held []byte) *Receiver {
 	return &Receiver{link: l, lane: lane, held: held}
 }
 
+// AwaitOpen returns once the gateway may have used this lane or a later one.
+func (r *Receiver) AwaitOpen() error {
+	_, err := r.link.carrier.open(r.lane.channel())
+	return err
+}
+
 // Receive waits for a segment. One that is too large is an error before it is read.
 func (r *Receiver) Receive() (Envelope, error) {
 	held, err := r.resume()

@@ -30,7 +30,13 @@ type write struct {
 }
 
 func (s *natsStream) Append(ctx context.Context, subject string, data []byte, after uint64) (uint64, error) {
-	sequence, err := persist(ctx, s.log, quickly, s.newWrite(subject, data, after).attempt)
+	w := s.newWrite(subject, data, after)
+	sequence, err := persist(ctx, s.log, quickly, func(ctx context.Context) (uint64, error) {
+		if s.log.Shared() {
+			return w.attempt(ctx)
+		}
+		return s.batches.append(ctx, w)
+	})
 	if errors.Is(err, ErrConflict) {
 		return 0, ErrConflict
 	}

@@ -55,7 +55,7 @@ func (j *JetStream) StreamAfter(ctx context.Context, name string, sequence uint6
 	s := &natsStream{log: j, name: namePrefix + strings.ToUpper(name), prefix: "blinklist." + name + "."}
 	// The server remembers a message id only for as long as one Append may last.
 	config := jetstream.StreamConfig{Name: s.name, Subjects: []string{s.prefix + "*"}, Storage: jetstream.FileStorage, Duplicates: patience}
-	if sequence > 0 {
+	if config.AllowAtomicPublish = !j.Shared(); sequence > 0 {
 		config.FirstSeq = sequence + 1
 	}
 	_, err := persist(ctx, j, quickly, func(ctx context.Context) (streamInfo, error) {

@@ -17,6 +17,7 @@ import (
 type natsStream struct {
 	log          *JetStream
 	name, prefix string
+	batches      batches
 }
 
 // stored is a record with the header that it was sent with.

@@ -31,10 +31,12 @@ func (l *Log) Trim(ctx context.Context, partition int, needless func() (through 
 		return err
 	}
 	through, err := needless()
-	if err != nil || through < (e.First+e.Last)/2 {
+	middle := (e.First + e.Last) / 2
+	if err != nil || through < middle {
 		return err
 	}
-	if err := l.Catalog.CatchUp(ctx); err != nil { // so that no gateway seems gone for being new
+	through = min(through, max(middle, e.Last-min(e.Last, 3*e.Subjects))) // so that busy senders need no mark
+	if err := l.Catalog.CatchUp(ctx); err != nil {                        // so that no gateway seems gone for being new
 		return err
 	}
 	subjects, err := stream.Subjects(ctx)

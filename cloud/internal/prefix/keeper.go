@@ -72,6 +72,15 @@ func (k *Keeper) Grow(received []byte) {
 	}
 }
 
+// Hold puts off saving a segment that has come whole. If the log is slow, that would only make it slower.
+func (k *Keeper) Hold() {
+	k.mutex.Lock()
+	defer k.mutex.Unlock()
+	if k.timer != nil {
+		k.timer.Stop()
+	}
+}
+
 // Drop deletes the prefix. The next will be that of the segment after a number.
 func (k *Keeper) Drop(after uint64) {
 	k.turn <- struct{}{}
