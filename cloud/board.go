@@ -80,7 +80,7 @@ func (b *board) post(partition int, next worker.Bulletin) {
 	last := b.bulletins[partition]
 	b.bulletins[partition] = next
 	sameTable := func(a, b offload.Table) bool { return a.ID == b.ID && a.Version == b.Version }
-	if last.Partitions != next.Partitions || !slices.EqualFunc(last.Tables, next.Tables, sameTable) {
+	if last.Partitions != next.Partitions || last.Ordered != next.Ordered || !slices.EqualFunc(last.Tables, next.Tables, sameTable) {
 		for i := range b.changed {
 			b.changed[i].Raise()
 		}
@@ -99,15 +99,15 @@ func (b *board) post(partition int, next worker.Bulletin) {
 	}
 }
 
-// read returns what the bulletins have for a gateway, and whether those of all partitions are here.
-func (b *board) read(gateway uint64) (waiting map[offload.QueryID]int64, fetches []offload.Fetch, whole bool) {
+// read returns what the bulletins have for a gateway, and whether those of all partitions are here and know of an event.
+func (b *board) read(gateway, ordered uint64) (waiting map[offload.QueryID]int64, fetches []offload.Fetch, whole bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
 	partitions := b.bulletins[0].Partitions
 	waiting, fetches, whole = map[offload.QueryID]int64{}, []offload.Fetch{}, partitions > 0
 	for _, bulletin := range b.bulletins[:partitions] {
 		maps.Copy(waiting, bulletin.Waiting[gateway])
-		fetches, whole = append(fetches, bulletin.Fetches[gateway]...), whole && bulletin.Partitions == partitions
+		fetches, whole = append(fetches, bulletin.Fetches[gateway]...), whole && bulletin.Partitions == partitions && bulletin.Ordered >= ordered
 	}
 	return waiting, fetches, whole
 }

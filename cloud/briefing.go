@@ -43,7 +43,9 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 		b.progress.Raise() // for the next piece, and then for the news that may be about the new jobs
 		return true, nil
 	}
-	waiting, fetches, known := b.board.read(b.gateway.ID)
+	var ordered uint64
+	b.catalog.Read(func(fleet *catalog.State) { ordered = fleet.Ordered })
+	waiting, fetches, known := b.board.read(b.gateway.ID, ordered)
 	for id, end := range waiting {
 		if told, wasTold := b.waiting[id]; !wasTold || end > told {
 			news.Waiting, added = waiting, true
@@ -52,7 +54,7 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 	if news.Waiting != nil {
 		b.waiting = waiting
 	}
-	// A list that lacks some partition's would call off the gateway's scans.
+	// A list that lacks some partition's, or is older than what another node has sent, would call off the gateway's scans.
 	if known && (b.fetches == nil || !slices.Equal(fetches, b.fetches)) {
 		news.Fetches, b.fetches, added = &fetches, fetches, true
 	}

@@ -133,7 +133,7 @@ func (t *viewTask) page(ctx context.Context, request pageRequest) (p page, err e
 	}
 	err = visit(func(from relation, state *worker.State) {
 		if from.isSpread() {
-			p.addShares(state.Views[from.id], request.From)
+			p.addShares(state.Views[from.id], request)
 		} else {
 			p.addRows(ctx, from, r)
 		}
@@ -142,10 +142,13 @@ func (t *viewTask) page(ctx context.Context, request pageRequest) (p page, err e
 	return p, cmp.Or(err, r.err, ctx.Err())
 }
 
-func (p *page) addShares(v *view.View, after view.Place) {
+func (p *page) addShares(v *view.View, request pageRequest) {
 	const shareBytes, nameBytes = 64, 16
 	size := 0
-	v.Shares(after, func(share view.Share) bool {
+	v.Shares(request.From, func(share view.Share) bool {
+		if !request.Names { // one shows that it is incomplete
+			share.Missing = share.Missing[:min(1, len(share.Missing))]
+		}
 		p.Shares, size = append(p.Shares, share), size+shareBytes+nameBytes*len(share.Missing)
 		for _, partial := range share.Partials {
 			size += len(partial)

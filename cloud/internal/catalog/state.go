@@ -110,7 +110,9 @@ type State struct {
 	// Rules each override those before them.
 	Rules []Rule
 	// Requests is the number of the last Request.
-	Requests   uint64
+	Requests uint64
+	// Ordered is the last event that may have started a scan of history.
+	Ordered    uint64
 	Partitions int
 	TokenHash  string
 
@@ -131,6 +133,9 @@ func NewState() *State {
 // Apply adds the next event.
 func (s *State) Apply(e Event) {
 	s.Sequence++
+	if e.Applied != nil || e.Requested != nil {
+		s.Ordered = s.Sequence
+	}
 	if e.StartedWith != nil {
 		s.StartedWith[e.StartedWith.Job] = e.StartedWith.Hash
 	}

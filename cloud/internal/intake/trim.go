@@ -3,6 +3,7 @@ package intake
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"golang.org/x/sync/errgroup"
 
@@ -62,7 +63,9 @@ func (l *Log) carry(ctx context.Context, partition int, subject string, through 
 	switch {
 	case errors.Is(err, statecodec.ErrCorrupt): // with no position, a lane starts again from what its gateway holds
 		return nil
-	case err != nil || t.Sequence == 0 || t.Sequence > through || t.sender != 0 && gone(t.sender):
+	case err == nil && t.Sequence == 0: // JetStream says so too when it can't read a record
+		return fmt.Errorf("the last record of %s is missing", subject)
+	case err != nil || t.Sequence > through || t.sender != 0 && gone(t.sender):
 		return err
 	}
 	if home := l.Home(t.sender); t.Moved && home != partition {

@@ -14,6 +14,8 @@ type Bulletin struct {
 	Edition uint64 `json:"edition"`
 	// Partitions is how many bulletins there are beside it, itself included.
 	Partitions int `json:"partitions"`
+	// Ordered is that of the catalog that it goes by.
+	Ordered uint64 `json:"ordered"`
 	// Waiting has, by gateway and query, the end of a window that waits for its watermark.
 	Waiting map[uint64]map[offload.QueryID]int64 `json:"waiting,omitempty"`
 	// Fetches has what each gateway is to scan its history for. Requests come first, the oldest of them first.
@@ -23,7 +25,7 @@ type Bulletin struct {
 }
 
 func (s *State) bulletin() *Bulletin {
-	b := &Bulletin{Partitions: s.Partitions, Waiting: map[uint64]map[offload.QueryID]int64{}, Fetches: map[uint64][]offload.Fetch{}}
+	b := &Bulletin{Partitions: s.Partitions, Ordered: s.catalog.Ordered, Waiting: map[uint64]map[offload.QueryID]int64{}, Fetches: map[uint64][]offload.Fetch{}}
 	for _, r := range s.Requests {
 		if r.EndedAt == 0 {
 			b.Fetches[r.Gateway] = append(b.Fetches[r.Gateway], r.Fetch)
