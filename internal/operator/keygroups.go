@@ -31,11 +31,14 @@ func each(tasks, bytes int, task func(i int)) {
 	}
 }
 
-// divide returns each key group's share of a batch of partial groups.
-func divide(g *plan.Grouping, b *column.Batch) []*column.Batch {
-	fields, shares, pieces := g.Partial(), make([]*column.Batch, keyGroups), make([]piece, keyGroups)
+// divide returns each key group's share of a batch of partial groups. It reuses shares, unless that is nil.
+func divide(g *plan.Grouping, b *column.Batch, shares []*column.Batch) []*column.Batch {
+	for len(shares) < keyGroups {
+		shares = append(shares, column.NewBatch(g.Partial()))
+	}
+	var pieces [keyGroups]piece
 	for i := range pieces {
-		shares[i] = column.NewBatch(fields)
+		shares[i].Reset()
 		pieces[i] = piece{plan: g, out: shares[i]}
 	}
 	var key []byte
@@ -116,7 +119,7 @@ func finishDivided(g *plan.Grouping, panes []*State, report Report) []*column.Ba
 	size, shares := 0, make([][]*column.Batch, len(panes))
 	for i, pane := range panes {
 		if size += pane.Size(); len(pane.parts) == 1 {
-			shares[i] = divide(g, pane.Export())
+			shares[i] = divide(g, pane.Export(), nil)
 		}
 	}
 	tallies := make([]*tally, keyGroups)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/parallel"
 	"github.com/blinklist/blinklist/internal/plan"
 )
 
@@ -18,6 +19,9 @@ type State struct {
 	query *plan.Query
 	parts []*groups     // if the query aggregates: one, or one for each key group
 	rows  *column.Batch // if it doesn't
+	// A fleet sends many small batches, for which making these anew would be most of the work.
+	shares  []*column.Batch
+	scratch scratch
 }
 
 // NewState returns an empty state.
@@ -54,8 +58,17 @@ func (s *State) Merge(b *column.Batch) error {
 }
 
 func (s *State) mergeDivided(b *column.Batch) {
-	shares := divide(s.query.Input.Grouping, b)
-	each(keyGroups, b.Size(), func(i int) { s.parts[i].merge(shares[i], nil, &scratch{}) })
+	if b.Size() >= parallelBytes {
+		shares := divide(s.query.Input.Grouping, b, nil)
+		parallel.Each(keyGroups, func(i int) { s.parts[i].merge(shares[i], nil, &scratch{}) })
+		return
+	}
+	s.shares = divide(s.query.Input.Grouping, b, s.shares)
+	for i, share := range s.shares {
+		if share.Len > 0 {
+			s.parts[i].merge(share, nil, &s.scratch)
+		}
+	}
 }
 
 // CheckShipped says why a batch can't be merged into a state that holds so many bytes.

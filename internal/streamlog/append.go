@@ -32,7 +32,7 @@ type write struct {
 func (s *natsStream) Append(ctx context.Context, subject string, data []byte, after uint64) (uint64, error) {
 	w := s.newWrite(subject, data, after)
 	sequence, err := persist(ctx, s.log, quickly, func(ctx context.Context) (uint64, error) {
-		if s.log.Shared() {
+		if s.log.Shared() || ctx.Err() != nil {
 			return w.attempt(ctx)
 		}
 		return s.batches.append(ctx, w)

@@ -15,24 +15,24 @@ import (
 )
 
 // The embedded server syncs each record by itself, where a cluster's log takes many in one sync. So
-// once writes queue, the rest go in atomic batches. A batch costs several syncs, and stores its bytes twice.
+// small writes take turns, and once enough wait they go in one atomic batch. That costs about as much
+// as ten records alone, and stores its bytes twice.
 const (
-	aloneAtOnce                = 8
-	batchRecords, batchedBytes = 256, 16 << 10
+	turns                    = 2
+	leastBatch, largestBatch = 24, 256
+	batchedBytes             = 16 << 10
 )
 
 // batches gathers the writes to one stream of the embedded server.
 type batches struct {
-	mutex sync.Mutex
-	// alone counts the writes that are in flight by themselves.
-	alone   int
+	mutex   sync.Mutex
+	taken   int // turns
 	waiting []*batched
-	sending bool
 }
 
 type batched struct {
 	*write
-	// done gives its sequence, or zero and errAlone, or another error.
+	// done gives nil once sequence is set.
 	done     chan error
 	sequence uint64
 }
@@ -41,22 +41,15 @@ type batched struct {
 var errAlone = errors.New("the batch was refused")
 
 func (b *batches) append(ctx context.Context, w *write) (uint64, error) {
-	b.mutex.Lock()
-	if b.alone < aloneAtOnce && !b.sending || len(w.message.Data) > batchedBytes {
-		b.alone++
-		b.mutex.Unlock()
-		defer func() {
-			b.mutex.Lock()
-			defer b.mutex.Unlock()
-			b.alone--
-		}()
+	if len(w.message.Data) > batchedBytes {
 		return w.attempt(ctx)
 	}
 	w.message.Data = bytes.Clone(w.message.Data) // it may outlive Append
 	mine := &batched{write: w, done: make(chan error, 1)}
-	if b.waiting = append(b.waiting, mine); !b.sending {
-		b.sending = true
-		go b.sendAll()
+	b.mutex.Lock()
+	if b.waiting = append(b.waiting, mine); b.taken < turns {
+		b.taken++
+		go b.takeTurns()
 	}
 	b.mutex.Unlock()
 	select {
@@ -70,14 +63,8 @@ func (b *batches) append(ctx context.Context, w *write) (uint64, error) {
 	}
 }
 
-func (b *batches) sendAll() {
-	for {
-		b.mutex.Lock()
-		batch := b.waiting[:min(len(b.waiting), batchRecords)]
-		b.waiting, b.sending = b.waiting[len(batch):], len(batch) > 0
-		if b.mutex.Unlock(); len(batch) == 0 {
-			return
-		}
+func (b *batches) takeTurns() {
+	for batch := b.next(); len(batch) > 0; batch = b.next() {
 		last, err := send(batch)
 		for i, w := range batch {
 			if err == nil {
@@ -88,10 +75,27 @@ func (b *batches) sendAll() {
 	}
 }
 
+// next gives the turn back if nothing waits.
+func (b *batches) next() (batch []*batched) {
+	b.mutex.Lock()
+	defer b.mutex.Unlock()
+	n := min(len(b.waiting), largestBatch)
+	if n < leastBatch {
+		n = min(n, 1)
+	}
+	if batch, b.waiting = b.waiting[:n], b.waiting[n:]; n == 0 {
+		b.taken, b.waiting = b.taken-1, nil
+	}
+	return batch
+}
+
 // send returns the last record's sequence. One conflict refuses the whole batch.
 func send(batch []*batched) (uint64, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
+	if len(batch) == 1 {
+		return batch[0].attempt(ctx)
+	}
 	log, id := batch[0].stream.log, rand.Text()
 	message := func(i int) *nats.Msg {
 		m := &nats.Msg{Subject: batch[i].message.Subject, Header: maps.Clone(batch[i].message.Header), Data: batch[i].message.Data}

@@ -18,7 +18,7 @@ import (
 )
 
 // fleetStateMemory leaves most of a node's GiB to the connections, however long the phases are.
-const fleetStateMemory = "256MiB"
+const fleetStateMemory = "128MiB"
 
 // A fleetCloud is the nodes that a swarm delivers to, and their JetStream servers unless that is embedded.
 type fleetCloud struct {
