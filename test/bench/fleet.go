@@ -52,12 +52,13 @@ var (
 	fleetServerCPU  = &row{title: "CPU for a segment, of the three NATS servers, µs"}
 	fleetTaskCPU    = &row{title: "Time that all tasks work for a segment, µs"}
 	fleetSkew       = &row{title: "Time that the busiest task works, over the mean"}
+	fleetViewSkew   = &row{title: "The same, among the view tasks"}
 	fleetSegment    = &row{title: "Bytes of a segment"}
 	fleetWritten    = &row{title: "Bytes written to the disk for a segment, by all processes"}
 	fleetStored     = &row{title: "Bytes that a NATS server holds, for each segment so far"}
 	fleetRestart    = &row{title: "A node is killed and started, until all deliver again, s"}
 	fleetNodeMemory = &row{title: "Peak resident memory of the largest node, MiB"}
-	fleetFigures    = []*row{fleetEnrol, fleetDrop, fleetMedian, fleetP99, fleetNodeCPU, fleetServerCPU, fleetTaskCPU, fleetSkew, fleetSegment, fleetWritten, fleetStored, fleetRestart, fleetNodeMemory}
+	fleetFigures    = []*row{fleetEnrol, fleetDrop, fleetMedian, fleetP99, fleetNodeCPU, fleetServerCPU, fleetTaskCPU, fleetSkew, fleetViewSkew, fleetSegment, fleetWritten, fleetStored, fleetRestart, fleetNodeMemory}
 )
 
 // A fleetRun is a swarm and its cloud.
@@ -193,12 +194,15 @@ func (r *fleetRun) holdSteady() error {
 	r.figure(fleetMedian, median(confirmed.waits))
 	r.figure(fleetP99, percentile(confirmed.waits, 99))
 	r.figure(fleetNodeCPU, 1000*milliseconds(nodes.cpu-nodesBefore.cpu)/count)
-	sum, most := 0.0, 0.0
+	var all, views []float64
 	for task, seconds := range busy {
-		sum, most = sum+seconds-busyBefore[task], max(most, seconds-busyBefore[task])
+		if all = append(all, seconds-busyBefore[task]); strings.HasPrefix(task, "views") {
+			views = append(views, seconds-busyBefore[task])
+		}
 	}
-	r.figure(fleetTaskCPU, 1e6*sum/count)
-	r.figure(fleetSkew, most/sum*float64(len(busyBefore)))
+	r.figure(fleetTaskCPU, 1e6*sumOf(all)/count)
+	r.figure(fleetSkew, slices.Max(all)/sumOf(all)*float64(len(all)))
+	r.figure(fleetViewSkew, slices.Max(views)/sumOf(views)*float64(len(views)))
 	r.figure(fleetSegment, float64(confirmed.bytes)/count)
 	r.figure(fleetWritten, (nodes.written-nodesBefore.written+servers.written-serversBefore.written)/count)
 	if r.servers == nil {
@@ -212,12 +216,19 @@ func (r *fleetRun) holdSteady() error {
 	return err
 }
 
+func sumOf(values []float64) (sum float64) {
+	for _, value := range values {
+		sum += value
+	}
+	return sum
+}
+
 // busySeconds is by task and node, as a task that moves counts from zero.
 func (r *fleetRun) busySeconds() (map[string]float64, error) {
 	rows, err := query[struct {
 		Place   string
 		Seconds float64
-	}](r.site, "SELECT task || node AS place, busy_seconds AS seconds FROM _tasks")
+	}](r.site, "SELECT task || COALESCE(node, '') AS place, busy_seconds AS seconds FROM _tasks")
 	busy := map[string]float64{}
 	for _, row := range rows {
 		busy[row.Place] = row.Seconds
