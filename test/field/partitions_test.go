@@ -22,7 +22,7 @@ func eachNumberOfPartitions(t *testing.T, job string, test func(*testing.T, *fle
 	}
 }
 
-// Bytes stand for work here, as no test is timed. `make bench` measures the time too.
+// Bytes stand for work here, as no test is timed. The benchmark's --hot-key measures time.
 func TestHotKeyGivesNoTaskTwiceTheMeanWork(t *testing.T) {
 	const job = readings + `CREATE MATERIALIZED VIEW hot AS
 SELECT device, window_start, COUNT(*) AS n, COUNT(DISTINCT v) AS kinds, PERCENTILE(v, 0.5) AS median
