@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -33,34 +34,58 @@ func refuse(status int, format string, args ...any) error {
 	return requestError{status, fmt.Errorf(format, args...)}
 }
 
+// role is what a token may do.
+type role string
+
+const (
+	readOnly role = "read-only"
+	admin    role = "admin"
+)
+
+// route is one of the API's.
+type route struct {
+	pattern string
+	role    role
+	serve   func(http.ResponseWriter, *http.Request) error
+	// unhurried routes have no requestTimeout.
+	unhurried bool
+}
+
+func (c *Cloud) routes() []route {
+	return slices.Concat(c.jobRoutes(), c.upgradeRoutes(), []route{
+		{pattern: "POST /api/v1/query", role: readOnly, serve: c.serveQuery},
+		{pattern: "POST /api/v1/gateways", role: admin, serve: c.serveInvite},
+		{pattern: "POST /api/v1/settings", role: admin, serve: c.serveSet},
+		{pattern: "POST /api/v1/settings/unset", role: admin, serve: c.serveUnset},
+		{pattern: "POST /api/v1/cluster", role: admin, serve: c.serveGrow},
+		{pattern: "POST /api/v1/history", role: admin, serve: c.serveRequestHistory},
+		{pattern: "GET /api/v1/history/{number}", role: readOnly, serve: c.serveAwaitHistory},
+		{pattern: "DELETE /api/v1/history/{number}", role: admin, serve: c.serveRemoveHistory},
+		{pattern: "DELETE /api/v1/gateways/{name}", role: admin, serve: func(w http.ResponseWriter, r *http.Request) error {
+			return reply(w, struct{}{}, c.RemoveGateway(r.Context(), r.PathValue("name")))
+		}},
+		{pattern: "GET /api/v1/backup", role: admin, unhurried: true, serve: func(w http.ResponseWriter, r *http.Request) error {
+			c.serveBackup(w, r)
+			return nil
+		}},
+	})
+}
+
 // Handler serves the API that docs/cloud.md describes. Only /readyz and /metrics need no token.
 func (c *Cloud) Handler() http.Handler {
 	api := http.NewServeMux()
-	route := func(pattern string, serve func(http.ResponseWriter, *http.Request) error) {
-		api.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
-			ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-			defer cancel()
-			if err := serve(w, r.WithContext(ctx)); err != nil {
+	for _, route := range c.routes() {
+		api.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+			if !route.unhurried {
+				ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
+				defer cancel()
+				r = r.WithContext(ctx)
+			}
+			if err := route.serve(w, r); err != nil {
 				writeError(w, err)
 			}
 		})
 	}
-	route("POST /api/v1/query", c.serveQuery)
-	route("POST /api/v1/gateways", c.serveInvite)
-	route("POST /api/v1/jobs", c.serveApply)
-	route("POST /api/v1/settings", c.serveSet)
-	route("POST /api/v1/settings/unset", c.serveUnset)
-	route("POST /api/v1/cluster", c.serveGrow)
-	route("POST /api/v1/history", c.serveRequestHistory)
-	route("GET /api/v1/history/{number}", c.serveAwaitHistory)
-	route("DELETE /api/v1/history/{number}", c.serveRemoveHistory)
-	route("DELETE /api/v1/gateways/{name}", func(w http.ResponseWriter, r *http.Request) error {
-		return reply(w, struct{}{}, c.RemoveGateway(r.Context(), r.PathValue("name")))
-	})
-	route("DELETE /api/v1/jobs/{name}", func(w http.ResponseWriter, r *http.Request) error {
-		return reply(w, struct{}{}, c.RemoveJob(r.Context(), r.PathValue("name")))
-	})
-	api.HandleFunc("GET /api/v1/backup", c.serveBackup)
 	mux := http.NewServeMux()
 	mux.Handle("GET /readyz", monitor.Readiness(c.notReady))
 	mux.Handle("GET /metrics", monitor.Scrape(c.collect))
@@ -121,15 +146,6 @@ func (c *Cloud) serveInvite(w http.ResponseWriter, r *http.Request) error {
 	}
 	token, err := c.Invite(r.Context(), Invitation{Name: request.Name, Labels: request.Labels, Life: time.Duration(life)})
 	return reply(w, map[string]string{"token": token}, err)
-}
-
-func (c *Cloud) serveApply(w http.ResponseWriter, r *http.Request) error {
-	var request struct{ File, SQL string }
-	if err := readRequest(w, r, &request); err != nil {
-		return err
-	}
-	applied, err := c.ApplyJob(r.Context(), request.File, request.SQL)
-	return reply(w, applied, err)
 }
 
 func readRequest(w http.ResponseWriter, r *http.Request, into any) error {

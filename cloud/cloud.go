@@ -86,6 +86,7 @@ type Cloud struct {
 	board     board
 	attaching attaching
 	presence  presence
+	releases  releases
 	address   net.Addr
 	limits    *limits.Node
 	listeners []offload.Listener
@@ -107,7 +108,7 @@ func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.guardStore, c.openCatalog, c.checkRestored, c.loadToken, c.joinCluster, c.listen} {
+	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.guardStore, c.openCatalog, c.checkRestored, c.openReleases, c.loadToken, c.joinCluster, c.listen} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()

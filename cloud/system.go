@@ -54,7 +54,8 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 	if jobs.Hidden = 1; state.Partitions > 1 {
 		jobs.fetch = t.fetchSizes
 	}
-	return append(t.nodeTables(), gateways, jobs,
+	return append(slices.Concat(t.nodeTables(), t.upgradeTables()), gateways, jobs,
+		first("_rollouts", rolloutColumns, func(*reading) *column.Batch { return t.rolloutRows() }),
 		first("_history", requestColumns, func(*reading) *column.Batch { return requestRows(state) }),
 		first("_lookups", lookupColumns, func(*reading) *column.Batch { return t.lookupRows(state) }),
 		first("_sources", sourceColumns, func(*reading) *column.Batch { return t.sourceRows(state) }),

@@ -18,11 +18,12 @@ import (
 type viewTask struct {
 	*Cloud
 	// life ends when the task leaves this node.
-	life    context.Context
-	worker  *worker.Worker
-	lookups statuses[lookupFacts]
-	sinks   statuses[outflow.Progress]
-	sources statuses[sourceFacts]
+	life     context.Context
+	worker   *worker.Worker
+	lookups  statuses[lookupFacts]
+	sinks    statuses[outflow.Progress]
+	sources  statuses[sourceFacts]
+	verdicts verdicts
 	// storingTables is held while the pieces of a lookup table are appended.
 	storingTables chan struct{}
 }
@@ -56,6 +57,7 @@ func (t *viewTask) duties() map[string]func(context.Context) error {
 	all := map[string]func(context.Context) error{"updating the views": t.worker.Run, "writing to sinks": t.serveSinks}
 	if t.worker.Partition == 0 {
 		all["reading lookup tables"], all["reading sources"], all["trimming the log"] = t.serveLookups, t.serveSources, t.trimIntake
+		all["steering rollouts"] = t.steerRollouts
 	}
 	return all
 }

@@ -17,6 +17,7 @@ func main() {
 	root := &cobra.Command{Use: "blinklist", Short: "One streaming SQL job, across gateways and the cloud"}
 	root.AddCommand(demoCommand(), inferCommand(), runCommand(), checkCommand(), cloudCommand(), clusterCommand(), gatewayCommand(), jobCommand(), settingsCommand(), historyCommand(), queryCommand(), simCommand())
 	root.AddCommand(backupCommand(), restoreCommand())
+	root.AddCommand(upgradeCommands()...)
 	cli.Main(root)
 }
 

@@ -3,11 +3,13 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/blinklist/blinklist/cloud/internal/rollout"
 	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/trust"
 	"github.com/blinklist/blinklist/offload"
@@ -31,7 +33,8 @@ type Event struct {
 	Unset       *Unset       `json:"unset,omitempty"`
 	Requested   *Request     `json:"requested,omitempty"`
 	// RemovedRequest is a Request's Number.
-	RemovedRequest uint64 `json:"removed_request,omitempty"`
+	RemovedRequest uint64         `json:"removed_request,omitempty"`
+	Upgrade        *UpgradeChange `json:"upgrade,omitempty"`
 	// Partitions is their new number.
 	Partitions int `json:"partitions,omitempty"`
 	// TokenHash is that of an admin token which a node has made.
@@ -88,6 +91,9 @@ type Gateway struct {
 	FirstPartitions int
 }
 
+// Staged returns what a rollout goes by.
+func (g Gateway) Staged() rollout.Gateway { return rollout.Gateway{Name: g.Name, Labels: g.Labels} }
+
 // Job is a job and when it last changed.
 type Job struct {
 	offload.Job
@@ -115,6 +121,7 @@ type State struct {
 	Ordered    uint64
 	Partitions int
 	TokenHash  string
+	Upgrades   Upgrades
 
 	slots map[string]int // by every name that a gateway has had
 }
@@ -171,10 +178,23 @@ func (s *State) Apply(e Event) {
 		s.unset(*e.Unset)
 	case e.Requested != nil:
 		s.Requests = e.Requested.Number
+	case e.Upgrade != nil:
+		s.Upgrades.apply(*e.Upgrade, e.At)
 	case e.Partitions != 0:
 		s.Partitions = e.Partitions
 	case e.TokenHash != "":
 		s.TokenHash = e.TokenHash
+	}
+}
+
+// Members yields the gateways that have joined and have not been removed, by name.
+func (s *State) Members() iter.Seq[Gateway] {
+	return func(yield func(Gateway) bool) {
+		for _, name := range slices.Sorted(maps.Keys(s.Named)) {
+			if gateway := s.Gateways[s.Named[name]]; gateway.KeyHash != "" && !yield(gateway) {
+				return
+			}
+		}
 	}
 }
 
