@@ -35,7 +35,7 @@ func (c *Cloud) serveGateway(ctx context.Context, caller offload.Caller, known f
 	if err != nil || c.unfit() != nil {
 		return
 	}
-	s := &session{Cloud: c, link: link}
+	s := &session{Cloud: c, link: link, sending: make(chan struct{}, 1)}
 	first, err := s.opening()
 	switch {
 	case errors.Is(err, statecodec.ErrNewer):

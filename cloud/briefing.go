@@ -16,6 +16,7 @@ type briefing struct {
 	waiting  map[offload.QueryID]int64
 	settings offload.Settings
 	fetches  []offload.Fetch // nil until some list has been sent
+	orders   orderSync
 	// sequence is the catalog's when it was last looked at.
 	sequence uint64
 }
@@ -23,6 +24,7 @@ type briefing struct {
 func (s *session) newBriefing(hello offload.Hello) *briefing {
 	return &briefing{
 		session: s, revision: hello.Jobs, tables: tableSync{held: hello.Tables}, settings: hello.Settings,
+		orders: orderSync{hello: hello},
 	}
 }
 
@@ -35,6 +37,9 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 	}
 	if err := b.sendSettings(); err != nil {
 		return false, err
+	}
+	if news.Upgrade = b.orders.next(b.catalog, b.gateway); news.Upgrade != nil {
+		added = true
 	}
 	if offer, whole := b.board.withTables(offer); whole && offer.Revision != b.revision && len(b.tables.unsent) == 0 {
 		news.Jobs, b.revision, added = b.tables.begin(offer), offer.Revision, true

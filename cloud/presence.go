@@ -30,6 +30,7 @@ type contact struct {
 	links     []*offload.Link
 	at        int64
 	release   string
+	agent     agent
 	problems  []string
 	offloaded []offload.Placement
 	// refusal is why a connection last ended with either side refusing the other.
@@ -59,13 +60,14 @@ func (p *presence) update(id uint64, change func(*contact)) {
 }
 
 // arrive records a connection. leave records its end, and reports whether it was a new refusal.
-func (p *presence) arrive(id uint64, link *offload.Link, release string, now int64) (leave func(refusal string) bool) {
+func (p *presence) arrive(id uint64, link *offload.Link, hello offload.Hello, now int64) (leave func(refusal string) bool) {
 	var surplus *offload.Link
 	p.update(id, func(c *contact) {
 		if len(c.links) >= maxLinks {
 			surplus, c.links = c.links[0], c.links[1:]
 		}
-		c.links, c.at, c.release, c.problems, c.offloaded = append(c.links, link), now, release, nil, nil
+		c.links, c.at, c.release, c.problems, c.offloaded = append(c.links, link), now, rejects.Text(hello.Release), nil, nil
+		c.agent = agentOf(hello)
 	})
 	if surplus != nil {
 		go surplus.Close(nil) // it may wait for a dead gateway; its session waits for it
@@ -87,6 +89,7 @@ func (p *presence) hear(id uint64, now int64, report *offload.Report) {
 		if c.at = now; report == nil {
 			return
 		}
+		c.agent.hear(report.Upgrade)
 		c.problems, c.offloaded = nil, nil
 		for _, problem := range report.Problems[:min(len(report.Problems), maxProblems)] {
 			c.problems = append(c.problems, rejects.Text(problem))
@@ -122,6 +125,7 @@ type sighting struct {
 	Node      string              `json:"node,omitempty"`
 	At        int64               `json:"at"`
 	Release   string              `json:"release,omitempty"`
+	Agent     agent               `json:"agent,omitzero"`
 	Problems  []string            `json:"problems,omitempty"`
 	Offloaded []offload.Placement `json:"offloaded,omitempty"`
 }
@@ -136,7 +140,7 @@ func (c *Cloud) ownSightings(only uint64) map[uint64]sighting {
 			continue
 		}
 		seen := sighting{At: contact.at, Release: contact.release, Problems: contact.trouble(now), Offloaded: contact.offloaded}
-		if len(contact.links) > 0 {
+		if seen.Agent = contact.agent; len(contact.links) > 0 {
 			seen.Node = c.config.Name
 		}
 		all[id] = seen

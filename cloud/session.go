@@ -27,19 +27,20 @@ type session struct {
 	// storing counts the lanes that wait for the log. A gateway leaves a node at which that lasts,
 	// so a wait that is on purpose must not count.
 	storing atomic.Int32
-	sending sync.Mutex
+	// sending is held for a message. Those who wait for it take turns, so a release holds up no confirmation.
+	sending chan struct{}
 }
 
 func (s *session) send(m offload.Message) error {
-	s.sending.Lock()
-	defer s.sending.Unlock()
+	s.sending <- struct{}{}
+	defer func() { <-s.sending }()
 	m.Now = s.now()
 	return s.link.Send(m)
 }
 
 func (s *session) run(ctx context.Context, hello offload.Hello) {
 	s.log.Info("a gateway connected", "gateway", s.gateway.Name, "address", s.link.RemoteAddr(), "transport", s.link.Transport())
-	leave := s.presence.arrive(s.gateway.ID, s.link, rejects.Text(hello.Release), s.now())
+	leave := s.presence.arrive(s.gateway.ID, s.link, hello, s.now())
 
 	err := s.converse(ctx, hello)
 	s.link.Close(err)
@@ -75,7 +76,7 @@ func (s *session) converse(ctx context.Context, hello offload.Hello) error {
 			duties.Go(func() { end(lanes[offload.History].run(running, ctx)) })
 			end(lanes[offload.Priority].run(running, ctx))
 		})
-		duties.Go(func() { end(s.receiveReports(running)) })
+		duties.Go(func() { end(s.receiveReports(running, hello)) })
 		err = s.sendNews(running, s.newBriefing(hello))
 	}
 	end(err)
@@ -94,7 +95,9 @@ func (s *session) welcome(ctx context.Context) (lanes [offload.Lanes]*lane, err 
 	return lanes, s.send(offload.Message{Welcome: &held})
 }
 
-func (s *session) receiveReports(ctx context.Context) error {
+func (s *session) receiveReports(ctx context.Context, hello offload.Hello) error {
+	stopSending := func() {}
+	defer func() { stopSending() }()
 	var wants wants
 	defer wants.follow(ctx, s, nil)
 	for {
@@ -107,6 +110,10 @@ func (s *session) receiveReports(ctx context.Context) error {
 		}
 		if err != nil {
 			return err
+		}
+		if want := message.ReleaseWant; want != nil {
+			stopSending()
+			stopSending = start(ctx, func(ctx context.Context) { s.sendRelease(ctx, hello, *want) })
 		}
 		if s.presence.hear(s.gateway.ID, s.now(), message.Report); message.Report != nil {
 			wants.follow(ctx, s, message.Report.Wants)

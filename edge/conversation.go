@@ -30,7 +30,8 @@ type conversation struct {
 	*uplink
 	*connection
 	// answered says that the cloud has said something, and delivered that it confirmed a segment.
-	answered, delivered bool
+	answered  bool
+	delivered atomic.Bool
 	// before is the allowance as the attempt to connect began.
 	before allowance.Figures
 
@@ -193,7 +194,7 @@ func (c *conversation) sendSegments(ctx context.Context, lane offload.Lane, held
 	}
 }
 
-func (c *conversation) listen(context.Context) error {
+func (c *conversation) listen(ctx context.Context) error {
 	for {
 		message, err := c.Receive()
 		if err != nil {
@@ -201,13 +202,14 @@ func (c *conversation) listen(context.Context) error {
 		}
 		for lane, number := range message.Confirmed[:min(len(message.Confirmed), offload.Lanes)] {
 			if number > 0 {
-				c.delivered = true
+				c.delivered.Store(true)
 				c.outboxes[lane].confirm(number)
 			}
 		}
 		if message.Answer != nil {
 			c.answer.Store(message.Answer)
 		}
+		c.upgrader.take(ctx, c, message)
 		c.hear(message)
 	}
 }

@@ -40,20 +40,26 @@ func (p diskPlan) forKept(backlog int64) int64 { return int64(p/8) - backlog }
 // forCopies is what the copies of damaged files may take together.
 func (p diskPlan) forCopies() int64 { return int64(p / 32) }
 
-// disk returns the budget, or what the file system allows of it.
-func (g *Gateway) disk() diskPlan {
+// wholeDisk returns the budget, or what the file system allows of it.
+func (g *Gateway) wholeDisk() int64 {
 	budget := g.settings().DiskBytes
 	if room := g.diskRoom.Load(); room > 0 {
-		return diskPlan(min(budget, room))
+		return min(budget, room)
 	}
-	return diskPlan(budget)
+	return budget
+}
+
+// disk returns what releases leave of that, which is at least half.
+func (g *Gateway) disk() diskPlan {
+	whole := g.wholeDisk()
+	return diskPlan(whole - min(g.upgrader.reserved.Load(), whole/2))
 }
 
 // noteFreeDisk takes in the file system's free bytes, or -1.
 func (l *loop) noteFreeDisk(free int64) {
 	const least = 4 << 20
 	if free >= 0 {
-		l.diskRoom.Store(max(l.diskUsed()+free-spareDiskBytes, least))
+		l.diskRoom.Store(max(l.diskUsed()+l.upgrader.stored.Load()+free-spareDiskBytes, least))
 	}
 }
 
@@ -134,7 +140,7 @@ func (l *loop) keepDiskBudget(ctx context.Context) error {
 	var problem error
 	if l.diskFull = full; full {
 		advice := "raise --disk"
-		if int64(plan) < l.limits.DiskBytes {
+		if l.wholeDisk() < l.limits.DiskBytes {
 			advice = "free space on the file system"
 		}
 		problem = fmt.Errorf("the backlog fills the budget of %s, so no more messages are acknowledged, the broker drops what it can't queue, "+

@@ -17,6 +17,7 @@ import (
 	"github.com/blinklist/blinklist/internal/host"
 	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/internal/upgrade"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -37,6 +38,8 @@ type Config struct {
 	Connectors  connectors.Set
 	// Log defaults to slog.Default().
 	Log *slog.Logger
+	// Upgrades is for blinklist-edge, which starts and supervises the releases. Leave it nil.
+	Upgrades *upgrade.Agent
 	// Host is for Blinklist's own simulations. Leave it nil.
 	Host *host.Host
 }
@@ -54,6 +57,7 @@ type Gateway struct {
 	outboxes [offload.Lanes]*outbox
 	loop     *loop
 	folder   *folder
+	upgrader *upgrader
 	archive  archive
 	// mended tells of the damaged copies that Open found.
 	mended []string
@@ -65,6 +69,8 @@ type Gateway struct {
 	// news is raised when the uplink has something for the loop, and reports the other way round.
 	news, reports   wake.Signal
 	settingsChanged wake.Signal
+	// turned is raised whenever the loop has come round, or has tried the disk again.
+	turned wake.Signal
 
 	mutex    sync.Mutex
 	identity identity
@@ -92,6 +98,7 @@ func Open(config Config) (*Gateway, error) {
 	g := &Gateway{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real())}
 	g.link.description, g.work.problems = "connecting", map[string]string{}
 	g.stopped, g.folder = make(chan struct{}), &folder{Gateway: g}
+	g.upgrader = &upgrader{Gateway: g, Agent: config.Upgrades}
 	if err := g.host.Disk.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
@@ -143,9 +150,13 @@ func (g *Gateway) Run(ctx context.Context) error {
 		defer stop()
 		linkErr <- g.runUplink(linkCtx)
 	}()
+	var upgrading sync.WaitGroup
+	upgrading.Go(func() { g.upgrader.run(ctx) })
 	err := g.loop.run(ctx)
+	stop()
 	g.awaitDelivery(linkCtx)
 	hangUp()
+	upgrading.Wait()
 	close(g.stopped)
 	err = errors.Join(err, <-linkErr)
 	for _, o := range g.outboxes {

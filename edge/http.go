@@ -15,7 +15,7 @@ import (
 // Handler serves /readyz, /metrics, /status, /rejects and /query. None of them changes anything.
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /readyz", monitor.Readiness(g.notReady))
+	mux.Handle("GET /readyz", monitor.Readiness(g.NotReady))
 	mux.Handle("GET /metrics", monitor.Scrape(g.collect))
 	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
@@ -28,7 +28,8 @@ func (g *Gateway) Handler() http.Handler {
 	return mux
 }
 
-func (g *Gateway) notReady() string {
+// NotReady returns why /readyz does not answer 200, or "".
+func (g *Gateway) NotReady() string {
 	switch status := g.Status(); {
 	case status.Ready:
 		return ""

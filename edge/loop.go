@@ -105,6 +105,7 @@ func (l *loop) run(ctx context.Context) (err error) {
 		if news = l.news.Wait(); err == nil {
 			err = l.doWhatIsDue(ctx)
 			timer.Reset(time.Until(l.nextDue()))
+			l.turned.Raise()
 		}
 	}
 	return err
@@ -244,8 +245,10 @@ func (l *loop) persist(ctx context.Context, write func() error) error {
 	}
 	for err != nil {
 		if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+			l.upgrader.yield()
 			l.yieldSpace()
 		}
+		l.turned.Raise()
 		l.setStalled(ctx, true)
 		l.setProblem("disk", fmt.Errorf("no messages are acknowledged until the data folder can be written again: %w", err))
 		stopping := !wake.After(ctx, diskRetryInterval)

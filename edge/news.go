@@ -1,7 +1,6 @@
 package edge
 
 import (
-	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -9,7 +8,9 @@ import (
 func (g *Gateway) hello() *offload.Hello {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	return &offload.Hello{Release: monitor.Release(), Jobs: g.revision, Tables: g.inbox.sizes(), Settings: g.cloudSettings}
+	return &offload.Hello{
+		Release: g.upgrader.version(), Jobs: g.revision, Tables: g.inbox.sizes(), Settings: g.cloudSettings, Upgrades: g.upgrader.consent(),
+	}
 }
 
 // hear passes on what a message of the cloud has for the rest of the gateway.
@@ -37,7 +38,7 @@ func (g *Gateway) hear(message offload.Message) {
 func (g *Gateway) report() offload.Report {
 	const mostProblems, mostPlacements = 16, 64
 	status := g.Status()
-	var report offload.Report
+	report := offload.Report{Upgrade: g.upgrader.reported()}
 	report.Problems = append(report.Problems, status.Problems[:min(len(status.Problems), mostProblems)]...)
 	for _, query := range status.Queries {
 		if cut := offload.CutNamed(query.Cut); cut != offload.Partials && len(report.Offloaded) < mostPlacements {

@@ -140,7 +140,7 @@ func intended(err error) bool {
 func (c *conversation) account(err error, lasted time.Duration, bytes int64) {
 	a := c.link.allowance
 	switch {
-	case intended(err) || c.delivered || c.answered && lasted > maxReconnectInterval:
+	case intended(err) || c.delivered.Load() || c.answered && lasted > maxReconnectInterval:
 		c.excused = false
 		a.Served()
 	case c.answered && offload.HungUp(err) && !c.excused:

@@ -15,7 +15,8 @@ type Message struct {
 	Hello  *Hello  `json:"hello,omitempty"`
 	Report *Report `json:"report,omitempty"`
 	// Ask wants an Answer at once. It comes from a gateway that waits for a confirmation, and could turn to another node.
-	Ask bool `json:"ask,omitempty"`
+	Ask         bool         `json:"ask,omitempty"`
+	ReleaseWant *ReleaseWant `json:"release_want,omitempty"`
 
 	// From the cloud. Every message has Now, the cloud's clock.
 	Now    int64   `json:"now,omitempty"`
@@ -37,6 +38,9 @@ type Message struct {
 	// Pieces answer a Report's Wants.
 	Pieces []StatePiece `json:"pieces,omitempty"`
 	Answer *Answer      `json:"answer,omitempty"`
+	// Upgrade comes on each connection whose Hello has Upgrades, and whenever it changes.
+	Upgrade      *UpgradeOrder `json:"upgrade,omitempty"`
+	ReleasePiece *ReleasePiece `json:"release_piece,omitempty"`
 }
 
 // Answer tells a node that is stuck from one that holds a lane back on purpose.
@@ -66,6 +70,8 @@ type Hello struct {
 	Tables map[uint64]int `json:"tables,omitempty"`
 	// Settings are those that the gateway has from the cloud; others are sent only if they differ.
 	Settings Settings `json:"settings,omitzero"`
+	// Upgrades is nil unless the gateway's owner allows them.
+	Upgrades *UpgradeConsent `json:"upgrades,omitempty"`
 }
 
 // Holding is what the cloud holds of a lane.
@@ -80,6 +86,8 @@ type Holding struct {
 type Report struct {
 	// Problems keep the gateway from doing all of its work.
 	Problems []string `json:"problems,omitempty"`
+	// Upgrade is how far it is with the cloud's order.
+	Upgrade UpgradeProgress `json:"upgrade,omitzero"`
 	// Offloaded lists the queries that are not at the partials cut.
 	Offloaded []Placement `json:"offloaded,omitempty"`
 	// Wants are for the states that it is taking back.

@@ -44,7 +44,7 @@ func describe(s edge.Status) string {
 		line("resend", "a restored cloud can have all results since %s again, from %s", s.ResendFrom.UTC().Format(time.RFC3339), size(s.ResendBytes))
 	}
 	line("disk", "%s of %s%s%s", size(s.DiskUsedBytes), size(s.DiskBudgetBytes),
-		choose(s.DiskBudgetBytes < s.Settings.DiskBytes, " (all that the file system has room for)", ""),
+		choose(s.DiskBudgetBytes < s.Settings.DiskBytes, " (all that the file system, and any downloaded release, leave)", ""),
 		choose(s.HistoryFrom.IsZero(), "", ", with raw history since "+s.HistoryFrom.UTC().Format(time.RFC3339)))
 	if s.DiskLeftSeconds > 0 {
 		line("", "the backlog will fill it in about %s at this rate; %s", spell(time.Duration(s.DiskLeftSeconds)*time.Second),

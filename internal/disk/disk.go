@@ -43,12 +43,19 @@ type File interface {
 
 // Replace writes a whole file, such that a power cut leaves either the old one or the new.
 func Replace(fs FS, path string, data []byte) error {
+	return ReplaceWith(fs, path, func(to io.Writer) error {
+		_, err := to.Write(data)
+		return err
+	})
+}
+
+// ReplaceWith is Replace for a file that is too large to hold.
+func ReplaceWith(fs FS, path string, write func(io.Writer) error) error {
 	file, err := fs.Create(path + ".new")
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(data)
-	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
+	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
 		return err
 	}
 	if err := fs.Rename(path+".new", path); err != nil {

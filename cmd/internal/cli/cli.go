@@ -1,4 +1,4 @@
-// Package cli is what both commands share: flags from the environment, signals, logs and errors.
+// Package cli is what both commands share: flags from the environment and a file, signals, logs and errors.
 package cli
 
 import (
@@ -15,7 +15,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/blinklist/blinklist/internal/monitor"
+	"github.com/blinklist/blinklist/internal/release"
 )
 
 // Main runs a command and exits. The first SIGINT or SIGTERM ends the command's context, and a
@@ -27,8 +27,9 @@ func Main(root *cobra.Command) {
 	context.AfterFunc(ctx, stop)
 
 	level := root.PersistentFlags().String("log-level", "info", "least level to log: debug, info, warn or error")
-	root.Version, root.SilenceUsage, root.SilenceErrors = monitor.Release(), true, true
-	root.Long = root.Short + ".\n\nEvery flag can also come from the environment: --log-level from BLINKLIST_LOG_LEVEL, and so on."
+	root.PersistentFlags().String("config", "", "`file` of NAME=VALUE lines, which stand in for variables that the environment lacks")
+	root.Version, root.SilenceUsage, root.SilenceErrors = release.Own().Version, true, true
+	root.Long = root.Short + ".\n\nEvery flag can also come from the environment, or a --config file: --log-level from BLINKLIST_LOG_LEVEL, and so on."
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
@@ -37,10 +38,18 @@ func Main(root *cobra.Command) {
 		if err := fromEnvironment(c.Flags()); err != nil {
 			return err
 		}
+		unknown, err := fromFile(c)
+		if err != nil {
+			return err
+		}
 		if least.UnmarshalText([]byte(*level)) != nil {
 			return fmt.Errorf("unknown log level %q; use debug, info, warn or error", *level)
 		}
 		slog.SetDefault(slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: least})))
+		for _, name := range unknown {
+			// No error, as the file may also serve another release.
+			slog.Warn("the config file has a name that is no flag of this release", "name", name)
+		}
 		return nil
 	}
 	if err := root.ExecuteContext(ctx); err != nil {
@@ -49,10 +58,18 @@ func Main(root *cobra.Command) {
 	}
 }
 
+func variableOf(flag *pflag.Flag) string {
+	return variablePrefix + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
+}
+
+func isOpen(flag *pflag.Flag) bool {
+	return !flag.Changed && flag.Name != "help" && flag.Annotations[onlyTyped] == nil
+}
+
 func fromEnvironment(flags *pflag.FlagSet) (failures error) {
 	flags.VisitAll(func(flag *pflag.Flag) {
-		name := "BLINKLIST_" + strings.ToUpper(strings.ReplaceAll(flag.Name, "-", "_"))
-		if value := os.Getenv(name); value != "" && !flag.Changed && flag.Name != "help" && flag.Annotations[onlyTyped] == nil {
+		name := variableOf(flag)
+		if value := os.Getenv(name); value != "" && isOpen(flag) {
 			if err := flags.Set(flag.Name, value); err != nil {
 				failures = errors.Join(failures, fmt.Errorf("%s: %w", name, err))
 			}
