@@ -10,14 +10,53 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// attachedAtOnce fit in one event.
-const attachedAtOnce = 10_000
+// sharedAtOnce gateways fit in one event.
+const sharedAtOnce = 10_000
 
-// attaching lets all the gateways that wait for a new job share one change.
-type attaching struct {
+// sharing lets all the gateways that wait for the same change to the catalog share one event. Make one with newSharing.
+type sharing[Change comparable] struct {
 	turn    chan struct{}
 	mutex   sync.Mutex
-	waiting map[uint64]bool
+	waiting map[Change]map[uint64]bool
+}
+
+func newSharing[Change comparable]() *sharing[Change] {
+	return &sharing[Change]{turn: make(chan struct{}, 1), waiting: map[Change]map[uint64]bool{}}
+}
+
+// await adds a gateway to those that wait, and writes for them all, unless another session has taken that one along.
+// That session may have failed, so the caller must look at the catalog again.
+func (s *sharing[Change]) await(ctx context.Context, change Change, id uint64, write func(ids []uint64) error) error {
+	s.mutex.Lock()
+	if s.waiting[change] == nil {
+		s.waiting[change] = map[uint64]bool{}
+	}
+	s.waiting[change][id] = true
+	s.mutex.Unlock()
+	select {
+	case s.turn <- struct{}{}:
+		defer func() { <-s.turn }()
+	case <-ctx.Done():
+		s.mutex.Lock()
+		defer s.mutex.Unlock()
+		delete(s.waiting[change], id)
+		return context.Cause(ctx)
+	}
+	var ids []uint64
+	if s.mutex.Lock(); s.waiting[change][id] {
+		ids = slices.Sorted(maps.Keys(s.waiting[change]))
+		delete(s.waiting, change)
+	}
+	if s.mutex.Unlock(); ids == nil {
+		return nil
+	}
+	return write(ids)
+}
+
+// needing returns as many of the gateways that need a change as one event can have.
+func needing(ids []uint64, needs func(id uint64) bool) []uint64 {
+	ids = slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return !needs(id) })
+	return ids[:min(len(ids), sharedAtOnce)]
 }
 
 // attach returns the jobs to offer a gateway, once their views wait for it.
@@ -25,7 +64,7 @@ func (c *Cloud) attach(ctx context.Context, id uint64) (offer offload.Jobs, err 
 	for {
 		var removed, lacks bool
 		c.catalog.Read(func(fleet *catalog.State) {
-			offer, removed, lacks = fleet.Offer, fleet.Gateways[id].Removed, lacksJobs(fleet, id)
+			offer, removed, lacks = fleet.OfferFor(fleet.Gateways[id]), fleet.Gateways[id].Removed, lacksJobs(fleet, id)
 		})
 		if removed {
 			return offer, errRemoved
@@ -33,7 +72,15 @@ func (c *Cloud) attach(ctx context.Context, id uint64) (offer offload.Jobs, err 
 		if !lacks {
 			return offer, nil
 		}
-		if err := c.attachWaiting(ctx, id); err != nil {
+		err := c.attaching.await(ctx, struct{}{}, id, func(ids []uint64) error {
+			return c.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
+				if lacking := needing(ids, func(id uint64) bool { return lacksJobs(fleet, id) }); len(lacking) > 0 {
+					return &catalog.Event{Attached: lacking}, nil
+				}
+				return nil, nil
+			})
+		})
+		if err != nil {
 			return offer, err
 		}
 	}
@@ -41,41 +88,42 @@ func (c *Cloud) attach(ctx context.Context, id uint64) (offer offload.Jobs, err 
 
 func lacksJobs(fleet *catalog.State, id uint64) bool {
 	gateway := fleet.Gateways[id]
-	return !gateway.Removed && slices.ContainsFunc(fleet.Offer.Jobs, func(job offload.Job) bool { return !slices.Contains(gateway.Jobs, job.ID) })
+	return !gateway.Removed && slices.ContainsFunc(fleet.Running.Jobs, func(job catalog.Job) bool {
+		if gateway.Jobs[job.ID] != 0 {
+			return false
+		}
+		_, runs := job.For(gateway)
+		return runs
+	})
 }
 
-// attachWaiting adds a gateway to those that wait. It attaches them all, unless another session has taken that one along.
-func (c *Cloud) attachWaiting(ctx context.Context, id uint64) error {
-	a := &c.attaching
-	a.mutex.Lock()
-	a.waiting[id] = true
-	a.mutex.Unlock()
-	select {
-	case a.turn <- struct{}{}:
-		defer func() { <-a.turn }()
-	case <-ctx.Done():
-		a.mutex.Lock()
-		defer a.mutex.Unlock()
-		delete(a.waiting, id)
-		return context.Cause(ctx)
-	}
-	var ids []uint64
-	if a.mutex.Lock(); a.waiting[id] {
-		ids = slices.Sorted(maps.Keys(a.waiting))
-		clear(a.waiting)
-	}
-	if a.mutex.Unlock(); ids == nil {
-		return nil
-	}
-	return c.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
-		lacking := slices.DeleteFunc(slices.Clone(ids), func(id uint64) bool { return !lacksJobs(fleet, id) })
-		if len(lacking) == 0 {
-			return nil, nil
+// noteRuns records the versions that a gateway has moved on to, once the cloud has all that it made under earlier ones.
+func (c *Cloud) noteRuns(ctx context.Context, id uint64, runs []offload.Run) error {
+	for _, run := range runs {
+		for !run.Behind {
+			var isNew bool
+			if c.catalog.Read(func(fleet *catalog.State) { isNew = movesOn(fleet, id, run.Version) }); !isNew {
+				break
+			}
+			err := c.moving.await(ctx, run.Version, id, func(ids []uint64) error {
+				return c.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
+					if moved, job := needing(ids, func(id uint64) bool { return movesOn(fleet, id, run.Version) }), fleet.Versions[run.Version]; len(moved) > 0 {
+						return &catalog.Event{Ran: &catalog.Ran{Gateways: moved, Job: job.ID, Number: job.Number}}, nil
+					}
+					return nil, nil
+				})
+			})
+			if err != nil {
+				return err
+			}
 		}
-		attached := catalog.Attached{Gateways: lacking[:min(len(lacking), attachedAtOnce)]}
-		for _, job := range fleet.Offer.Jobs {
-			attached.Jobs = append(attached.Jobs, job.ID)
-		}
-		return &catalog.Event{Attached: &attached}, nil
-	})
+	}
+	return nil
+}
+
+// movesOn is false for a version on trial, as the one before it still runs.
+func movesOn(fleet *catalog.State, id, version uint64) bool {
+	job := fleet.Versions[version]
+	ran := fleet.Gateways[id].Jobs[job.ID]
+	return ran != 0 && job.Beside == "" && job.Number > ran
 }

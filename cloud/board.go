@@ -112,37 +112,50 @@ func (b *board) read(gateway, ordered uint64) (waiting map[offload.QueryID]int64
 	return waiting, fetches, whole
 }
 
-// withTables adds the present versions of its tables to an offer. It reports false until the board has them all.
-func (b *board) withTables(offer offload.Jobs) (_ offload.Jobs, whole bool) {
+// tables returns the present versions of some. It reports false until the board has them all.
+func (b *board) tables(ids []uint64) (tables []offload.Table, whole bool) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	tables := b.bulletins[0].Tables
-	for _, job := range offer.Jobs {
-		for _, id := range job.Tables {
-			i := slices.IndexFunc(tables, func(t offload.Table) bool { return t.ID == id })
-			if i < 0 {
-				return offer, false
-			}
-			offer.Tables = append(offer.Tables, tables[i])
-			offer.Revision = fmt.Sprintf("%016x", xxhash.Sum64(fmt.Append(nil, offer.Revision, tables[i].Version)))
+	for _, id := range ids {
+		i := slices.IndexFunc(b.bulletins[0].Tables, func(t offload.Table) bool { return t.ID == id })
+		if i < 0 {
+			return nil, false
 		}
+		tables = append(tables, b.bulletins[0].Tables[i])
 	}
-	return offer, true
+	return tables, true
 }
 
-// wholeOffer returns the present jobs, once the board has their tables.
-func (c *Cloud) wholeOffer(ctx context.Context) (offer offload.Jobs, err error) {
+// withTables adds its tables to an offer.
+func (b *board) withTables(offer offload.Jobs) (_ offload.Jobs, whole bool) {
+	var ids []uint64
+	for _, job := range offer.Jobs {
+		ids = append(ids, job.Tables...)
+	}
+	offer.Tables, whole = b.tables(ids)
+	for _, table := range offer.Tables {
+		offer.Revision = fmt.Sprintf("%016x", xxhash.Sum64(fmt.Append(nil, offer.Revision, table.Version)))
+	}
+	return offer, whole
+}
+
+// jobsAndTables returns the present jobs, once the board has their tables.
+func (c *Cloud) jobsAndTables(ctx context.Context) (jobs catalog.Running, _ []offload.Table, _ error) {
 	for {
 		posted, changed := c.board.newsFor(0).Wait(), c.catalog.News.Wait()
-		c.catalog.Read(func(fleet *catalog.State) { offer = fleet.Offer })
-		if offer, whole := c.board.withTables(offer); whole {
-			return offer, nil
+		c.catalog.Read(func(fleet *catalog.State) { jobs = fleet.Running })
+		var ids []uint64
+		for _, job := range jobs.Jobs {
+			ids = append(ids, job.Needs...)
+		}
+		if tables, whole := c.board.tables(ids); whole {
+			return jobs, tables, nil
 		}
 		select {
 		case <-posted:
 		case <-changed:
 		case <-ctx.Done():
-			return offer, context.Cause(ctx)
+			return jobs, nil, context.Cause(ctx)
 		}
 	}
 }

@@ -11,7 +11,7 @@ import (
 func TestBoardVouchesOnlyForBulletinsThatAreAllUpToDate(t *testing.T) {
 	const gateway, ordered = 3, 7
 	var b board
-	scan := map[uint64][]offload.Fetch{gateway: {{ID: 1, Backfill: true}}}
+	scan := map[uint64][]offload.Fetch{gateway: {{ID: 1, View: 7}}}
 	for i, step := range []struct {
 		partition int
 		bulletin  worker.Bulletin

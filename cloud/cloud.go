@@ -84,7 +84,8 @@ type Cloud struct {
 	doubts    atomic.Pointer[[]string]
 	tasks     tasks
 	board     board
-	attaching attaching
+	attaching *sharing[struct{}]
+	moving    *sharing[uint64] // by version
 	presence  presence
 	releases  releases
 	address   net.Addr
@@ -104,7 +105,7 @@ type Cloud struct {
 // the disk, which queries then say. The caller must call Close.
 func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real())}
-	c.attaching.turn, c.attaching.waiting = make(chan struct{}, 1), map[uint64]bool{}
+	c.attaching, c.moving = newSharing[struct{}](), newSharing[uint64]()
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()

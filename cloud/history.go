@@ -13,8 +13,8 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
+	"github.com/blinklist/blinklist/internal/chain"
 	"github.com/blinklist/blinklist/internal/history"
-	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -76,8 +76,8 @@ func (t *viewTask) requestHistory(ctx context.Context, asked HistoryRequest) (nu
 func (c *Cloud) resolve(gateway, table string) (request catalog.Request, err error) {
 	var jobs []offload.Job
 	c.catalog.Read(func(fleet *catalog.State) {
-		if jobs = fleet.Offer.Jobs; fleet.Gateways[fleet.Named[gateway]].KeyHash != "" {
-			request.Gateway = fleet.Named[gateway]
+		if member := fleet.Gateways[fleet.Named[gateway]]; member.KeyHash != "" {
+			request.Gateway, jobs = member.ID, fleet.OfferFor(member).Jobs
 		}
 	})
 	if request.Gateway == 0 {
@@ -85,7 +85,7 @@ func (c *Cloud) resolve(gateway, table string) (request catalog.Request, err err
 	}
 	known, matches := map[string]bool{}, map[string]bool{}
 	for _, job := range jobs {
-		planned, err := plan.Compile(job.Name+".sql", job.Text)
+		planned, err := chain.Plan(job)
 		if err != nil {
 			return request, err
 		}

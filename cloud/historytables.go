@@ -19,7 +19,7 @@ var (
 	}
 	backfillColumns = []column.Field{
 		{Name: "name", Type: textType}, {Name: "gateway", Type: textType}, {Name: "state", Type: textType},
-		{Name: "segments", Type: countType}, {Name: "lacks", Type: textsType},
+		{Name: "segments", Type: countType}, {Name: "lacks", Type: textsType}, {Name: "from_time", Type: timeType},
 	}
 )
 
@@ -43,7 +43,9 @@ func requestRows(state *worker.State) *column.Batch {
 
 func backfillRows(state *worker.State) *column.Batch {
 	b := column.NewBatch(backfillColumns)
-	for _, v := range slices.SortedFunc(maps.Values(state.Reported()), func(a, b *view.View) int { return cmp.Compare(a.Query.Name, b.Query.Name) }) {
+	for _, v := range slices.SortedFunc(maps.Values(state.Reported()), func(a, b *view.View) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Query.Name, b.Query.Name))
+	}) {
 		for _, backfill := range v.Backfills() {
 			stage := "queued"
 			switch {
@@ -54,11 +56,12 @@ func backfillRows(state *worker.State) *column.Batch {
 			case backfill.Segments > 0:
 				stage = "running"
 			}
-			b.Columns[0].AppendString(v.Query.Name)
+			b.Columns[0].AppendString(v.Name)
 			b.Columns[1].AppendString(backfill.Gateway)
 			b.Columns[2].AppendString(stage)
 			b.Columns[3].AppendInt(int64(backfill.Segments))
-			appendTexts(b.Columns[4], history.All.Lacking(backfill.Lacks, 0))
+			appendTexts(b.Columns[4], history.Range{From: backfill.From, To: backfill.To}.Lacking(backfill.Lacks, 0))
+			appendTime(b.Columns[5], max(backfill.From, 0))
 			b.Len++
 		}
 	}

@@ -1,14 +1,14 @@
 package cloud
 
-import (
-	"net/http"
-
-	"github.com/blinklist/blinklist/cloud/internal/catalog"
-)
+import "net/http"
 
 func (c *Cloud) jobRoutes() []route {
 	return []route{
 		{pattern: "POST /api/v1/jobs", role: admin, serve: c.serveApply},
+		{pattern: "POST /api/v1/jobs/{name}/rollback", role: admin, serve: c.serveRollBack},
+		{pattern: "POST /api/v1/jobs/{name}/promote", role: admin, serve: func(w http.ResponseWriter, r *http.Request) error {
+			return reply(w, struct{}{}, c.PromoteJob(r.Context(), r.PathValue("name")))
+		}},
 		{pattern: "DELETE /api/v1/jobs/{name}", role: admin, serve: func(w http.ResponseWriter, r *http.Request) error {
 			return reply(w, struct{}{}, c.RemoveJob(r.Context(), r.PathValue("name")))
 		}},
@@ -16,12 +16,19 @@ func (c *Cloud) jobRoutes() []route {
 }
 
 func (c *Cloud) serveApply(w http.ResponseWriter, r *http.Request) error {
-	var request struct{ File, SQL string }
-	if err := readRequest(w, r, &request); err != nil {
+	var change JobChange
+	if err := readRequest(w, r, &change); err != nil {
 		return err
 	}
-	applied, err := c.ApplyJob(r.Context(), request.File, request.SQL)
+	applied, err := c.ChangeJob(r.Context(), change)
 	return reply(w, applied, err)
 }
 
-func (t *viewTask) stagedJobs(*catalog.State) []staged { return nil }
+func (c *Cloud) serveRollBack(w http.ResponseWriter, r *http.Request) error {
+	var back Rollback
+	if err := readRequest(w, r, &back); err != nil {
+		return err
+	}
+	applied, err := c.RollBackJob(r.Context(), r.PathValue("name"), back)
+	return reply(w, applied, err)
+}

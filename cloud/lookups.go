@@ -8,12 +8,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/wake"
-	"github.com/blinklist/blinklist/offload"
 )
 
 const (
@@ -35,14 +35,14 @@ func (t *viewTask) serveLookups(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
 	stops := map[uint64]context.CancelFunc{} // by version
-	for revision := ""; ; {
-		var offer offload.Jobs
+	for revision := uint64(0); ; {
+		var jobs catalog.Running
 		lookups := map[string][]*plan.Lookup{}
 		err := t.worker.Until(ctx, func(s *worker.State) bool {
-			if offer = s.Offer(); offer.Revision == revision {
+			if jobs = s.Jobs(); jobs.Revision == revision {
 				return false
 			}
-			for _, job := range offer.Jobs {
+			for _, job := range jobs.Jobs {
 				lookups[job.Name] = s.Plans.Lookups(job.Name)
 			}
 			return true
@@ -51,8 +51,8 @@ func (t *viewTask) serveLookups(ctx context.Context) error {
 			return err
 		}
 		ended := stops
-		revision, stops = offer.Revision, map[uint64]context.CancelFunc{}
-		for _, job := range offer.Jobs {
+		revision, stops = jobs.Revision, map[uint64]context.CancelFunc{}
+		for _, job := range jobs.Jobs {
 			version := job.Version()
 			if stops[version] = ended[version]; stops[version] == nil {
 				stops[version] = t.serveJob(ctx, &running, job.Name, lookups[job.Name])

@@ -14,6 +14,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/lookup"
 	"github.com/blinklist/blinklist/internal/lookup/fetch"
+	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -29,28 +30,19 @@ type wholeTable struct {
 
 func (t wholeTable) version() uint64 { return xxhash.Sum64(t.data) }
 
-func syncedIDs(tables []fetch.Table) (ids []uint64) {
-	for _, t := range tables {
-		if t.Whole != nil {
-			ids = append(ids, t.ID)
+func syncedIDs(job *plan.Job) (ids []uint64) {
+	for _, l := range job.Lookups {
+		if l.Whole != nil {
+			ids = append(ids, l.ID)
 		}
 	}
 	return ids
 }
 
-// prepareLookups tries a job's lookup tables and stores those that are cached whole, so that a job
-// is never applied before them. It does nothing unless decide would change the job.
-func (t *viewTask) prepareLookups(ctx context.Context, job string, tables []fetch.Table, decide func(*catalog.State) (*catalog.Event, error)) (err error) {
-	var replaced offload.Job
-	var event *catalog.Event
-	if len(tables) > 0 {
-		t.catalog.Read(func(s *catalog.State) {
-			replaced = s.Jobs[job].Job
-			event, err = decide(s)
-		})
-	}
-	if event == nil || err != nil || event.Applied.Text == replaced.Text {
-		return err
+// prepareLookups tries a job's lookup tables and stores those that are cached whole, so that a job is never applied before them.
+func (t *viewTask) prepareLookups(ctx context.Context, tables []fetch.Table, replaced []uint64) (err error) {
+	if len(tables) == 0 {
+		return nil
 	}
 	var read []wholeTable
 	for _, table := range tables {
@@ -66,7 +58,7 @@ func (t *viewTask) prepareLookups(ctx context.Context, job string, tables []fetc
 			return requestError{http.StatusBadRequest, err}
 		}
 	}
-	return t.storeTables(ctx, read, replaced.Tables)
+	return t.storeTables(ctx, read, replaced)
 }
 
 func (c *Cloud) readWhole(ctx context.Context, t fetch.Table, machine fetch.Machine) (wholeTable, error) {
@@ -121,7 +113,7 @@ func (t *viewTask) storeTables(ctx context.Context, tables []wholeTable, replace
 func (t *viewTask) checkSyncedSize(tables []wholeTable, replaced []uint64) error {
 	var ids []uint64
 	t.catalog.Read(func(s *catalog.State) {
-		for _, job := range s.Offer.Jobs {
+		for _, job := range s.Running.Jobs {
 			ids = append(ids, job.Tables...)
 		}
 	})

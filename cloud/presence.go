@@ -13,6 +13,7 @@ import (
 const (
 	maxProblems   = 16
 	maxPlacements = 64
+	maxRuns       = 256
 	maxLinks      = 4
 	// refusalShown is longer than a refused gateway takes to try again.
 	refusalShown = int64(2 * time.Minute / time.Microsecond)
@@ -33,6 +34,7 @@ type contact struct {
 	agent     agent
 	problems  []string
 	offloaded []offload.Placement
+	runs      []offload.Run
 	// refusal is why a connection last ended with either side refusing the other.
 	refusal   string
 	refusedAt int64
@@ -90,7 +92,10 @@ func (p *presence) hear(id uint64, now int64, report *offload.Report) {
 			return
 		}
 		c.agent.hear(report.Upgrade)
-		c.problems, c.offloaded = nil, nil
+		c.problems, c.offloaded, c.runs = nil, nil, slices.Clone(report.Runs[:min(len(report.Runs), maxRuns)])
+		for i := range c.runs {
+			c.runs[i].Reason = rejects.Text(c.runs[i].Reason)
+		}
 		for _, problem := range report.Problems[:min(len(report.Problems), maxProblems)] {
 			c.problems = append(c.problems, rejects.Text(problem))
 		}
@@ -128,6 +133,7 @@ type sighting struct {
 	Agent     agent               `json:"agent,omitzero"`
 	Problems  []string            `json:"problems,omitempty"`
 	Offloaded []offload.Placement `json:"offloaded,omitempty"`
+	Runs      []offload.Run       `json:"runs,omitempty"`
 }
 
 // ownSightings returns those of one gateway or, with zero, of all.
@@ -140,7 +146,7 @@ func (c *Cloud) ownSightings(only uint64) map[uint64]sighting {
 			continue
 		}
 		seen := sighting{At: contact.at, Release: contact.release, Problems: contact.trouble(now), Offloaded: contact.offloaded}
-		if seen.Agent = contact.agent; len(contact.links) > 0 {
+		if seen.Agent, seen.Runs = contact.agent, contact.runs; len(contact.links) > 0 {
 			seen.Node = c.config.Name
 		}
 		all[id] = seen

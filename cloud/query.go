@@ -170,7 +170,7 @@ func (t *viewTask) relations(state *worker.State) []relation {
 			continue
 		}
 		r := relation{Relation: view.Relation(query.Query), view: query.Query, id: id, partition: catalog.PartitionOf(uint64(id), state.Partitions)}
-		if view.Spreads(query.Query) {
+		if r.Name = query.Shown; view.Spreads(query.Query) {
 			r.partition = everywhere
 		}
 		if v := state.Views[id]; v != nil {

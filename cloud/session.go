@@ -23,7 +23,9 @@ type session struct {
 	seat    *limits.Seat
 
 	confirmed [offload.Lanes]atomic.Uint64
-	progress  wake.Signal
+	// runs are those of the last report, until they have been noted.
+	runs     atomic.Pointer[[]offload.Run]
+	progress wake.Signal
 	// storing counts the lanes that wait for the log. A gateway leaves a node at which that lasts,
 	// so a wait that is on purpose must not count.
 	storing atomic.Int32
@@ -117,6 +119,8 @@ func (s *session) receiveReports(ctx context.Context, hello offload.Hello) error
 		}
 		if s.presence.hear(s.gateway.ID, s.now(), message.Report); message.Report != nil {
 			wants.follow(ctx, s, message.Report.Wants)
+			s.runs.Store(&message.Report.Runs)
+			s.progress.Raise()
 		}
 	}
 }
@@ -139,6 +143,11 @@ func (s *session) sendNews(ctx context.Context, told *briefing) error {
 		}
 		if added || news.Confirmed != nil {
 			if err := s.send(news); err != nil {
+				return err
+			}
+		}
+		if runs := s.runs.Swap(nil); runs != nil {
+			if err := s.noteRuns(ctx, s.gateway.ID, *runs); err != nil {
 				return err
 			}
 		}

@@ -28,11 +28,7 @@ var (
 		{Name: "segments", Type: countType}, {Name: "rejects", Type: countType}, {Name: "labels", Type: textsType},
 		{Name: "version", Type: textType}, {Name: "settings", Type: textsType}, {Name: "offloaded", Type: textsType},
 		{Name: "problems", Type: textsType}, {Name: "delivered_through", Type: column.Type{Kind: column.Timestamp, Precision: 3}},
-		{Name: "node", Type: textType},
-	}
-	jobColumns = []column.Field{
-		{Name: "name", Type: textType}, {Name: "applied_at", Type: timeType}, {Name: "queries", Type: textsType},
-		{Name: "gateways", Type: countType}, {Name: "state_bytes", Type: countType}, {Name: "text", Type: textType},
+		{Name: "node", Type: textType}, {Name: "jobs", Type: textsType},
 	}
 )
 
@@ -50,11 +46,7 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 	if len(t.cluster.Others()) > 0 {
 		gateways.fetch = func(ctx context.Context, r *reading) error { r.sightings = t.sightings(ctx, 0); return nil }
 	}
-	jobs := first("_jobs", jobColumns, func(r *reading) *column.Batch { return t.jobRows(state, r.sizes) })
-	if jobs.Hidden = 1; state.Partitions > 1 {
-		jobs.fetch = t.fetchSizes
-	}
-	return append(slices.Concat(t.nodeTables(), t.upgradeTables()), gateways, jobs,
+	return append(slices.Concat(t.nodeTables(), t.jobTables(state), t.upgradeTables()), gateways,
 		first("_rollouts", rolloutColumns, func(*reading) *column.Batch { return t.rolloutRows() }),
 		first("_history", requestColumns, func(*reading) *column.Batch { return requestRows(state) }),
 		first("_lookups", lookupColumns, func(*reading) *column.Batch { return t.lookupRows(state) }),
@@ -70,32 +62,6 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 // tableOf returns a relation of the first partition that is made whole when it is read.
 func tableOf(r plan.Relation, rows func(*reading) *column.Batch) relation {
 	return relation{Relation: r, scan: func(r *reading, yield func(*column.Batch) bool) { yield(rows(r)) }}
-}
-
-// fetchSizes adds up each job's state in the other partitions.
-func (t *viewTask) fetchSizes(ctx context.Context, r *reading) error {
-	r.sizes = map[string]int64{}
-	for partition := 1; partition < t.catalog.Partitions(); partition++ {
-		a, err := t.ask(ctx, question{Task: viewsOf(partition), Sizes: true})
-		if err != nil {
-			return err
-		}
-		for job, size := range a.Sizes {
-			r.sizes[job] += size
-		}
-	}
-	return nil
-}
-
-func jobSizes(state *worker.State) map[string]int64 {
-	sums := map[string]int64{}
-	byJob, _ := state.Size()
-	for job, views := range byJob {
-		for _, size := range views {
-			sums[job] += size
-		}
-	}
-	return sums
 }
 
 var gatewayStates = []string{"invited", "expired", "connected", "offline"}
@@ -141,32 +107,7 @@ func (c *Cloud) gatewayRows(state *worker.State, sightings map[uint64]sighting) 
 			appendTexts(b.Columns[9], seen.Problems)
 			appendTime(b.Columns[10], sender.Delivered)
 			appendText(b.Columns[11], seen.Node)
-			b.Len++
-		}
-	})
-	return b
-}
-
-func (c *Cloud) jobRows(state *worker.State, elsewhere map[string]int64) *column.Batch {
-	b := column.NewBatch(jobColumns)
-	sizes := jobSizes(state)
-	c.catalog.Read(func(fleet *catalog.State) {
-		for _, job := range fleet.Offer.Jobs {
-			gateways := int64(0)
-			for _, id := range fleet.Named {
-				if slices.Contains(fleet.Gateways[id].Jobs, job.ID) {
-					gateways++
-				}
-			}
-			b.Columns[0].AppendString(job.Name)
-			appendTime(b.Columns[1], fleet.Jobs[job.Name].AppliedAt)
-			appendTexts(b.Columns[2], slices.DeleteFunc(slices.Sorted(maps.Keys(job.Queries)), func(name string) bool {
-				query, _ := state.Plans.View(job.Queries[name])
-				return query != nil && query.Owner != nil
-			}))
-			b.Columns[3].AppendInt(gateways)
-			b.Columns[4].AppendInt(sizes[job.Name] + elsewhere[job.Name])
-			b.Columns[5].AppendString(job.Text)
+			appendTexts(b.Columns[12], spellRuns(fleet, gateway, seen))
 			b.Len++
 		}
 	})

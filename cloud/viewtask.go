@@ -57,7 +57,7 @@ func (t *viewTask) duties() map[string]func(context.Context) error {
 	all := map[string]func(context.Context) error{"updating the views": t.worker.Run, "writing to sinks": t.serveSinks}
 	if t.worker.Partition == 0 {
 		all["reading lookup tables"], all["reading sources"], all["trimming the log"] = t.serveLookups, t.serveSources, t.trimIntake
-		all["steering rollouts"] = t.steerRollouts
+		all["steering rollouts"], all["deleting former views"] = t.steerRollouts, t.expireFormer
 	}
 	return all
 }

@@ -13,8 +13,8 @@ import (
 
 // backfill returns a view's partials of the next records from before the view came.
 func (s *scanner) backfill(ctx context.Context, task scanTask, budget int) (parts []offload.Part, err error) {
-	w, query := s.walk, task.source.views[task.ID].plan
-	w.within, w.needsTrueArrival = history.All, query.ReadsArrival
+	w, query := s.walk, task.source.views[task.View].plan
+	w.within, w.needsTrueArrival = history.Range{From: task.From, To: task.To}, query.ReadsArrival
 	// Only the view's own rejects are new: the table's were counted when its messages came.
 	inView := false
 	reader, err := ingest.NewReader(task.source.endpoint, s.host.LookupEnv, s.origin(), func(_ int, r rejects.Reject) {
@@ -45,8 +45,11 @@ func (s *scanner) backfill(ctx context.Context, task scanTask, budget int) (part
 		w.lack(-history.Forever, history.Forever)
 	}
 	partial.Flush(segmentBytes/2, func(pane int64, b *column.Batch) {
+		if pane < task.From || pane >= task.To {
+			return
+		}
 		if rows := b.Encode(); len(rows) <= maxPartBytes {
-			parts = append(parts, offload.Part{Query: task.ID, Cut: offload.Partials, Pane: pane, Rows: rows})
+			parts = append(parts, offload.Part{Query: task.View, Cut: offload.Partials, Pane: pane, Rows: rows})
 			return
 		}
 		inView = true

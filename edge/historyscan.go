@@ -99,8 +99,7 @@ func (s *scanner) tasks() (tasks []scanTask) {
 	sources, _ := s.archive.view()
 	for _, fetch := range fetches {
 		for _, source := range sources {
-			if _, hasView := source.views[fetch.ID]; fetch.Backfill && hasView ||
-				!fetch.Backfill && source.job == fetch.Job && source.header.Table == fetch.Table {
+			if _, hasView := source.views[fetch.View]; hasView || source.job == fetch.Job && source.header.Table == fetch.Table {
 				tasks = append(tasks, scanTask{fetch, source})
 			}
 		}
@@ -133,8 +132,8 @@ func (s *scanner) step(ctx context.Context, task scanTask, budget int) (err erro
 	c, started := s.cursors[task.ID]
 	if !started {
 		c = cursor{place: startOfJournal(s.loop.journal.Next())}
-		if task.Backfill {
-			c.Until = task.source.views[task.ID].since
+		if task.View != 0 {
+			c.Until = task.source.views[task.View].since
 		}
 	}
 	if s.walk == nil || s.walkOf != task.ID || s.walk.place != c.place {
@@ -144,7 +143,7 @@ func (s *scanner) step(ctx context.Context, task scanTask, budget int) (err erro
 
 	out, last := &sealer{framer: &s.framer}, offload.Scan{ID: task.ID}
 	var parts []offload.Part
-	if task.Backfill {
+	if task.View != 0 {
 		parts, err = s.backfill(ctx, task, budget)
 	} else {
 		last.HeldFrom = s.findOldest(ctx)

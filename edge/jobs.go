@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -151,6 +150,7 @@ func (g *Gateway) tryJob(job offload.Job, lookups []offload.Table) error {
 // buildTask plans the stored jobs, and restores their state from a snapshot of the journal below since.
 func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 	l.task, l.unplanned = &task{gateway: l.self().Name, rejects: &l.rejects, log: l.log}, false
+	l.startRuns()
 	var plans jobPlans
 	var consumed consumption
 	if err := state.Get(consumptionKey, &consumed); err != nil {
@@ -160,6 +160,7 @@ func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 		planned, tables, err := l.planJob(job, l.jobs.Tables, l.task.reject)
 		if err != nil {
 			l.setProblem("job "+job.Name, err)
+			l.runs.refuse(job, err)
 			l.unplanned = true
 		} else {
 			plans = append(plans, planned)
@@ -179,20 +180,17 @@ func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 // switchJobs replaces the jobs and their lookup tables. It does so between two checkpoints, with the
 // sources stopped, so a replay never crosses a switch and the journal needs no record of it.
 func (l *loop) switchJobs(ctx context.Context, next offload.Jobs) error {
-	refused := map[string]error{}
+	sameJob := func(a, b offload.Job) bool { return a.Version() == b.Version() }
+	offered, refused := slices.Clone(next.Jobs), map[int]error{}
 	for i, job := range next.Jobs {
 		// An update that can't run here must not stop the version that does.
-		running := slices.IndexFunc(l.jobs.Jobs, func(old offload.Job) bool { return old.ID == job.ID && old.Text != job.Text })
+		running := slices.IndexFunc(l.jobs.Jobs, func(old offload.Job) bool { return old.ID == job.ID && !sameJob(old, job) })
 		if running < 0 {
 			continue
 		}
 		if err := l.tryJob(job, next.Tables); err != nil {
-			next.Jobs[i], next.Revision = l.jobs.Jobs[running], ""
-			refused["update of job "+job.Name] = fmt.Errorf("the earlier version keeps running: %w", err)
+			next.Jobs[i], next.Revision, refused[i] = l.jobs.Jobs[running], "", err
 		}
-	}
-	sameJob := func(a, b offload.Job) bool {
-		return a.ID == b.ID && a.Text == b.Text && maps.Equal(a.Queries, b.Queries)
 	}
 	next.Tables = tablesOf(next.Jobs, next.Tables, l.jobs.Tables)
 	changed := !slices.EqualFunc(l.jobs.Jobs, next.Jobs, sameJob) || !slices.EqualFunc(l.jobs.Tables, next.Tables, sameTable)
@@ -225,8 +223,10 @@ func (l *loop) switchJobs(ctx context.Context, next offload.Jobs) error {
 		l.setStalled(ctx, l.diskFull)
 		l.log.Info("running new jobs", "count", len(next.Jobs))
 	}
-	for about, err := range refused {
-		l.setProblem(about, err)
+	l.runs.forgetRefusals()
+	for i, err := range refused {
+		l.setProblem("update of job "+offered[i].Name, fmt.Errorf("the earlier version keeps running: %w", err))
+		l.runs.refuse(offered[i], err)
 	}
 	l.publish()
 	return nil

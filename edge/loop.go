@@ -35,6 +35,7 @@ type loop struct {
 	task    *task
 
 	jobs           offload.Jobs
+	runs           runs
 	holdsJobs      bool
 	unplanned      bool // some stored job can not run on this gateway
 	sources        []*source

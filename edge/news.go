@@ -45,6 +45,6 @@ func (g *Gateway) report() offload.Report {
 			report.Offloaded = append(report.Offloaded, offload.Placement{Query: query.Name, Cut: cut, Reason: query.Reason})
 		}
 	}
-	g.update(func() { report.Wants = g.wants })
+	g.update(func() { report.Wants, report.Runs = g.wants, g.work.runs })
 	return report
 }

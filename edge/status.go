@@ -58,6 +58,7 @@ type Status struct {
 	// Moves counts the changes of cut since the start.
 	Moves uint64 `json:"moves"`
 
+	Jobs    []JobStatus   `json:"jobs"`
 	Tables  []TableStatus `json:"tables"`
 	Queries []QueryStatus `json:"queries"`
 	// Rejects counts each kind of reject.
@@ -98,6 +99,8 @@ type QueryStatus struct {
 // workState is what the loop has published.
 type workState struct {
 	ready    bool
+	jobs     []JobStatus
+	runs     []offload.Run
 	tables   []TableStatus
 	queries  []QueryStatus
 	diskLeft time.Duration
@@ -126,7 +129,7 @@ func (g *Gateway) Status() Status {
 	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
-	s.ResendFrom = g.resendFrom()
+	s.ResendFrom, s.Jobs = g.resendFrom(), slices.Clone(g.work.jobs)
 	s.Name, s.Labels, s.Tables = g.identity.Name, maps.Clone(g.identity.Labels), slices.Clone(g.work.tables)
 	s.Ready, s.Queries, s.DiskLeftSeconds = g.work.ready && !link.refused, slices.Clone(g.work.queries), int64(g.work.diskLeft.Seconds())
 	for _, about := range slices.Sorted(maps.Keys(g.work.problems)) {
@@ -138,7 +141,7 @@ func (g *Gateway) Status() Status {
 	return s
 }
 
-// publish shows the loop's state to Status, and has a change of the cuts reported to the cloud.
+// publish shows the loop's state to Status, and has a change of the cuts or the jobs reported to the cloud.
 func (l *loop) publish() {
 	tables := make([]TableStatus, len(l.task.tables))
 	var queries []QueryStatus
@@ -163,8 +166,10 @@ func (l *loop) publish() {
 		tables[i], ready = status, ready && status.Subscribed
 	}
 	left, moved := l.timeLeft(), false
+	jobs, runs := l.describeJobs(tables)
 	l.update(func() {
-		moved = !slices.EqualFunc(l.work.queries, queries, samePlacement)
+		moved = !slices.EqualFunc(l.work.queries, queries, samePlacement) || !slices.Equal(l.work.runs, runs)
+		l.work.jobs, l.work.runs = jobs, runs
 		l.work.ready, l.work.tables, l.work.queries, l.work.diskLeft, l.revision = ready, tables, queries, left, l.jobs.Revision
 	})
 	if moved {

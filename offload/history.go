@@ -8,8 +8,8 @@ const MaxFetchBytes = 16 << 20
 // Fetch asks a gateway for a scan of its raw history. The answer comes on the History lane.
 type Fetch struct {
 	ID QueryID `json:"id"`
-	// Backfill says that ID is a view's, which is to get the partials of all that came before it.
-	Backfill bool `json:"backfill,omitempty"`
+	// View, if set, is to get the partials of all that came before it, for its panes From <= t < To.
+	View QueryID `json:"view,omitempty"`
 
 	// Otherwise the answer is raw parts, with the messages of a table that have a time From <= t < To.
 	Job   uint64 `json:"job,omitempty"` // its ID

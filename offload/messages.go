@@ -88,10 +88,24 @@ type Report struct {
 	Problems []string `json:"problems,omitempty"`
 	// Upgrade is how far it is with the cloud's order.
 	Upgrade UpgradeProgress `json:"upgrade,omitzero"`
+	// Runs has each job that it has been sent.
+	Runs []Run `json:"runs,omitempty"`
 	// Offloaded lists the queries that are not at the partials cut.
 	Offloaded []Placement `json:"offloaded,omitempty"`
 	// Wants are for the states that it is taking back.
 	Wants []StateWant `json:"wants,omitempty"`
+}
+
+// Run is how a gateway fares with one job.
+type Run struct {
+	// Version is that of the Job which it runs.
+	Version uint64 `json:"version"`
+	// Unready says that one of its tables is not subscribed, and Behind that the cloud may lack results of earlier versions.
+	Unready bool `json:"unready,omitempty"`
+	Behind  bool `json:"behind,omitempty"`
+	// Refused is a Version that it can't run, for a Reason.
+	Refused uint64 `json:"refused,omitempty"`
+	Reason  string `json:"reason,omitempty"`
 }
 
 // Placement is a query's cut, and why it is there.
@@ -112,16 +126,30 @@ type Jobs struct {
 // Job travels as its text, which both sides plan alike.
 type Job struct {
 	// ID stays the same while the job is updated, until it is removed.
-	ID      uint64             `json:"id"`
-	Name    string             `json:"name"`
-	Text    string             `json:"text"`
+	ID   uint64 `json:"id"`
+	Name string `json:"name"`
+	// Number counts the versions of all jobs that have had the name.
+	Number int    `json:"number"`
+	Text   string `json:"text"`
+	// Beside is set while the version is on trial. It is the text in force, whose views go on.
+	Beside  string             `json:"beside,omitempty"`
 	Queries map[string]QueryID `json:"queries"`
 	// Tables has the ID of each lookup table that it needs whole.
 	Tables []uint64 `json:"tables,omitempty"`
 }
 
+// Has reports whether a query is one of its own.
+func (j Job) Has(id QueryID) bool {
+	for _, own := range j.Queries {
+		if own == id {
+			return true
+		}
+	}
+	return false
+}
+
 // Version tells this version of the job from every other.
 func (j Job) Version() uint64 {
-	text, _ := json.Marshal([]any{j.ID, j.Text, j.Queries}) // strings and numbers only
+	text, _ := json.Marshal([]any{j.ID, j.Number, j.Text, j.Beside, j.Queries}) // strings and numbers only
 	return xxhash.Sum64(text)
 }

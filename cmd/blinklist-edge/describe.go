@@ -51,6 +51,9 @@ func describe(s edge.Status) string {
 			choose(s.Settings.WhenFull == offload.WhenFullShed, "then the oldest data is shed",
 				"then no more messages are acknowledged,\nand the broker drops those that it can't queue (Mosquitto: past max_queued_messages, 1000 by default)"))
 	}
+	for _, job := range s.Jobs {
+		line("job", "%s, version %d%s", job.Name, job.Version, choose(job.OnTrial, ", on trial beside the one in force", ""))
+	}
 	for _, t := range s.Tables {
 		line("table", "%s: %s, %d messages, %d repeats dropped, watermark %s", t.Name, choose(t.Subscribed, "subscribed", "NOT SUBSCRIBED"),
 			t.Messages, t.Repeats, choose(t.Watermark.IsZero(), "none", t.Watermark.Format(time.RFC3339)))

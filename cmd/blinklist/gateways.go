@@ -19,7 +19,7 @@ func listGatewaysCommand(c *client) *cobra.Command {
 		if *format != "table" {
 			return c.query(command.Context(), "SELECT * FROM _gateways", *format)
 		}
-		const narrow = "SELECT name, state, last_contact, segments, rejects, labels, version, settings, problems FROM _gateways"
+		const narrow = "SELECT name, state, last_contact, segments, rejects, labels, version, jobs, settings, problems FROM _gateways"
 		if err := c.query(command.Context(), narrow, *format); err != nil {
 			return err
 		}

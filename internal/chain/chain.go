@@ -28,9 +28,21 @@ type Job struct {
 	Views map[offload.QueryID]*plan.Query
 }
 
-// Compile plans a job as it was sent to gateways.
+// Plan plans a job as it was sent to gateways.
+func Plan(job offload.Job) (*plan.Job, error) {
+	if job.Beside == "" {
+		return plan.Compile(job.Name+".sql", job.Text)
+	}
+	return plan.CompileTrial(job.Name+".sql", job.Text, job.Beside, job.Number, func(name string) bool { return job.Queries[name] != 0 })
+}
+
+// Compile is Plan, with the job's connectors.
 func Compile(set connectors.Set, job offload.Job) (*Job, error) {
-	wired, err := wiring.Compile(set, job.Name+".sql", job.Text)
+	bare, err := Plan(job)
+	if err != nil {
+		return nil, err
+	}
+	wired, err := wiring.Wire(set, job.Name+".sql", bare)
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package emit
 
 import (
+	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -13,6 +14,9 @@ import (
 // or, where the sink has a key, upserts and deletes. Only the latter need state, which is its Store.
 type Changelog struct {
 	keyed.Store[keyRows, *keyRows]
+	// Through leaves out the results that end after it.
+	Through int64
+
 	query *plan.Query
 	// complete says whether a stretch of time has all its rows.
 	complete func(start, end int64) bool
@@ -26,7 +30,7 @@ type Changelog struct {
 
 // NewChangelog returns a changelog that has given nothing.
 func NewChangelog(query *plan.Query, complete func(start, end int64) bool, out func(*column.Batch, connectors.Change)) *Changelog {
-	return &Changelog{query: query, complete: complete, out: out, held: column.NewBatch(query.Graph.Root.Columns)}
+	return &Changelog{Through: math.MaxInt64, query: query, complete: complete, out: out, held: column.NewBatch(query.Graph.Root.Columns)}
 }
 
 // Apply takes in the graph's output.
@@ -52,6 +56,9 @@ func (c *Changelog) Flush(t keyed.Time) {
 
 // give takes rows with all of the graph's columns.
 func (c *Changelog) give(b *column.Batch, change connectors.Change) {
+	if c.Through != math.MaxInt64 {
+		b = c.early(b)
+	}
 	columns := slices.Clip(b.Columns[:len(c.query.Columns)])
 	if c.query.Completes {
 		complete := column.NewVector(plan.CompleteField.Type)
@@ -63,6 +70,16 @@ func (c *Changelog) give(b *column.Batch, change connectors.Change) {
 	if b.Len > 0 {
 		c.out(&column.Batch{Columns: columns, Len: b.Len}, change)
 	}
+}
+
+func (c *Changelog) early(b *column.Batch) *column.Batch {
+	kept := column.NewBatch(c.query.Graph.Root.Columns)
+	for row := range b.Len {
+		if _, end := plan.Span(c.query.Graph.Anchors, b.Columns, row); end <= c.Through {
+			kept.AppendFrom(&column.Batch{Columns: b.Columns}, row)
+		}
+	}
+	return kept
 }
 
 // correct gives the net changes. A row is Revised if one of the same time has been Retracted.

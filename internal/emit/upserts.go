@@ -109,7 +109,7 @@ func (c *Changelog) flushByKey(t keyed.Time) {
 	c.Settle(t, func(e *keyed.Entry[keyRows]) bool {
 		k := &e.Value
 		if len(k.rows) == 0 {
-			if k.shown != 0 {
+			if k.shown != 0 && e.Closes <= c.Through {
 				c.appendKey(deletes, e.Key[1:])
 			}
 			return false

@@ -18,6 +18,7 @@ import (
 type compiler struct {
 	source    *sql.Source
 	job       *Job
+	successor *Job
 	tables    map[string]*Table
 	relations map[string]*relation // tables and views
 	locals    []local              // of the WITH clauses around the query in hand
@@ -36,9 +37,15 @@ var jobName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 
 // Compile plans a job, which takes its name from the file's. It reads no file and no environment.
 // Its error is an *sql.Error.
-func Compile(file, text string) (*Job, error) {
+func Compile(file, text string) (*Job, error) { return compile(file, text, nil) }
+
+// compile has the queries read the tables of a successor, if that is not nil.
+func compile(file, text string, successor *Job) (*Job, error) {
 	job := &Job{Name: strings.TrimSuffix(filepath.Base(file), ".sql"), Text: text}
-	c := &compiler{source: sql.NewSource(file, text), job: job, tables: map[string]*Table{}, relations: map[string]*relation{}}
+	c := &compiler{source: sql.NewSource(file, text), job: job, successor: successor, tables: map[string]*Table{}, relations: map[string]*relation{}}
+	if successor != nil {
+		job.Tables, job.Lookups = slices.Clone(successor.Tables), slices.Clone(successor.Lookups)
+	}
 	if !jobName.MatchString(job.Name) || strings.Trim(job.Name, ".") == "" {
 		return nil, c.source.Error(0, fmt.Sprintf("%.80q can't be a job's name", job.Name),
 			"a job takes its file's name: use 1 to 64 letters, digits, _, - and .")
@@ -52,6 +59,9 @@ func Compile(file, text string) (*Job, error) {
 		if set, is := statement.(*sql.Set); is {
 			sets = append(sets, set)
 		}
+	}
+	if job.Where, sets, err = whereOf(c.source, sets); err != nil {
+		return nil, err
 	}
 	if job.Settings, err = settingsOf(c.source, sets); err != nil {
 		return nil, err
@@ -141,8 +151,11 @@ func (c *compiler) createTable(s *sql.CreateTable) error {
 	if err != nil {
 		return err
 	}
-	c.job.Tables = append(c.job.Tables, t)
-	c.tables[t.Name], c.relations[t.Name] = t, t.relation()
+	i := slices.IndexFunc(c.job.Tables, func(other *Table) bool { return other.Name == t.Name })
+	if i < 0 { // else the successor has it, but is written to only by its own INSERTs
+		i, c.job.Tables = len(c.job.Tables), append(c.job.Tables, t)
+	}
+	c.tables[t.Name], c.relations[t.Name] = t, c.job.Tables[i].relation()
 	return nil
 }
 

@@ -59,6 +59,7 @@ func (c *compiler) applyOptions(q *Query, values map[string]string, places map[s
 		q.Pin = values["offload"]
 	}
 	q.Priority, q.Backfill = values["priority"] == "true", values["backfill"] == "true"
+	q.NoHistory = values["backfill"] == "false"
 	if keyed := q.Source.Name + " has a PRIMARY KEY, whose repeats only its gateway knows, as they come"; q.Source.PrimaryKey != nil && q.Backfill {
 		return c.source.Error(places["backfill"], keyed, "remove the option, or the key")
 	} else if q.Source.PrimaryKey != nil && q.Pin == "raw" {

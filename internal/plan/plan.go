@@ -29,6 +29,7 @@ const (
 type Job struct {
 	Name, Text string
 	Settings   Settings
+	Where      Where
 	Tables     []*Table
 	Queries    []*Query
 	Lookups    []*Lookup
@@ -76,7 +77,8 @@ type Query struct {
 	// A view's options. They say how it runs and not what it means, so the Fingerprint leaves them out.
 	Pin      string // "partials", "rows" or "raw", or "" if the gateway chooses
 	Priority bool
-	Backfill bool
+	// Backfill asks for all history, and NoHistory not even for what a new query catches up with.
+	Backfill, NoHistory bool
 
 	// ReadsArrival says that the result depends on when messages reached their gateway.
 	ReadsArrival bool

@@ -45,7 +45,7 @@ func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
 		key := set.Key.Text
 		if fields[key] == nil && key != rememberedKeys {
 			return s, source.Error(set.Key.At, fmt.Sprintf("there is no setting %.60q", key),
-				sql.Choices(key, "settings", append(slices.Sorted(maps.Keys(fields)), rememberedKeys)))
+				sql.Choices(key, "settings", append(slices.Sorted(maps.Keys(fields)), rememberedKeys, labelSetting+"<name>")))
 		}
 		if _, again := given[key]; again {
 			return s, source.Error(set.Key.At, key+" is set twice", "a setting holds for the whole job: remove one of them")

@@ -56,6 +56,8 @@ func (c *compiler) insert(s *sql.Insert) error {
 	q := &Query{Name: sink.Name, Kind: Insert, Sink: sink, at: s.At}
 	if sink.isWrittenByCloud() {
 		q.Kind = Deliver
+	} else if c.successor != nil {
+		return nil
 	}
 	row, err := c.sinkRow(q, s)
 	if err != nil {

@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/expr"
@@ -15,7 +16,9 @@ func isReserved(name string) bool { return name == "_complete" || name == "_miss
 
 // addQuery completes a query from its relation, and adds it to the job.
 func (c *compiler) addQuery(q *Query, r *relation) error {
-	q.source = c.source
+	if q.source = c.source; strings.Contains(q.Name, "@") {
+		return q.Error("the name "+q.Name+" has an @", "such names are kept for the queries of a job's other versions: rename it")
+	}
 	for _, v := range r.columns {
 		if q.Sink == nil && isReserved(v.name) {
 			return c.source.Error(v.syntax.Start(), "the column name "+v.name+" is reserved", "windowed views have such a column already: rename this one with AS")

@@ -22,6 +22,11 @@ func Compile(set connectors.Set, file, text string) (*Job, error) {
 	if err != nil {
 		return nil, err
 	}
+	return Wire(set, file, planned)
+}
+
+// Wire checks a plan's tables against the connectors on offer.
+func Wire(set connectors.Set, file string, planned *plan.Job) (*Job, error) {
 	job := &Job{Job: planned, Sinks: map[*plan.Query]Sink{}}
 	if len(job.Queries) == 0 {
 		return nil, fmt.Errorf("%s: the job has no query\nhint: add a CREATE MATERIALIZED VIEW, an INSERT INTO or a final SELECT", file)

@@ -392,7 +392,7 @@ func TestFoldedMessagesStillMarkAViewThatComesLater(t *testing.T) {
 		}
 		g.link(1, 1)
 		f.pass(patience)
-		f.apply(job + strings.Replace(minutes, "minutes", "again", 1))
+		f.apply(job + unfilled)
 		f.pass(patience)
 		g.broker.Publish(reading("d", dawn.Add(-5*time.Minute), 1))
 		g.measure(1)

@@ -143,9 +143,9 @@ func (f *fleet) ageStore(c *counting) {
 	for from := f.extent("intake").Last; f.extent("intake").Last < from+1200; {
 		c.run(10)
 	}
-	// A view that is removed makes the next commit a new base.
-	f.apply(countingJob + "CREATE MATERIALIZED VIEW passing AS SELECT COUNT(*) FROM readings;")
-	f.apply(countingJob)
+	// A view that is deleted makes the next commit a new base.
+	_, err := f.cloud.ApplyJob(f.t.Context(), "passing.sql", readings+"CREATE MATERIALIZED VIEW passing AS SELECT COUNT(*) FROM readings;")
+	f.must(errors.Join(err, f.cloud.RemoveJob(f.t.Context(), "passing")))
 	f.pass(13 * time.Minute) // the first partition trims once it commits after all the others
 }
 

@@ -298,7 +298,7 @@ func TestAnyNodeTakesAnyCommand(t *testing.T) {
 		c.use(first)
 		c.await("SELECT synced_rows FROM _lookups", "1")
 		c.onEach("SELECT total FROM again", "7")
-		c.onEach("SELECT state FROM _backfills", "done")
+		c.onEach("SELECT state FROM _backfills WHERE name = 'again'", "done")
 
 		c.useOther(first)
 		answer := c.fetch("north", 0, 59)

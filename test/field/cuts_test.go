@@ -109,7 +109,7 @@ func TestWindowsCompleteAlikeAtEveryCut(t *testing.T) {
 				g.start()
 				f.settle(byMinute, "51,1,true,[]; 52,1,true,[]; 55,1,false,[north]")
 
-				f.apply("SET 'table.exec.source.idle-timeout' = '0';" + countAndSum + strings.Replace(minutes, "minutes", "again", 1))
+				f.apply("SET 'table.exec.source.idle-timeout' = '0';" + countAndSum + unfilled)
 				f.pass(patience)
 				g.broker.Publish(reading("d", dawn.Add(-5*time.Minute), 1))
 				g.measure(1)
@@ -288,7 +288,7 @@ func TestCloudHearsOfTheCutsThatComeWithNewJobs(t *testing.T) {
 		g.renaming = func(string) error { g.stall.Store(int64(5 * time.Second)); return nil }
 		g.start()
 		f.settle(offloaded, "1")
-		f.apply(countAndSum + strings.Replace(minutes, "minutes", "again", 1))
+		f.apply(countAndSum + unfilled)
 		f.settle(offloaded, "2")
 		f.apply(countAndSum)
 		f.settle(offloaded, "1")

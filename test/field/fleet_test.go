@@ -189,7 +189,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 
 func (f *fleet) apply(job string) cloud.Applied {
 	f.t.Helper()
-	applied, err := f.cloud.ApplyJob(f.t.Context(), "job.sql", job)
+	applied, err := f.cloud.ChangeJob(f.t.Context(), cloud.JobChange{File: "job.sql", SQL: job, AllowBreaking: true})
 	f.must(err)
 	return applied
 }

@@ -46,7 +46,7 @@ func TestTrimmedBackfillAfterACorrectedEventTimeStaysMarked(t *testing.T) {
 }
 
 func TestNewViewAfterACorrectedEventTimeIsMarked(t *testing.T) {
-	longer := strings.Replace(countAndSum, "'1' MINUTE", "'10' MINUTE", 1)
+	longer := strings.NewReplacer("'1' MINUTE", "'10' MINUTE", "minutes AS", "minutes WITH ('backfill' = 'false') AS").Replace(countAndSum)
 	for name, updates := range map[string][]string{
 		"with the correction": {longer},
 		"after it":            {countAndSum, longer},
@@ -107,6 +107,6 @@ func TestNewColumnLeavesTheEventTimeAsItWas(t *testing.T) {
 		f.apply(strings.NewReplacer("device STRING,", "w BIGINT, device STRING,", "v >= 0", "v >= 1").Replace(countAndSum))
 		f.pass(10 * time.Second)
 		g.measure(1)
-		f.settle(byMinute, "1,1,true,[]")
+		f.settle(byMinute, "0,1,true,[]; 1,1,true,[]")
 	})
 }

@@ -103,7 +103,7 @@ func TestUpdateKeepsUnchangedViewsAndMarksWhatNewOnesLack(t *testing.T) {
 			t.Fatal("the same job counts as a change")
 		}
 		south.link(0, 0)
-		applied := f.apply("-- now with a copy\n" + countAndSum + strings.Replace(minutes, "minutes", "again", 1))
+		applied := f.apply("-- now with a copy\n" + countAndSum + unfilled)
 		if got := fmt.Sprint(applied.Kept, applied.Added); got != "[minutes] [again]" {
 			t.Fatalf("kept and added: %s", got)
 		}

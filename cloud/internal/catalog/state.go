@@ -1,13 +1,9 @@
 package catalog
 
 import (
-	"encoding/json"
-	"fmt"
 	"iter"
 	"maps"
 	"slices"
-
-	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/cloud/internal/rollout"
 	"github.com/blinklist/blinklist/internal/ingest"
@@ -23,15 +19,21 @@ type Event struct {
 	Invited *Invitation `json:"invited,omitempty"`
 	Joined  *Joined     `json:"joined,omitempty"`
 	// Attached is written before a gateway is sent a job, so windows wait for it from the start.
-	Attached       *Attached    `json:"attached,omitempty"`
-	RemovedGateway uint64       `json:"removed_gateway,omitempty"`
-	Applied        *offload.Job `json:"applied,omitempty"`
+	Attached       []uint64 `json:"attached,omitempty"`
+	Ran            *Ran     `json:"ran,omitempty"`
+	RemovedGateway uint64   `json:"removed_gateway,omitempty"`
+	Applied        *Applied `json:"applied,omitempty"`
 	// StartedWith may come with Applied.
 	StartedWith *StartedWith `json:"started_with,omitempty"`
-	RemovedJob  string       `json:"removed_job,omitempty"`
-	Set         *Rule        `json:"set,omitempty"`
-	Unset       *Unset       `json:"unset,omitempty"`
-	Requested   *Request     `json:"requested,omitempty"`
+	// Staged begins a stage of a job's rollout, and Expired deletes a Former.
+	Staged  *Numbered `json:"staged,omitempty"`
+	Expired *Numbered `json:"expired,omitempty"`
+	// RemovedJob may come with a Note that says why.
+	RemovedJob string   `json:"removed_job,omitempty"`
+	Note       string   `json:"note,omitempty"`
+	Set        *Rule    `json:"set,omitempty"`
+	Unset      *Unset   `json:"unset,omitempty"`
+	Requested  *Request `json:"requested,omitempty"`
 	// RemovedRequest is a Request's Number.
 	RemovedRequest uint64         `json:"removed_request,omitempty"`
 	Upgrade        *UpgradeChange `json:"upgrade,omitempty"`
@@ -42,7 +44,9 @@ type Event struct {
 }
 
 // concernsFleet reports whether an event may matter to a gateway that is connected.
-func (e Event) concernsFleet() bool { return e.Invited == nil && e.Joined == nil && e.Attached == nil }
+func (e Event) concernsFleet() bool {
+	return e.Invited == nil && e.Joined == nil && e.Attached == nil && e.Ran == nil
+}
 
 // Invitation makes a gateway. A name that is used again gets a new ID.
 type Invitation struct {
@@ -57,12 +61,6 @@ type Invitation struct {
 type Joined struct {
 	Gateway uint64 `json:"gateway"`
 	KeyHash string `json:"key_hash"`
-}
-
-// Attached says that these gateways run these jobs, some of which they may have had before.
-type Attached struct {
-	Gateways []uint64 `json:"gateways"`
-	Jobs     []uint64 `json:"jobs"`
 }
 
 // StartedWith is the hash of the text that a job had in the cloud's own configuration.
@@ -85,7 +83,8 @@ type Gateway struct {
 	Invitation
 	// KeyHash is empty until it has joined.
 	KeyHash string
-	Jobs    []uint64
+	// Jobs has, by ID, those that it has been sent, each with the Number of its last Ran. It is replaced, never changed.
+	Jobs    map[uint64]int
 	Removed bool
 	// FirstPartitions is how many there were when it was invited.
 	FirstPartitions int
@@ -93,12 +92,6 @@ type Gateway struct {
 
 // Staged returns what a rollout goes by.
 func (g Gateway) Staged() rollout.Gateway { return rollout.Gateway{Name: g.Name, Labels: g.Labels} }
-
-// Job is a job and when it last changed.
-type Job struct {
-	offload.Job
-	AppliedAt int64
-}
 
 // State is the sum of the events up to Sequence. Make one with NewState.
 type State struct {
@@ -111,8 +104,9 @@ type State struct {
 	StartedWith    map[string]uint64
 	// Versions holds every job there has been, as segments made under any of them may yet come.
 	Versions map[uint64]offload.Job
-	// Offer is the jobs as gateways get them. It is replaced, never changed.
-	Offer offload.Jobs
+	// Editions has every version of each name, in order.
+	Editions map[string][]Edition
+	Running  Running
 	// Rules each override those before them.
 	Rules []Rule
 	// Requests is the number of the last Request.
@@ -131,9 +125,9 @@ func NewState() *State {
 	s := &State{
 		Gateways: map[uint64]Gateway{}, Named: map[string]uint64{}, Invited: map[string]uint64{},
 		Jobs: map[string]Job{}, StartedWith: map[string]uint64{}, Versions: map[uint64]offload.Job{},
-		Partitions: 1, slots: map[string]int{},
+		Editions: map[string][]Edition{}, Partitions: 1, slots: map[string]int{},
 	}
-	s.makeOffer()
+	s.listJobs()
 	return s
 }
 
@@ -159,19 +153,22 @@ func (s *State) Apply(e Event) {
 		gateway.KeyHash = e.Joined.KeyHash
 		s.Gateways[gateway.ID] = gateway
 	case e.Attached != nil:
-		for _, id := range e.Attached.Gateways {
-			gateway := s.Gateways[id]
-			gateway.Jobs = slices.Compact(slices.Sorted(slices.Values(slices.Concat(gateway.Jobs, e.Attached.Jobs))))
-			s.Gateways[id] = gateway
+		for _, id := range e.Attached {
+			s.attach(id)
 		}
+	case e.Ran != nil:
+		s.noteRan(*e.Ran, e.At)
 	case e.RemovedGateway != 0:
 		s.remove(e.RemovedGateway)
+		s.noteDrained(e.At)
 	case e.Applied != nil:
-		s.Jobs[e.Applied.Name], s.Versions[e.Applied.Version()] = Job{*e.Applied, e.At}, *e.Applied
-		s.makeOffer()
+		s.applyJob(*e.Applied, e.At)
+	case e.Staged != nil:
+		s.beginStage(*e.Staged)
+	case e.Expired != nil:
+		s.expire(*e.Expired)
 	case e.RemovedJob != "":
-		delete(s.Jobs, e.RemovedJob)
-		s.makeOffer()
+		s.removeJob(e.RemovedJob, e.Note, e.At)
 	case e.Set != nil:
 		s.set(*e.Set, e.At)
 	case e.Unset != nil:
@@ -210,13 +207,4 @@ func (s *State) remove(id uint64) {
 		delete(s.Named, gateway.Name)
 		delete(s.Invited, gateway.SecretHash)
 	}
-}
-
-func (s *State) makeOffer() {
-	jobs := []offload.Job{}
-	for _, name := range slices.Sorted(maps.Keys(s.Jobs)) {
-		jobs = append(jobs, s.Jobs[name].Job)
-	}
-	text, _ := json.Marshal(jobs) // strings and numbers only
-	s.Offer = offload.Jobs{Revision: fmt.Sprintf("%016x", xxhash.Sum64(text)), Jobs: jobs}
 }

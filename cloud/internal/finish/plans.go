@@ -1,11 +1,14 @@
 package finish
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 
+	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/chain"
 	"github.com/blinklist/blinklist/internal/custom"
@@ -17,10 +20,32 @@ import (
 
 const maxVersions = 64
 
-// Query is one of the present jobs' queries. It keeps the plan that it was made with.
+// Query is one that the cloud runs. It keeps the plan that it was made with, whose Name may be out of date.
 type Query struct {
 	*plan.Query
 	Job string
+	// Shown is what users call it, or its owner.
+	Shown string
+	// Former is the number of the last version that had it, once that is no longer in force.
+	Former int
+}
+
+// Version is a job's present one, or a Former.
+type Version struct {
+	Job    offload.Job
+	Plan   *plan.Job
+	Former *catalog.Former
+}
+
+// Queries yields those that the cloud runs of it.
+func (v Version) Queries() iter.Seq2[offload.QueryID, *plan.Query] {
+	return func(yield func(offload.QueryID, *plan.Query) bool) {
+		for _, query := range v.Plan.Queries {
+			if id := v.Job.Queries[query.Name]; (v.Former == nil || slices.Contains(v.Former.Queries, id)) && !yield(id, query) {
+				return
+			}
+		}
+	}
 }
 
 // Plans is a task's own plans of the jobs, with the rows of their lookup tables. Make one with NewPlans.
@@ -58,27 +83,40 @@ func Unplannable(job string, err error) error {
 	return fmt.Errorf("%s was %w: %w", job, statecodec.ErrNewer, err)
 }
 
-// Apply makes a job the present one of its name.
-func (p *Plans) Apply(job offload.Job) (*plan.Job, error) {
-	planned, err := plan.Compile(job.Name+".sql", job.Text)
-	if err != nil {
-		return nil, Unplannable("the stored job "+job.Name, err)
+// Apply makes a job the present one of its name. It returns its former versions, and then the present one.
+func (p *Plans) Apply(job catalog.Job) (versions []Version, err error) {
+	for _, former := range job.Former {
+		versions = append(versions, Version{Job: p.from.Version(former.Version), Former: &former})
 	}
-	maps.DeleteFunc(p.Queries, func(id offload.QueryID, q Query) bool { return q.Job == job.Name && job.Queries[q.Name] != id })
-	running := map[*plan.Query]bool{}
-	for _, query := range planned.Queries {
-		id := job.Queries[query.Name]
-		if _, kept := p.Queries[id]; !kept {
-			p.Queries[id] = Query{query, job.Name}
+	versions = append(versions, Version{Job: job.Job})
+	queries, plans := map[offload.QueryID]Query{}, p.jobs[job.Name]
+	for i := range versions {
+		v := &versions[i]
+		if v.Plan, err = chain.Plan(v.Job); err != nil {
+			return nil, Unplannable("the stored job "+job.Name, err)
 		}
-		running[p.Queries[id].Query] = true
+		for id, query := range v.Queries() {
+			q := Query{Query: cmp.Or(p.Queries[id].Query, query), Job: job.Name, Shown: cmp.Or(query.Owner, query).Name}
+			if v.Former != nil {
+				q.Shown, q.Former = plan.Versioned(cmp.Or(query.Owner, query), v.Former.Number), v.Former.Number
+			}
+			queries[id] = q
+		}
+		plans = append(plans, v.Plan)
+	}
+	p.Remove(job.Name)
+	maps.Copy(p.Queries, queries)
+	running := map[*plan.Query]bool{}
+	for _, q := range queries {
+		running[q.Query] = true
 	}
 	unused := func(job *plan.Job) bool {
 		return job.Lookups == nil || !slices.ContainsFunc(job.Queries, func(q *plan.Query) bool { return running[q] })
 	}
-	p.jobs[job.Name] = append(slices.DeleteFunc(p.jobs[job.Name], unused), planned)
+	present := plans[len(plans)-1]
+	p.jobs[job.Name] = append(slices.DeleteFunc(plans[:len(plans)-1], unused), present)
 	p.Fill(job.Name)
-	return planned, nil
+	return versions, nil
 }
 
 // Remove forgets a job's queries.
@@ -135,24 +173,34 @@ func (p *Plans) Fill(job string) {
 }
 
 // fill goes by a table's name, as an earlier version of the job may have declared other columns.
-// A table that the job no longer has stays empty: no view that reads it is left.
+// A table that the job no longer has keeps its last rows, for as long as a former query may read it.
 func (p *Plans) fill(job string, plans ...*plan.Job) {
-	for _, present := range p.Lookups(job) {
-		data := p.from.Table(present.ID)
-		if data == nil { // it is fetched by key, or has yet to be loaded
-			continue
-		}
-		snapshot, err := lookup.Decode(&p.framer, data, present.Table.Columns)
-		if err != nil {
-			p.from.Damaged(job+"."+present.Table.Name, fmt.Sprintf("the cloud finds no rows in it until it is read again: %v", err))
-			continue
-		}
-		for _, planned := range plans {
-			for _, l := range planned.Lookups {
-				if l.Whole != nil && l.Table.Name == present.Table.Name {
-					l.Whole.Set(snapshot)
-				}
+	present, snapshots := p.Lookups(job), map[uint64]*lookup.Snapshot{}
+	for _, planned := range plans {
+		for _, l := range planned.Lookups {
+			from := l
+			if i := slices.IndexFunc(present, func(other *plan.Lookup) bool { return other.Whole != nil && other.Table.Name == l.Table.Name }); i >= 0 {
+				from = present[i]
+			}
+			if _, tried := snapshots[from.ID]; !tried {
+				snapshots[from.ID] = p.decode(job, from)
+			}
+			if l.Whole != nil && snapshots[from.ID] != nil {
+				l.Whole.Set(snapshots[from.ID])
 			}
 		}
 	}
+}
+
+func (p *Plans) decode(job string, l *plan.Lookup) *lookup.Snapshot {
+	data := p.from.Table(l.ID)
+	if data == nil { // it is fetched by key, or has yet to be loaded
+		return nil
+	}
+	snapshot, err := lookup.Decode(&p.framer, data, l.Table.Columns)
+	if err != nil {
+		p.from.Damaged(job+"."+l.Table.Name, fmt.Sprintf("the cloud finds no rows in it until it is read again: %v", err))
+		return nil
+	}
+	return snapshot
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"slices"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -37,18 +38,17 @@ type Task struct {
 	Formats   connectors.Set
 	Log       *slog.Logger
 	Meter     *cluster.Meter
-	// Offer returns the catalog's jobs, once it has their lookup tables.
-	Offer func(context.Context) (offload.Jobs, error)
+	// Jobs returns the catalog's, once it has their lookup tables.
+	Jobs func(context.Context) (catalog.Running, []offload.Table, error)
 	// AwaitViews returns once every view task has taken a record of the main stream.
 	AwaitViews func(ctx context.Context, sequence uint64) error
 	// Taken is the last record of the stream that has been passed on.
 	Taken wake.Level
 
 	plans *Plans
-	// jobs has the version of each that is planned, as of a revision, and tables what they were filled with.
-	jobs     map[string]uint64
-	revision string
-	tables   map[uint64]offload.Table
+	// jobs are those that are planned, and tables what they were filled with.
+	jobs   catalog.Running
+	tables map[uint64]offload.Table
 }
 
 // Run works until ctx ends or the log fails. It may be called again.
@@ -178,7 +178,7 @@ func (t *Task) origin(id uint64) (origin ingest.Gateway) {
 }
 
 func (t *Task) startPlans() {
-	t.jobs, t.revision, t.tables = nil, "", nil
+	t.jobs, t.tables = catalog.Running{}, nil
 	t.plans = NewPlans(Sources{
 		Formats: t.Formats,
 		Version: func(version uint64) (job offload.Job) {
@@ -195,26 +195,27 @@ func (t *Task) followCatalog(ctx context.Context, event uint64) error {
 	if _, err := t.Intake.Catalog.Events(ctx, event, event); err != nil {
 		return err
 	}
-	offer, err := t.Offer(ctx)
-	if err != nil || offer.Revision == t.revision {
+	jobs, tables, err := t.Jobs(ctx)
+	isNew := func(table offload.Table) bool { return t.tables[table.ID].Version != table.Version }
+	if err != nil || jobs.Revision == t.jobs.Revision && !slices.ContainsFunc(tables, isNew) {
 		return err
 	}
-	before := t.jobs
-	t.jobs, t.tables = map[string]uint64{}, map[uint64]offload.Table{}
-	for _, table := range offer.Tables {
+	t.tables = map[uint64]offload.Table{}
+	for _, table := range tables {
 		t.tables[table.ID] = table
 	}
-	for _, job := range offer.Jobs {
-		if t.jobs[job.Name] = job.Version(); before[job.Name] == t.jobs[job.Name] {
+	for _, old := range t.jobs.Jobs {
+		if !slices.ContainsFunc(jobs.Jobs, func(job catalog.Job) bool { return job.Name == old.Name }) {
+			t.plans.Remove(old.Name)
+		}
+	}
+	for _, job := range jobs.Jobs {
+		if jobs.Revision == t.jobs.Revision {
 			t.plans.Fill(job.Name)
 		} else if _, err := t.plans.Apply(job); err != nil {
 			return err
 		}
-		delete(before, job.Name)
 	}
-	for name := range before {
-		t.plans.Remove(name)
-	}
-	t.revision = offer.Revision
+	t.jobs = jobs
 	return nil
 }

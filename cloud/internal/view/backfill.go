@@ -11,6 +11,9 @@ import (
 
 // Backfill is how far a gateway has come in sending what it had consumed before it had the view.
 type Backfill struct {
+	// It is of the panes From <= t < To.
+	From int64 `json:"from"`
+	To   int64 `json:"to"`
 	// Segments is the number of the next one.
 	Segments uint64 `json:"segments"`
 	Done     bool   `json:"done,omitempty"`
@@ -28,6 +31,37 @@ func (b *Backfill) covers(start, end int64) bool {
 	return b != nil && b.Done && !b.Lacks.Touch(start, end)
 }
 
+func (m *member) scans() []*Backfill {
+	if m.CatchUp == nil && m.Backfill == nil {
+		return nil
+	}
+	return slices.DeleteFunc([]*Backfill{m.CatchUp, m.Backfill}, func(b *Backfill) bool { return b == nil })
+}
+
+// scanned reports whether history has given all the rows of a window that came before the view.
+func (m *member) scanned(start, end int64) bool {
+	if m.CatchUp == nil {
+		return m.Backfill.covers(start, end)
+	}
+	from := m.CatchUp.From
+	return (end <= from || m.CatchUp.covers(max(start, from), end)) && (start >= from || m.Backfill.covers(start, min(end, from)))
+}
+
+func (m *member) newScan(from, to int64) *Backfill {
+	return &Backfill{From: from, To: to, Unreported: m.Newest == watermark.None && !m.Idle}
+}
+
+// CatchUpID turns a view's id into that of its catch-up, and back.
+func CatchUpID(id offload.QueryID) offload.QueryID { return id ^ 1<<62 }
+
+// AwaitCatchUps makes a new view ask the gateways that have joined for their history, from the pane that has a time on.
+func (v *View) AwaitCatchUps(from int64) {
+	for _, m := range v.members {
+		m.CatchUp = m.newScan(max(v.Query.Window.PaneOf(from), -history.Forever), history.Forever)
+		v.touchMember(m)
+	}
+}
+
 func (b *Backfill) abandon() { b.Done, b.Lacks = true, offload.Spans{history.Always} }
 
 // AwaitBackfills makes the view ask the gateways that have joined for their history. One that was
@@ -37,28 +71,33 @@ func (v *View) AwaitBackfills() {
 		switch b := m.Backfill; {
 		case m.RemovedAt != 0:
 		case b == nil:
-			m.Backfill = &Backfill{Unreported: m.Newest == watermark.None && !m.Idle}
+			if m.Backfill = m.newScan(-history.Forever, history.Forever); m.CatchUp != nil {
+				m.Backfill.To = m.CatchUp.From
+			}
 			v.touchMember(m)
 		case b.Stopped && b.Segments == 0:
-			*b = Backfill{Unreported: b.Unreported}
+			*b = Backfill{From: b.From, To: b.To, Unreported: b.Unreported}
 			v.touchMember(m)
 		}
 	}
 }
 
-// Backfilling reports whether the view waits for a gateway's history.
-func (v *View) Backfilling(id uint64) bool {
-	m := v.members[id]
-	return m != nil && m.Backfill.running()
-}
-
-// EachBackfilling yields the gateways for which Backfilling is true, in no set order.
-func (v *View) EachBackfilling(yield func(gateway uint64)) {
+// EachBackfilling yields the scans that the view waits for, in no set order of gateways.
+func (v *View) EachBackfilling(yield func(gateway uint64, fetch offload.Fetch)) {
 	for id, m := range v.members {
-		if m.Backfill.running() {
-			yield(id)
+		for _, b := range m.scans() {
+			if b.running() && m.RemovedAt == 0 {
+				yield(id, offload.Fetch{ID: v.scanID(m, b), View: v.ID, From: b.From, To: b.To})
+			}
 		}
 	}
+}
+
+func (v *View) scanID(m *member, b *Backfill) offload.QueryID {
+	if b == m.CatchUp {
+		return CatchUpID(v.ID)
+	}
+	return v.ID
 }
 
 // AbandonBackfills keeps what has come, and leaves marked what has not come in full.
@@ -72,13 +111,22 @@ func (v *View) AbandonBackfills() {
 	}
 }
 
-// TakeBackfill calls merge for a segment of a gateway's backfill, unless its rows may have been counted.
-func (v *View) TakeBackfill(id uint64, scan *offload.Scan, parts []offload.Part, now int64, merge func()) {
-	if !v.Backfilling(id) {
+// TakeBackfill calls merge for a segment of a gateway's backfill or catch-up, unless its rows may have been counted.
+func (v *View) TakeBackfill(id uint64, scan *offload.Scan, parts []offload.Part, now int64, merge func([]offload.Part)) {
+	m := v.members[id]
+	if m == nil {
 		return
 	}
-	m := v.members[id]
 	b := m.Backfill
+	if scan.ID != v.ID {
+		b = m.CatchUp
+	}
+	if !b.running() {
+		return
+	}
+	parts = slices.DeleteFunc(parts, func(p offload.Part) bool {
+		return p.Query != v.ID || p.Cut != offload.Partials || p.Pane < b.From || p.Pane >= b.To
+	})
 	switch {
 	case scan.Number < b.Segments: // the gateway has forgotten how far it had come
 		b.abandon()
@@ -102,7 +150,7 @@ func (v *View) TakeBackfill(id uint64, scan *offload.Scan, parts []offload.Part,
 		predate(part.Pane)
 	}
 	v.touchMember(m) // a sink may judge the rows as they are merged
-	merge()
+	merge(parts)
 	b.Segments, b.Done = scan.Number+1, scan.Done
 	if v.touchMember(m); b.Done {
 		v.advance(m.scope, now)
@@ -115,11 +163,11 @@ type GatewayBackfill struct {
 	Backfill
 }
 
-// Backfills returns those of the gateways that have not been removed, by name.
+// Backfills returns those of the gateways that have not been removed, by name, or else their catch-ups.
 func (v *View) Backfills() (all []GatewayBackfill) {
 	for _, m := range v.members {
-		if m.Backfill != nil && m.RemovedAt == 0 {
-			all = append(all, GatewayBackfill{m.Name, *m.Backfill})
+		if b := cmp.Or(m.Backfill, m.CatchUp); b != nil && m.RemovedAt == 0 {
+			all = append(all, GatewayBackfill{m.Name, *b})
 		}
 	}
 	slices.SortFunc(all, func(a, b GatewayBackfill) int { return cmp.Compare(a.Gateway, b.Gateway) })

@@ -25,10 +25,10 @@ const askAhead = int64(5 * time.Minute / time.Microsecond)
 // Derived is a materialized view or an INSERT with a plan.Graph. Each of its feeds is a View that follows the
 // gateways' progress as any other, and hands its rows on instead of keeping them.
 type Derived struct {
-	ID       offload.QueryID
-	Job      string
-	Query    *plan.Query
-	Settings plan.Settings
+	ID        offload.QueryID
+	Job, Name string
+	Query     *plan.Query
+	Settings  plan.Settings
 	// Deliver takes an INSERT's results, which can't be scanned. It must be set before the first rows or Restore.
 	Deliver func(*column.Batch, connectors.Change)
 
@@ -38,7 +38,8 @@ type Derived struct {
 	runs    map[string]*run
 	changed map[string]bool
 	now     int64
-	ticked  bool // since the last Flush
+	ticked  bool  // since the last Flush
+	through int64 // see StopAt
 }
 
 // outcome is where a graph's results go.
@@ -70,7 +71,7 @@ type run struct {
 func NewDerived(id offload.QueryID, job *plan.Job, query *plan.Query, feeds []*View, reject func(rejects.Kind, string)) *Derived {
 	d := &Derived{
 		ID: id, Job: job.Name, Query: query, Settings: job.Settings, feeds: feeds, reject: reject,
-		runs: map[string]*run{}, changed: map[string]bool{},
+		runs: map[string]*run{}, changed: map[string]bool{}, through: math.MaxInt64,
 	}
 	for i, feed := range feeds {
 		// A table that no gateway reads yet is carried along with those that the cloud reads, so that the first one sets no time back.

@@ -109,12 +109,16 @@ func changeAtRandom(t *testing.T, random *rand.Rand, v *View, id uint64, now int
 	case 5, 6:
 		v.RetryParked(now, func(uint64, offload.Part) ([]offload.Part, bool) { return nil, true })
 	case 7:
+		if random.IntN(3) == 0 {
+			v.AwaitCatchUps(recent())
+		}
 		v.AwaitBackfills()
 	case 8:
 		v.AbandonBackfills()
 	case 9, 10, 11, 12, 13:
 		scan := &offload.Scan{Number: random.Uint64N(5) / 4, Done: random.IntN(3) > 0, Lacks: offload.Spans{{First: now - 8*minute, Last: recent()}}[:random.IntN(2)]}
-		v.TakeBackfill(id, scan, []offload.Part{{Pane: recent()}}, now, func() { compareWithWalk(t, v, now) })
+		scan.ID = []offload.QueryID{v.ID, CatchUpID(v.ID)}[random.IntN(2)]
+		v.TakeBackfill(id, scan, []offload.Part{{Query: v.ID, Cut: offload.Partials, Pane: recent()}}, now, func([]offload.Part) { compareWithWalk(t, v, now) })
 	case 14, 15:
 		v.Settings.MaxWait = time.Duration(random.IntN(4)) * time.Minute
 	case 16, 17:

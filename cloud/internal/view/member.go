@@ -37,7 +37,8 @@ type member struct {
 	Lacks  offload.Spans  `json:"lacks,omitempty"`
 	Losing *loss          `json:"losing,omitempty"`
 	Parked []offload.Part `json:"parked,omitempty"`
-	// Backfill is nil unless the view has asked for its history.
+	// CatchUp is the history from the view's first window on, and Backfill all the rest. Each is nil unless it was asked for.
+	CatchUp  *Backfill `json:"catch_up,omitempty"`
 	Backfill *Backfill `json:"backfill,omitempty"`
 
 	scope *scope
@@ -79,13 +80,14 @@ func (m *member) report(p offload.Progress, sealedAt, now int64) {
 		m.From = max(m.From, m.scope.Frontier)
 	}
 	// The gateway has checked its rows against this clock, but is not relied on to have done so.
-	if p.Watermark >= -maxTime && p.Watermark <= now+watermark.FarFuture && p.Newest >= -maxTime && p.Newest <= maxTime {
+	if IsBelievable(p.Watermark, now) && p.Newest >= -maxTime && p.Newest <= maxTime {
 		m.Watermark, m.Newest = max(m.Watermark, p.Watermark), max(m.Newest, p.Newest)
 	}
-	if b := m.Backfill; b != nil && b.Unreported {
-		if b.Unreported = false; p.Before == watermark.None {
+	for _, b := range m.scans() {
+		if b.Unreported && p.Before == watermark.None {
 			p.Before = m.Newest // a ruined checkpoint may have taken the true one with it
 		}
+		b.Unreported = false
 	}
 	m.Idle = p.Idle
 	m.Before, m.Heard, m.Delivered = max(m.Before, p.Before), now, max(m.Delivered, min(sealedAt, now))
@@ -101,7 +103,7 @@ func (m *member) pending(start, end int64) bool {
 
 // missing reports whether a window may lack rows of this gateway.
 func (m *member) missing(start, end int64) bool {
-	return m.pending(start, end) || start <= m.Before && !m.Backfill.covers(start, end) ||
+	return m.pending(start, end) || start <= m.Before && !m.scanned(start, end) ||
 		m.Losing != nil && m.Losing.Touches(start, end) || m.Lacks.Touch(start, end) ||
 		slices.ContainsFunc(m.Parked, func(p offload.Part) bool { return p.Cut != offload.Partials || start <= p.Pane && p.Pane < end })
 }

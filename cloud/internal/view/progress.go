@@ -128,12 +128,14 @@ var WatermarkColumns = []column.Field{
 // Watermarks shows how far each gateway has come in each view that waits for it.
 func Watermarks(views map[offload.QueryID]*View) *column.Batch {
 	b := column.NewBatch(WatermarkColumns)
-	for _, v := range slices.SortedFunc(maps.Values(views), func(a, b *View) int { return cmp.Compare(a.Query.Name, b.Query.Name) }) {
+	for _, v := range slices.SortedFunc(maps.Values(views), func(a, b *View) int {
+		return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.Query.Name, b.Query.Name))
+	}) {
 		for _, m := range slices.SortedFunc(maps.Values(v.members), func(a, b *member) int { return cmp.Compare(a.Name, b.Name) }) {
 			if v.Query.Window == nil || m.RemovedAt != 0 {
 				continue
 			}
-			for i, text := range []string{cmp.Or(v.Query.Owner, v.Query).Name, v.Query.Source.Name, m.Name} {
+			for i, text := range []string{v.Name, v.Query.Source.Name, m.Name} {
 				b.Columns[i].AppendString(text)
 			}
 			if m.Watermark == watermark.None {

@@ -6,6 +6,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/emit"
 	"github.com/blinklist/blinklist/internal/keyed"
@@ -26,7 +27,8 @@ type sinkOutcome struct {
 
 func (d *Derived) newSinkOutcome(scope string) *sinkOutcome {
 	o := &sinkOutcome{view: d, scope: scope}
-	o.Changelog = emit.NewChangelog(d.Query, o.isComplete, d.Deliver)
+	o.Changelog = emit.NewChangelog(d.Query, o.isComplete, func(b *column.Batch, change connectors.Change) { d.Deliver(b, change) })
+	o.Through = d.through
 	return o
 }
 
@@ -71,7 +73,7 @@ func (o *sinkOutcome) review(t keyed.Time) {
 			if !m.Idle && max(m.Watermark, m.From) < s.Frontier {
 				behind = m.Watermark
 			}
-			_, _ = fmt.Fprintln(doubts, behind, m.Before, m.RemovedAt, m.Lacks, m.Losing, m.Backfill, len(m.Parked)) // hashes never fail
+			_, _ = fmt.Fprintln(doubts, behind, m.Before, m.RemovedAt, m.Lacks, m.Losing, m.Backfill, m.CatchUp, len(m.Parked)) // hashes never fail
 		}
 	}
 	if o.doubts != doubts.Sum64() {

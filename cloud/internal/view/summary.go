@@ -61,7 +61,9 @@ func (m *member) summary(w *plan.Window, cutoff int64) summary {
 		s.newestOverdue = m.Heard
 		return s
 	}
-	if s.oldestWaited, s.delivered = m.Heard, m.Delivered; s.backfilling {
+	s.oldestWaited, s.delivered = m.Heard, m.Delivered
+	// No user has asked for a catch-up, so the maximum wait bounds how long it holds a sink back.
+	if s.backfilling = s.backfilling || m.CatchUp.running(); s.backfilling {
 		s.delivered = watermark.None
 	}
 	if !m.Idle {
@@ -85,7 +87,7 @@ func (m *member) doubts() offload.Span {
 	if m.RemovedAt != 0 && !m.Idle {
 		add(max(m.Watermark, m.From), m.RemovedAt)
 	}
-	if b := m.Backfill; b == nil || !b.Done {
+	if b := m.Backfill; b == nil || !b.Done || m.CatchUp != nil {
 		add(watermark.None, m.Before)
 	} else {
 		for _, span := range b.Lacks {

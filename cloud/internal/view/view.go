@@ -4,6 +4,7 @@
 package view
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -42,7 +43,8 @@ type View struct {
 	ID    offload.QueryID
 	Job   string
 	Query *plan.Query
-	// Settings and Priority follow the job through updates that keep the view.
+	// Name, Settings and Priority follow the job through updates that keep the view. A feed has its owner's Name.
+	Name     string
 	Settings plan.Settings
 	Priority bool
 	// Takes is set if the view is spread over several partitions, and says whose rows this one has.
@@ -67,7 +69,7 @@ type View struct {
 // New returns an empty view.
 func New(id offload.QueryID, job *plan.Job, query *plan.Query) *View {
 	return &View{
-		ID: id, Job: job.Name, Query: query, Settings: job.Settings, Priority: query.Priority,
+		ID: id, Job: job.Name, Name: query.Name, Query: query, Settings: job.Settings, Priority: query.Priority,
 		members: map[uint64]*member{}, scopes: map[string]*scope{}, unsaved: map[string]func() []byte{},
 		hosted: map[uint64]*handover.Cloud{}, stepped: map[uint64]bool{}, unsavedMembers: map[uint64]*member{},
 	}
@@ -118,7 +120,7 @@ func (v *View) scope(name string) *scope {
 // Remove stops waiting for a gateway. The windows that it never reported keep naming it.
 func (v *View) Remove(id uint64, now int64) {
 	if m := v.members[id]; m != nil {
-		m.RemovedAt = now
+		m.RemovedAt = cmp.Or(m.RemovedAt, now)
 		v.touchMember(m)
 		v.advance(m.scope, now)
 	}

@@ -33,9 +33,7 @@ func (s *State) bulletin() *Bulletin {
 	}
 	views := s.Reported()
 	for _, id := range slices.Sorted(maps.Keys(views)) {
-		views[id].EachBackfilling(func(gateway uint64) {
-			b.Fetches[gateway] = append(b.Fetches[gateway], offload.Fetch{ID: id, Backfill: true})
-		})
+		views[id].EachBackfilling(func(gateway uint64, fetch offload.Fetch) { b.Fetches[gateway] = append(b.Fetches[gateway], fetch) })
 		views[id].EachWaiting(func(gateway uint64, end int64) {
 			if b.Waiting[gateway] == nil {
 				b.Waiting[gateway] = map[offload.QueryID]int64{}

@@ -5,32 +5,38 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/view"
+	"github.com/blinklist/blinklist/internal/history"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
-	"github.com/blinklist/blinklist/offload"
 )
 
-// planDerived makes those of a job's views with a graph, and of its INSERTs, that belong here and don't exist yet. Their feeds do.
-func (s *State) planDerived(job offload.Job, planned *plan.Job) {
-	for _, query := range planned.Queries {
-		id := job.Queries[query.Name]
-		if !s.Holds(uint64(id)) {
+// planDerived makes those of a version's views with a graph, and of its INSERTs, that belong here and don't exist yet. Their feeds do.
+func (s *State) planDerived(version finish.Version) {
+	for id, query := range version.Queries() {
+		if !s.Holds(uint64(id)) || query.Kind != plan.Deliver && (query.Kind != plan.View || query.Graph == nil) {
 			continue
 		}
-		if s.Derived[id] != nil {
-			s.Derived[id].Settings = planned.Settings
-		} else if query.Kind == plan.Deliver || query.Kind == plan.View && query.Graph != nil {
+		if s.Derived[id] == nil {
 			var feeds []*view.View
 			for _, feed := range query.Graph.Feeds {
-				feeds = append(feeds, s.Views[job.Queries[feed.Name]])
+				feeds = append(feeds, s.Views[version.Job.Queries[feed.Name]])
 			}
-			s.Derived[id] = view.NewDerived(id, planned, query, feeds, func(kind rejects.Kind, reason string) {
-				s.Rejects.Add(rejects.Reject{Time: time.UnixMicro(s.At), Kind: kind, Source: job.Name + "." + query.Name, Reason: reason})
+			s.Derived[id] = view.NewDerived(id, version.Plan, query, feeds, func(kind rejects.Kind, reason string) {
+				s.Rejects.Add(rejects.Reject{Time: time.UnixMicro(s.At), Kind: kind, Source: version.Job.Name + "." + s.Plans.Queries[id].Shown, Reason: reason})
 			})
 		}
-		if query.Kind == plan.Deliver {
-			s.Derived[id].Deliver = s.planSink(job, query)
+		d := s.Derived[id]
+		if d.Name, d.Settings = s.Plans.Queries[id].Shown, version.Plan.Settings; query.Kind != plan.Deliver {
+			continue
+		}
+		if d.Deliver = s.planSink(version, query); version.Former != nil && query.Afterlife() == plan.TakesEarlier {
+			cut, known := s.Cuts[id]
+			if !known {
+				cut = -history.Forever
+			}
+			d.StopAt(cut)
 		}
 	}
 }

@@ -61,19 +61,19 @@ func must(t testing.TB, err error) {
 }
 
 func newFixture(t testing.TB) *fixture {
-	sent := offload.Job{ID: 1, Name: "job", Text: fixtureJob, Queries: map[string]offload.QueryID{
+	sent := offload.Job{ID: 1, Name: "job", Number: 1, Text: fixtureJob, Queries: map[string]offload.QueryID{
 		"own": ownView, "sums": sumsView, "spread": 3, "sets": 4, "sketches": 5, "plain": 6,
 	}}
 	plans := finish.NewPlans(finish.Sources{
 		Formats: connectors.Set{Connectors: []connectors.Connector{{Name: "mqtt", Source: &connectors.SourceSpec{}}}, Formats: []connectors.Format{json.Format()}},
 		Version: func(version uint64) offload.Job { return map[uint64]offload.Job{sent.Version(): sent}[version] },
 	})
-	_, err := plans.Apply(sent)
+	_, err := plans.Apply(catalog.Job{Deployment: catalog.Deployment{Job: sent}})
 	must(t, err)
 	job, err := plans.Job(sent.Version())
 	must(t, err)
 	x := &fixture{job: job, plans: plans, catalog: catalog.NewState()}
-	x.catalog.Apply(catalog.Event{Applied: &sent})
+	x.catalog.Apply(catalog.Event{Applied: &catalog.Applied{Job: sent}})
 	x.catalog.Apply(catalog.Event{Invited: &catalog.Invitation{ID: sound, Name: "sound"}})
 	x.catalog.Apply(catalog.Event{Invited: &catalog.Invitation{ID: faulty, Name: "faulty"}})
 	return x

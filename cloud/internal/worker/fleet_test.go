@@ -21,7 +21,7 @@ import (
 // in bundles as full as 10,000 segments a second make them. It leaves out commits. Use -benchtime 2x.
 func BenchmarkViewTaskOfALargeFleet(b *testing.B) {
 	const gateways, devices, window = 100_000, 20, int64(10 * time.Second / time.Microsecond)
-	job := offload.Job{ID: 1, Name: "job", Queries: map[string]offload.QueryID{"stats": 1}, Text: `
+	job := offload.Job{ID: 1, Name: "job", Number: 1, Queries: map[string]offload.QueryID{"stats": 1}, Text: `
 CREATE TABLE t (device STRING, ts TIMESTAMP(3), x DOUBLE, WATERMARK FOR ts AS ts) WITH ('connector' = 'mqtt', 'format' = 'json');
 CREATE MATERIALIZED VIEW stats AS SELECT device, window_start, COUNT(*), AVG(x), MIN(x), MAX(x)
 FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY device, window_start, window_end;`}
@@ -29,19 +29,19 @@ FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '10' SECOND) GROUP BY device, wind
 		b.Run(fmt.Sprint(partitions, " partitions"), func(b *testing.B) {
 			framer, random := &statecodec.Framer{}, rand.New(rand.NewPCG(1, 1))
 			w := New(Config{Memory: Memory{Bytes: func() int64 { return 8 << 30 }}, Log: slog.New(slog.DiscardHandler)})
-			s, attached := w.state, catalog.Attached{Jobs: []uint64{job.ID}}
+			s, attached := w.state, []uint64{}
 			s.Partitions = partitions
-			must(b, s.applyEvent(catalog.Event{Applied: &job}))
+			must(b, s.applyEvent(catalog.Event{Applied: &catalog.Applied{Job: job}}))
 			for i := range gateways {
-				attached.Gateways = append(attached.Gateways, catalog.InSlot(uint64(i)<<7, i%catalog.MaxPartitions))
-				must(b, s.applyEvent(catalog.Event{Invited: &catalog.Invitation{ID: attached.Gateways[i], Name: fmt.Sprint("g", i)}}))
+				attached = append(attached, catalog.InSlot(uint64(i)<<7, i%catalog.MaxPartitions))
+				must(b, s.applyEvent(catalog.Event{Invited: &catalog.Invitation{ID: attached[i], Name: fmt.Sprint("g", i)}}))
 			}
-			must(b, s.applyEvent(catalog.Event{Attached: &attached, At: fixtureTime}))
+			must(b, s.applyEvent(catalog.Event{Attached: attached, At: fixtureTime}))
 			query, rounds := s.Views[1].Query, 0
 			for ; b.Loop(); rounds++ {
 				b.StopTimer()
 				at, bundles := fixtureTime+int64(rounds)*window, make([]statecodec.Writer, gateways*partitions/200)
-				for i, id := range attached.Gateways {
+				for i, id := range attached {
 					rows, partial := column.NewBatch(query.Source.Columns), operator.NewPartial(query)
 					for ; rows.Len < devices; rows.Len++ {
 						rows.Columns[0].AppendString(fmt.Sprintf("g%05d-d%02d", i, rows.Len))

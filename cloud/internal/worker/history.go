@@ -9,6 +9,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
+	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -115,9 +116,8 @@ func (s *State) takeHistory(in intake.Input, segment *offload.Segment) {
 	if scan == nil {
 		return
 	}
-	if v := s.Views[scan.ID]; v != nil {
-		parts := slices.DeleteFunc(segment.Parts, func(p offload.Part) bool { return p.Query != scan.ID || p.Cut != offload.Partials })
-		v.TakeBackfill(in.Gateway, scan, parts, s.At, func() { s.mergeParts(in.Gateway, offload.History, parts) })
+	if v := cmp.Or(s.Views[scan.ID], s.Views[view.CatchUpID(scan.ID)]); v != nil {
+		v.TakeBackfill(in.Gateway, scan, segment.Parts, s.At, func(parts []offload.Part) { s.mergeParts(in.Gateway, offload.History, parts) })
 	}
 	for _, r := range s.Requests {
 		if r.Fetch.ID == scan.ID && r.Gateway == in.Gateway && r.EndedAt == 0 && r.take(segment, in.Envelope.Frame, s.At) {

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -61,8 +62,8 @@ func (s *State) CountWaiting(id uint64) (keys int64) {
 	return keys
 }
 
-// Offer returns the jobs that the views are of.
-func (s *State) Offer() offload.Jobs { return s.catalog.Offer }
+// Jobs returns those that the views are of.
+func (s *State) Jobs() catalog.Running { return s.catalog.Running }
 
 func (s *State) takeLooked(l *intake.Looked) {
 	if l.Keys != nil {
@@ -84,8 +85,8 @@ func (s *State) takeLooked(l *intake.Looked) {
 	}
 	t.Table = offload.Table{ID: l.ID, Version: t.Next.Version, Size: l.Size, Data: t.Next.Data}
 	t.Rows, t.MemoryBytes, t.ChangedAt, t.Next = l.Rows, l.MemoryBytes, s.At, offload.TablePiece{}
-	for _, job := range s.catalog.Offer.Jobs {
-		if slices.Contains(job.Tables, l.ID) {
+	for _, job := range s.catalog.Running.Jobs {
+		if slices.Contains(job.Needs, l.ID) {
 			s.Plans.Fill(job.Name)
 		}
 	}
@@ -93,7 +94,7 @@ func (s *State) takeLooked(l *intake.Looked) {
 
 func (s *State) expireTables() {
 	for id, t := range s.tables {
-		used := slices.ContainsFunc(s.catalog.Offer.Jobs, func(job offload.Job) bool { return slices.Contains(job.Tables, id) })
+		used := slices.ContainsFunc(s.catalog.Running.Jobs, func(job catalog.Job) bool { return slices.Contains(job.Needs, id) })
 		if !used && t.HeardAt+unusedTableLife <= s.At {
 			delete(s.tables, id)
 			s.rebase = true

@@ -1,11 +1,8 @@
 package worker
 
 import (
-	"cmp"
 	"math"
 	"time"
-
-	"github.com/blinklist/blinklist/internal/plan"
 )
 
 // Memory says how much state a worker holds in memory, and where it keeps the rest.
@@ -22,19 +19,19 @@ const looksPerBudget = 256
 // Size returns the bytes of each view's state, by job, and how many of them all are in memory.
 func (s *State) Size() (byJob map[string]map[string]int64, resident int64) {
 	byJob = map[string]map[string]int64{}
-	add := func(job string, query *plan.Query, size func() (resident, evicted int)) {
+	add := func(job, name string, size func() (resident, evicted int)) {
 		if byJob[job] == nil {
 			byJob[job] = map[string]int64{}
 		}
 		here, evicted := size()
-		byJob[job][cmp.Or(query.Owner, query).Name] += int64(here) + int64(evicted)
+		byJob[job][name] += int64(here) + int64(evicted)
 		resident += int64(here)
 	}
 	for _, v := range s.Views {
-		add(v.Job, v.Query, v.Size)
+		add(v.Job, v.Name, v.Size)
 	}
 	for _, v := range s.Derived {
-		add(v.Job, v.Query, v.Size)
+		add(v.Job, v.Name, v.Size)
 	}
 	return byJob, resident
 }

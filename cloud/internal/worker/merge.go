@@ -28,7 +28,7 @@ func (s *State) merge(sender *Sender, lane offload.Lane, f *finish.Finished) (as
 		}
 	}
 	if orphans > 0 {
-		s.rejectOnce(sender.ID, rejects.Segment, "", nil, fmt.Sprintf("%d batches of rows came for views that have since been removed or replaced", orphans))
+		s.rejectOnce(sender.ID, rejects.Segment, "", nil, fmt.Sprintf("%d batches of rows came for queries that have since been removed or replaced", orphans))
 	}
 	if hour := s.At / time.Hour.Microseconds(); hour != sender.SampleHour {
 		sender.SampleHour, sender.Sampled = hour, 0
@@ -64,7 +64,7 @@ func (s *State) mergeParts(id uint64, lane offload.Lane, parts []offload.Part) (
 		if v.Query.Window != nil {
 			what = "rows from " + rejects.SpellTime(part.Pane)
 		}
-		s.reject(id, kind, v.Job+"."+v.Query.Name, spell(rows, v.Query.Shipped), fmt.Sprintf("%s were not counted: %v", what, err))
+		s.reject(id, kind, v.Job+"."+v.Name, spell(rows, v.Query.Shipped), fmt.Sprintf("%s were not counted: %v", what, err))
 	}
 	return orphans
 }
@@ -116,6 +116,9 @@ func (s *State) follow(sender *Sender, d finish.Decoded) (ask bool) {
 		}
 		sender.Consumed[table] = newest
 	}
+	for _, id := range d.Queries {
+		s.noteReached(id, d.Watermark)
+	}
 	for id, v := range s.Views {
 		switch {
 		case !v.Follows(sender.ID):
@@ -124,7 +127,8 @@ func (s *State) follow(sender *Sender, d finish.Decoded) (ask bool) {
 				v.Lose(sender.ID, offload.Bulk, s.At)
 			}
 			ask = v.Reach(sender.ID, d.Watermark, s.At) || ask
-		case job.Queries[v.Query.Name] != id && consumedKey(s.catalog.Jobs[v.Job].ID, v.Query.Source.Name) == table:
+		case s.Plans.Queries[id].Former != 0 || job.Has(id):
+		case consumedKey(s.catalog.Jobs[v.Job].ID, v.Query.Source.Name) == table:
 			v.Predate(sender.ID, newest)
 		}
 	}

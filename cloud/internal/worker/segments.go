@@ -40,6 +40,7 @@ func (s *State) applySegment(in intake.Input, segment *offload.Segment, parts *f
 	}
 	ask = s.merge(&sender, lane, parts)
 	for _, progress := range segment.Progress {
+		s.noteReached(progress.Query, progress.Watermark)
 		if v := s.joined(progress.Query, id); v != nil {
 			ask = v.Report(id, lane, progress, segment.SealedAt, s.At) || ask
 		}

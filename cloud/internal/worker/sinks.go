@@ -6,12 +6,14 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/chain"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
@@ -27,23 +29,34 @@ const (
 	publishBytes    = 8 << 20
 )
 
-// planSink gives an INSERT its queue, and returns what takes its results.
-func (s *State) planSink(job offload.Job, query *plan.Query) func(*column.Batch, connectors.Change) {
-	id := job.Queries[query.Name]
-	if s.Sinks[id] == nil {
-		s.Sinks[id] = &outflow.Queue{Route: outflow.Route{ID: id, Job: job.Name, Name: query.Name}}
+// planSink returns what takes an INSERT's results. A former one's queue drains like any other of a query that is
+// gone, so that its successor can wait for that. What gateways still bring for it goes to another, made at need.
+func (s *State) planSink(version finish.Version, query *plan.Query) func(*column.Batch, connectors.Change) {
+	route := outflow.Route{ID: version.Job.Queries[query.Name], Job: version.Job.Name, Name: query.Name, Version: version.Job.Version()}
+	if version.Former != nil {
+		route.ID = lateQueue(route.ID)
 	}
-	q := s.Sinks[id]
-	q.Version, q.Query = job.Version(), query
-	q.Oversized = func(row []byte, reason string) {
-		s.reject(0, rejects.Oversized, job.Name+"."+query.Name, row, reason)
+	queue := sync.OnceValue(func() *outflow.Queue {
+		if s.Sinks[route.ID] == nil {
+			s.Sinks[route.ID] = &outflow.Queue{Route: route}
+		}
+		q := s.Sinks[route.ID]
+		q.Version, q.Query = route.Version, query
+		q.Oversized = func(row []byte, reason string) { s.reject(0, rejects.Oversized, route.Job+"."+route.Name, row, reason) }
+		return q
+	})
+	if version.Former == nil {
+		queue()
 	}
-	return func(b *column.Batch, change connectors.Change) { q.Add(b, change, s.At) }
+	return func(b *column.Batch, change connectors.Change) { queue().Add(b, change, s.At) }
 }
+
+// lateQueue is in the same slot as the query.
+func lateQueue(id offload.QueryID) offload.QueryID { return id ^ 1<<63 }
 
 // retireSink keeps the queue of a query that is gone, until its courier has reported.
 func (s *State) retireSink(id offload.QueryID, now int64, retention time.Duration) {
-	if q := s.Sinks[id]; q != nil {
+	if q := s.Sinks[id]; q != nil && q.Deadline == 0 {
 		q.Seal(s.At)
 		q.Deadline = now + retention.Microseconds()
 	}
@@ -113,7 +126,7 @@ func (s *State) loadSinks(from statecodec.Snapshot) error {
 			*q = *loaded
 			continue
 		}
-		planned, err := plan.Compile(loaded.Job+".sql", s.catalog.Versions[loaded.Version].Text)
+		planned, err := chain.Plan(s.catalog.Versions[loaded.Version])
 		if err != nil {
 			return finish.Unplannable("the stored job "+loaded.Job, err)
 		}

@@ -60,7 +60,7 @@ func timingOf(t *plan.Table) string {
 // viewsOf returns a source's views and feeds.
 func (s *State) viewsOf(src *Source) (views []*view.View) {
 	for _, id := range slices.Sorted(maps.Keys(s.Views)) {
-		if v := s.Views[id]; !src.Removed && v.Job == src.Job && v.Query.Source.Name == src.Table {
+		if v := s.Views[id]; !src.Removed && v.Job == src.Job && s.Plans.Queries[id].Former == 0 && v.Query.Source.Name == src.Table {
 			views = append(views, v)
 		}
 	}
@@ -70,8 +70,8 @@ func (s *State) viewsOf(src *Source) (views []*view.View) {
 // planSources follows a change to a job's views. A source lasts for as long as the job reads a table of its name and connector.
 func (s *State) planSources(job string, created []*view.View, now int64) {
 	tables, version := map[string]*plan.Table{}, s.catalog.Jobs[job].Version()
-	for _, v := range s.Views {
-		if v.Job == job && v.Query.Source.IsReadByCloud() {
+	for id, v := range s.Views {
+		if v.Job == job && s.Plans.Queries[id].Former == 0 && v.Query.Source.IsReadByCloud() {
 			tables[v.Query.Source.Name] = v.Query.Source
 		}
 	}

@@ -2,7 +2,6 @@ package worker
 
 import (
 	"log/slog"
-	"slices"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/finish"
@@ -10,7 +9,6 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/ingest"
-	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -66,6 +64,10 @@ type position struct {
 	// Partition is the one of so many Partitions that the state is of. The catalog has more only while they grow.
 	Partition  int `json:"partition"`
 	Partitions int `json:"partitions"`
+	// Reached has the highest watermark that each query has been sent. Cuts has the one at which a query took
+	// over, or was taken over from. All partitions agree on both, whichever of them has the query.
+	Reached map[offload.QueryID]int64 `json:"reached"`
+	Cuts    map[offload.QueryID]int64 `json:"cuts"`
 }
 
 // LastSegment is where a lane stands, in its own numbers and in the intake stream.
@@ -91,56 +93,6 @@ type Sender struct {
 	Consumed map[string]int64 `json:"consumed,omitempty"`
 }
 
-// applyEvent moves the state's catalog on by one event, and the views with it.
-func (s *State) applyEvent(e catalog.Event) error {
-	var replaced offload.Job
-	if e.Applied != nil {
-		replaced = s.catalog.Jobs[e.Applied.Name].Job
-	}
-	s.catalog.Apply(e)
-	s.Catalog = s.catalog.Sequence
-	if err := s.applyToRequests(e); err != nil {
-		return err
-	}
-	switch {
-	case e.Attached != nil:
-		for _, v := range s.Views {
-			if slices.Contains(e.Attached.Jobs, s.catalog.Jobs[v.Job].ID) && !v.Query.Source.IsReadByCloud() {
-				for _, id := range e.Attached.Gateways {
-					s.join(v, id, e.At)
-				}
-			}
-		}
-	case e.RemovedGateway != 0:
-		for _, v := range s.Views {
-			v.Remove(e.RemovedGateway, e.At)
-		}
-	case e.RemovedJob != "":
-		s.dropViews(e.RemovedJob, nil, e.At)
-		s.Plans.Remove(e.RemovedJob)
-		s.planSources(e.RemovedJob, nil, e.At)
-	case e.Applied != nil:
-		s.dropViews(e.Applied.Name, e.Applied.Queries, e.At)
-		created, err := s.planViews(*e.Applied)
-		// A new view waits for every gateway that ran its job, even one that is offline now.
-		for _, v := range created {
-			for id, gateway := range s.catalog.Gateways {
-				if !gateway.Removed && slices.Contains(gateway.Jobs, e.Applied.ID) && !v.Query.Source.IsReadByCloud() {
-					s.join(v, id, e.At)
-					if newest, ok := s.Senders[id].Consumed[consumedKey(e.Applied.ID, v.Query.Source.Name)]; ok {
-						v.Predate(id, newest)
-					}
-				}
-			}
-		}
-		if s.planSources(e.Applied.Name, created, e.At); err == nil && replaced.ID == e.Applied.ID {
-			s.followBackfills(replaced, *e.Applied)
-		}
-		return err
-	}
-	return nil
-}
-
 func (s *State) join(v *view.View, id uint64, now int64) {
 	if v.Follows(id) {
 		v.Join(id, s.origin(id), now)
@@ -162,42 +114,4 @@ func (s *State) origin(id uint64) ingest.Gateway {
 		return ingest.Gateway{Name: src.Name()}
 	}
 	return s.catalog.Origin(id)
-}
-
-func (s *State) dropViews(job string, keep map[string]offload.QueryID, now int64) {
-	for id, v := range s.Views {
-		if v.Job == job && keep[v.Query.Name] != id {
-			delete(s.Views, id)
-			s.cache.Drop(view.Prefix(id))
-			s.rebase = true
-		}
-	}
-	for id, v := range s.Derived {
-		if v.Job == job && keep[v.Query.Name] != id {
-			delete(s.Derived, id)
-			s.retireSink(id, now, v.Settings.Retention)
-			s.cache.Drop(view.Prefix(id))
-		}
-	}
-}
-
-// planViews makes those of a job's views that belong to this partition and don't exist yet.
-func (s *State) planViews(job offload.Job) (created []*view.View, err error) {
-	planned, err := s.Plans.Apply(job)
-	if err != nil {
-		return nil, err
-	}
-	for _, query := range planned.Queries {
-		switch id := job.Queries[query.Name]; {
-		case s.Views[id] != nil:
-			s.Views[id].Settings = planned.Settings
-			s.Views[id].SetPriority(query.Priority)
-		case query.Kind == plan.View && query.Graph == nil && (view.Spreads(query) || s.Holds(uint64(id))):
-			s.Views[id] = view.New(id, planned, query)
-			s.spread(s.Views[id])
-			created = append(created, s.Views[id])
-		}
-	}
-	s.planDerived(job, planned)
-	return created, nil
 }

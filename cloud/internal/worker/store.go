@@ -28,6 +28,7 @@ const (
 // save puts what has changed since the last call, or everything.
 func (s *State) save(put keyed.Put, everything bool) error {
 	first, kept, senders := statecodec.Snapshot{}, statecodec.Snapshot{}, maps.Keys(s.changedSenders)
+	s.forgetTimes()
 	first.Put(positionKey, s.position)
 	if put(positionKey, first[positionKey]); everything {
 		s.savedRejects, senders = nil, maps.Keys(s.Senders)
@@ -72,7 +73,7 @@ func (w *Worker) loadState(ctx context.Context) (*State, error) {
 		}
 		for _, job := range s.catalog.Jobs {
 			if err == nil {
-				_, err = s.planViews(job.Job)
+				_, err = s.planJob(job, s.At)
 			}
 		}
 		return err
@@ -89,8 +90,9 @@ func (w *Worker) loadState(ctx context.Context) (*State, error) {
 func (w *Worker) newState() *State {
 	s := &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
-		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{}, position: position{Partitions: 1},
-		catalog: catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
+		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{},
+		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}},
+		catalog:  catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
 		cache: spill.New(w.Memory.Path), budget: w.Memory.Bytes,
 		changedSenders: map[uint64]bool{}, changedTables: map[uint64]bool{}, changedBundles: map[int]bool{},
 	}

@@ -40,7 +40,7 @@ func TestWorkerThatIsEndedAsAnEventFailsCommitsNoneOfIt(t *testing.T) {
 	must(t, err)
 
 	must(t, fleet.Change(ctx, fixtureTime, func(*catalog.State) (*catalog.Event, error) {
-		return &catalog.Event{Applied: &offload.Job{ID: 1, Name: "job", Text: "SQL OF A LATER RELEASE"}}, nil
+		return &catalog.Event{Applied: &catalog.Applied{Job: offload.Job{ID: 1, Name: "job", Number: 1, Text: "SQL OF A LATER RELEASE"}}}, nil
 	}))
 	w.Read(func(*State) {
 		_, err = log.Add(ctx, intake.Input{})

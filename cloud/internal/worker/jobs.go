@@ -1,0 +1,226 @@
+package worker
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/finish"
+	"github.com/blinklist/blinklist/cloud/internal/view"
+	"github.com/blinklist/blinklist/internal/history"
+	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/offload"
+)
+
+// applyEvent moves the state's catalog on by one event, and the views with it.
+func (s *State) applyEvent(e catalog.Event) error {
+	var replaced catalog.Job
+	var ran []uint64
+	if e.Applied != nil {
+		replaced = s.catalog.Jobs[e.Applied.Name]
+		ran = s.gatewaysOf(replaced.ID)
+	}
+	s.catalog.Apply(e)
+	s.Catalog = s.catalog.Sequence
+	if err := s.applyToRequests(e); err != nil {
+		return err
+	}
+	switch {
+	case e.Attached != nil:
+		for _, v := range s.Views {
+			s.admit(v, e.Attached, e.At)
+		}
+	case e.Ran != nil:
+		s.leaveFormer(*e.Ran, e.At)
+	case e.RemovedGateway != 0:
+		for _, v := range s.Views {
+			v.Remove(e.RemovedGateway, e.At)
+		}
+	case e.RemovedJob != "":
+		s.Plans.Remove(e.RemovedJob)
+		s.dropViews(e.At)
+		s.planSources(e.RemovedJob, nil, e.At)
+	case e.Expired != nil:
+		_, err := s.planJob(s.catalog.Jobs[e.Expired.Job], e.At)
+		return err
+	case e.Applied != nil:
+		return s.applyJob(*e.Applied, replaced, ran, e.At)
+	}
+	return nil
+}
+
+func (s *State) gatewaysOf(job uint64) (ids []uint64) {
+	for id, gateway := range s.catalog.Gateways {
+		if !gateway.Removed && gateway.Jobs[job] != 0 {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return ids
+}
+
+// admit has a view wait for those of some gateways that run its job.
+func (s *State) admit(v *view.View, gateways []uint64, now int64) {
+	if s.Plans.Queries[v.ID].Former != 0 || v.Query.Source.IsReadByCloud() {
+		return
+	}
+	job := s.catalog.Jobs[v.Job].ID
+	for _, id := range gateways {
+		if gateway := s.catalog.Gateways[id]; gateway.Jobs[job] != 0 && !gateway.Removed {
+			s.join(v, id, now)
+			v.Rejoin(id, now)
+		}
+	}
+}
+
+func (s *State) leaveFormer(ran catalog.Ran, now int64) {
+	for id, v := range s.Views {
+		if former := s.Plans.Queries[id].Former; former != 0 && former < ran.Number && s.catalog.Jobs[v.Job].ID == ran.Job {
+			for _, gateway := range ran.Gateways {
+				v.Leave(gateway, now)
+			}
+		}
+	}
+}
+
+// applyJob follows the catalog. ran has the gateways that had the job before.
+func (s *State) applyJob(applied catalog.Applied, replaced catalog.Job, ran []uint64, now int64) error {
+	reached, before := s.reachedByTable(applied.Name), maps.Clone(s.Plans.Queries)
+	job := s.catalog.Jobs[applied.Name]
+	versions, err := s.Plans.Apply(job)
+	if err != nil {
+		return err
+	}
+	for id, query := range s.Plans.Queries {
+		was, existed := before[id]
+		// History from before a breaking change may not be readable, and would pass for empty.
+		broken := slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return applied.Schemas[part.Source.Name].Breaking })
+		if !existed && query.CatchesUp() && !broken {
+			s.noteCut(id, query.Query, reached)
+		} else if existed && was.Former == 0 && query.Former != 0 {
+			s.noteCut(id, query.Query, reached)
+			s.retireSink(id, now, applied.Former.Retention)
+		}
+	}
+	created := s.planViews(versions, now)
+	// A new view waits for every gateway that runs its job, even one that is offline now.
+	runs := s.gatewaysOf(job.ID)
+	for _, v := range created {
+		s.admit(v, runs, now)
+		for _, id := range runs {
+			if newest, ok := s.Senders[id].Consumed[consumedKey(job.ID, v.Query.Source.Name)]; ok {
+				v.Predate(id, newest)
+			}
+		}
+		if cut, has := s.Cuts[v.ID]; has && !v.Query.Backfill && !v.Query.Source.IsReadByCloud() {
+			v.AwaitCatchUps(cut)
+		}
+	}
+	left := slices.DeleteFunc(ran, func(id uint64) bool { _, stays := slices.BinarySearch(runs, id); return stays })
+	for _, v := range s.Views {
+		for i := 0; i < len(left) && v.Job == job.Name; i++ {
+			v.Remove(left[i], now)
+		}
+	}
+	if s.planSources(job.Name, created, now); replaced.ID == job.ID {
+		s.followBackfills(replaced.Job, job.Job)
+	}
+	return nil
+}
+
+// reachedByTable returns the highest watermark of each of a job's tables that a query follows the watermarks of.
+func (s *State) reachedByTable(job string) map[string]int64 {
+	reached := map[string]int64{}
+	for id, query := range s.Plans.Queries {
+		if query.Job != job || query.Former != 0 || query.Window == nil || query.Kind != plan.View {
+			continue
+		}
+		mark, heard := s.Reached[id]
+		if !heard {
+			mark = -history.Forever
+		}
+		if other, known := reached[query.Source.Name]; !known || mark > other {
+			reached[query.Source.Name] = mark
+		}
+	}
+	return reached
+}
+
+// noteCut fixes the event time at which a query begins or ends, by the slowest of its tables.
+func (s *State) noteCut(id offload.QueryID, query *plan.Query, reached map[string]int64) {
+	if query.Owner != nil {
+		query = query.Owner
+	}
+	delete(s.Cuts, id)
+	for _, part := range query.GatewayParts() {
+		mark, known := reached[part.Source.Name]
+		if cut, has := s.Cuts[id]; known && (!has || mark < cut) {
+			s.Cuts[id] = mark
+		}
+	}
+	if cut, has := s.Cuts[id]; has && cut > -history.Forever { // for the next version, if no gateway reports before that
+		s.noteReached(id, cut)
+	}
+}
+
+// noteReached follows each watermark, in every partition alike.
+func (s *State) noteReached(id offload.QueryID, mark int64) {
+	if was, heard := s.Reached[id]; (!heard || mark > was) && view.IsBelievable(mark, s.At) && s.Plans.Queries[id].Query != nil {
+		s.Reached[id] = mark
+	}
+}
+
+// planJob makes the views those of a job as the catalog has it.
+func (s *State) planJob(job catalog.Job, now int64) (created []*view.View, err error) {
+	versions, err := s.Plans.Apply(job)
+	if err != nil {
+		return nil, err
+	}
+	return s.planViews(versions, now), nil
+}
+
+// planViews drops the views that have no plan any more, and makes those that belong to this partition and don't exist yet.
+func (s *State) planViews(versions []finish.Version, now int64) (created []*view.View) {
+	s.dropViews(now)
+	for _, version := range versions {
+		for id, query := range version.Queries() {
+			if s.Views[id] == nil && query.Kind == plan.View && query.Graph == nil && (view.Spreads(query) || s.Holds(uint64(id))) {
+				s.Views[id] = view.New(id, version.Plan, query)
+				s.spread(s.Views[id])
+				created = append(created, s.Views[id])
+			}
+			if v := s.Views[id]; v != nil {
+				v.Name, v.Settings = s.Plans.Queries[id].Shown, version.Plan.Settings
+				v.SetPriority(query.Priority)
+			}
+		}
+		s.planDerived(version)
+	}
+	return created
+}
+
+func (s *State) dropViews(now int64) {
+	gone := func(id offload.QueryID) bool { return s.Plans.Queries[id].Query == nil }
+	for id := range s.Views {
+		if gone(id) {
+			delete(s.Views, id)
+			s.cache.Drop(view.Prefix(id))
+			s.rebase = true
+		}
+	}
+	for id, v := range s.Derived {
+		if gone(id) {
+			delete(s.Derived, id)
+			s.retireSink(id, now, v.Settings.Retention)
+			s.retireSink(lateQueue(id), now, v.Settings.Retention)
+			s.cache.Drop(view.Prefix(id))
+		}
+	}
+}
+
+// forgetTimes drops what the position has of queries that are gone.
+func (s *State) forgetTimes() {
+	for _, times := range []map[offload.QueryID]int64{s.Reached, s.Cuts} {
+		maps.DeleteFunc(times, func(id offload.QueryID, _ int64) bool { return s.Plans.Queries[id].Query == nil })
+	}
+}
