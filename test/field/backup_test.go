@@ -143,10 +143,14 @@ func (f *fleet) ageStore(c *counting) {
 	for from := f.extent("intake").Last; f.extent("intake").Last < from+1200; {
 		c.run(10)
 	}
-	// A view that is deleted makes the next commit a new base.
+	f.forceBase()
+	f.pass(13 * time.Minute) // the first partition trims once it commits after all the others
+}
+
+// forceBase deletes a view, which makes the next commit a new base.
+func (f *fleet) forceBase() {
 	_, err := f.cloud.ApplyJob(f.t.Context(), "passing.sql", readings+"CREATE MATERIALIZED VIEW passing AS SELECT COUNT(*) FROM readings;")
 	f.must(errors.Join(err, f.cloud.RemoveJob(f.t.Context(), "passing")))
-	f.pass(13 * time.Minute) // the first partition trims once it commits after all the others
 }
 
 func TestBackupFailsIfATrimIgnoresItsHold(t *testing.T) {
@@ -189,8 +193,7 @@ func TestHoldOfADeadBackupLapses(t *testing.T) {
 		resume()
 		f.fails(<-d.done, "canceled")
 		first := f.extent("state").First
-		f.apply(countingJob + "CREATE MATERIALIZED VIEW passing AS SELECT COUNT(*) FROM readings;")
-		f.apply(countingJob)
+		f.forceBase()
 		c.run(20)
 		if f.pass(time.Minute); f.extent("state").First != first {
 			t.Fatal("a new node has not respected the hold")
