@@ -1,16 +1,33 @@
 GO ?= go
-BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w'
+# Such as v1.2.3. Without it, the go command takes the version from git's tags.
+VERSION ?=
+STAMP = $(if $(VERSION), -X github.com/blinklist/blinklist/internal/release.stamp=blinklist-version=$(VERSION)=)
+BUILD = CGO_ENABLED=0 $(GO) build -trimpath -ldflags='-s -w$(STAMP)'
 PLATFORMS = amd64 arm64 armv7
+PROGRAMS = blinklist blinklist-edge
+PREFIX ?= /usr/local
+SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 TESTFLAGS ?=
 BENCHFLAGS ?=
 SOAK_RUNS ?= 2000
 FUZZ_TIME ?= 5m
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 
-.PHONY: build demo test race bench soak soak-sim soak-fuzz lint dist clean $(PLATFORMS)
+ifneq ($(VERSION),$(shell echo '$(VERSION)' | grep -Ex 'v[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?'))
+$(error VERSION must be such as v1.2.3 or v1.2.3-rc.1)
+endif
+
+.PHONY: build $(PROGRAMS:%=bin/%) install demo test race bench soak soak-sim soak-fuzz lint dist clean $(PLATFORMS)
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
+
+$(PROGRAMS:%=bin/%):
+	$(BUILD) -o $@ ./cmd/$(@F)
+
+# It doesn't build, so that it can run as a user who has no Go.
+install:
+	install -D -t $(DESTDIR)$(PREFIX)/bin $(PROGRAMS:%=bin/%)
 
 demo: build
 	bin/blinklist demo
@@ -46,6 +63,9 @@ lint:
 	$(GOLANGCI_LINT) run
 
 dist: $(PLATFORMS)
+	rm -f dist/*.deb dist/*.tar.gz
+	SOURCE_DATE_EPOCH=$(SOURCE_DATE_EPOCH) CGO_ENABLED=0 $(GO) run -trimpath ./deploy/pack dist \
+		$(foreach platform,$(PLATFORMS),$(PROGRAMS:%=dist/linux-$(platform)/%))
 
 $(PLATFORMS):
 	GOOS=linux GOARCH=$(@:armv7=arm) GOARM=7 $(BUILD) -o dist/linux-$@/ ./cmd/...

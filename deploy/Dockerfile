@@ -1,16 +1,17 @@
 # From the repository's root: docker build -f deploy/Dockerfile -t blinklist .
-FROM golang:1.26 AS build
+FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
-RUN CGO_ENABLED=0 go build -trimpath -ldflags='-s -w' -o /out/blinklist ./cmd/blinklist && mkdir /out/data
+ARG TARGETARCH VERSION
+RUN GOARCH=$TARGETARCH GOARM=7 make bin/blinklist && mkdir /data
 
 FROM scratch
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
-COPY --from=build /out/blinklist /usr/local/bin/
+COPY --from=build /src/bin/blinklist /usr/local/bin/
 # A new volume takes its owner from this folder.
-COPY --from=build --chown=65532:65532 /out/data /data
+COPY --from=build --chown=65532:65532 /data /data
 USER 65532:65532
 EXPOSE 7400/udp 7400/tcp 7401/tcp
 ENTRYPOINT ["/usr/local/bin/blinklist"]

@@ -20,6 +20,10 @@ const patience = 2 * time.Minute
 
 var root, binaries string
 
+const stampVariable = "github.com/blinklist/blinklist/internal/release.stamp"
+
+func stampOf(version string) string { return "blinklist-version=" + version + "=" }
+
 func TestMain(m *testing.M) {
 	os.Exit(func() int {
 		var err error
@@ -28,7 +32,7 @@ func TestMain(m *testing.M) {
 		}
 		if err == nil {
 			defer func() { _ = os.RemoveAll(binaries) }()
-			build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w", "-o", binaries+"/", "./cmd/...")
+			build := exec.Command("go", "build", "-trimpath", "-ldflags=-s -w -X "+stampVariable+"="+stampOf("v1.0.0"), "-o", binaries+"/", "./cmd/...")
 			build.Dir, build.Env, build.Stderr = root, append(os.Environ(), "CGO_ENABLED=0"), os.Stderr
 			err = build.Run()
 		}
