@@ -78,6 +78,7 @@ func packages(t *testing.T) string {
 }
 
 func TestInstallByTheDocs(t *testing.T) {
+	t.Parallel()
 	needs(t, "unshare", "ip", "setpriv", "dpkg", "systemd-analyze", "mosquitto", "mosquitto_pub", "curl", "git", "make")
 	if runtime.GOARCH != "amd64" {
 		t.Skip("the page names the archive for amd64")

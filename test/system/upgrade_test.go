@@ -77,6 +77,7 @@ func (g *gateway) release() int {
 }
 
 func TestUpgradesGoodAndBrokenLoseNothing(t *testing.T) {
+	t.Parallel()
 	needs(t, "unshare")
 	dir, broker, c := t.TempDir(), mqtttest.Mosquitto(t), startCloud(t, "--job", "examples/sensors.sql")
 	keyFile, told := filepath.Join(dir, "release.key"), filepath.Join(dir, "told")
