@@ -97,7 +97,9 @@ func (r *runner) serve(ctx context.Context, supervisor cli.Supervisor, agent *up
 	}
 	slog.Info("started", "release", build.Version, "data", config.Dir, "http", listener.Addr().String())
 	go supervisor.Attend(ctx, func(ctx context.Context) error {
-		supervisor.Say(cli.Status + summarize(gateway))
+		if supervisor.Say(cli.Status + summarize(gateway)); gateway.NotReady() == "" {
+			supervisor.Say(ready)
+		}
 		return gateway.Pulse(ctx)
 	})
 	err = gateway.Run(ctx)

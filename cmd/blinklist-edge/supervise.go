@@ -1,18 +1,14 @@
 package main
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"log/slog"
 	"os"
-	"os/exec"
 	"runtime"
-	"slices"
 	"strings"
 	"syscall"
 	"time"
@@ -22,11 +18,12 @@ import (
 )
 
 // A launcher starts releases that are years newer than itself, so these never change. A release gets the launcher's
-// arguments, and its Brief in briefVariable. On reportFile it says what it would tell systemd, and proven.
+// arguments, and its Brief in briefVariable. On reportFile it says what it would tell systemd, ready and proven.
 const (
 	briefVariable = "BLINKLIST_LAUNCHED"
 	reportFile    = 3
-	proven        = "PROVEN=1"
+	ready         = "X_READY=1"
+	proven        = "X_PROVEN=1"
 	restartStatus = 75
 )
 
@@ -35,6 +32,8 @@ const (
 	startTimeout = 15 * time.Minute
 	hangTimeout  = 2 * time.Minute
 	stopTimeout  = 30 * time.Second
+	// idleTrialTimeout ends a trial in which no messages are taken, as a broker queues only so many.
+	idleTrialTimeout = time.Minute
 )
 
 // runLaunched is the downloaded release's side.
@@ -67,67 +66,6 @@ type ending struct {
 	onTrial bool
 }
 
-// child is a downloaded release that runs.
-type child struct {
-	command *exec.Cmd
-	lines   chan string
-	// exited is closed once lastWords is final.
-	exited    chan struct{}
-	lastWords string
-}
-
-func startChild(choice upgrade.Choice) (*child, error) {
-	if err := os.Chmod(choice.Path, 0o700); err != nil {
-		slog.Warn("the release's mode could not be set", "error", err)
-	}
-	reports, reporting, err := os.Pipe()
-	if err != nil {
-		return nil, err
-	}
-	defer func() { _ = reporting.Close() }()
-	brief, _ := json.Marshal(choice.Brief) // strings and numbers only
-	c := &child{command: exec.Command(choice.Path, os.Args[1:]...), lines: make(chan string), exited: make(chan struct{})}
-	c.command.Env = append(slices.DeleteFunc(os.Environ(), isSystemds), briefVariable+"="+string(brief))
-	c.command.Stdout, c.command.Stderr, c.command.ExtraFiles = os.Stdout, c, []*os.File{reporting}
-	c.command.SysProcAttr, c.command.WaitDelay = childAttributes(), time.Second
-	if err := c.command.Start(); err != nil {
-		return nil, errors.Join(err, reports.Close())
-	}
-	go func() {
-		_ = c.command.Wait() // its ProcessState tells
-		close(c.exited)
-		_ = reports.Close()
-	}()
-	go c.read(reports)
-	return c, nil
-}
-
-func isSystemds(variable string) bool {
-	return strings.HasPrefix(variable, "NOTIFY_SOCKET=") || strings.HasPrefix(variable, "WATCHDOG_")
-}
-
-func (c *child) read(reports io.Reader) {
-	for lines := bufio.NewScanner(reports); lines.Scan(); {
-		select {
-		case c.lines <- lines.Text():
-		case <-c.exited:
-		}
-	}
-}
-
-// Write passes the child's log on, and keeps the line that says why it ends.
-func (c *child) Write(data []byte) (int, error) {
-	for line := range strings.Lines(string(data)) {
-		for _, start := range []string{"error: ", "panic: ", "fatal error: "} {
-			if strings.HasPrefix(line, start) && c.lastWords == "" {
-				c.lastWords = fmt.Sprintf("; %.300s", strings.TrimSpace(line))
-			}
-		}
-	}
-	_, _ = os.Stderr.Write(data) // a log that can't be written must not stop the gateway
-	return len(data), nil
-}
-
 // supervise runs a release until it ends, hangs, or is out of time. It feeds systemd's watchdog only while its own is fed.
 func (r *runner) supervise(ctx context.Context, systemd cli.Supervisor, choice upgrade.Choice, accept func()) ending {
 	runtime.LockOSThread() // the child is killed when the thread that started it ends
@@ -141,14 +79,14 @@ func (r *runner) supervise(ctx context.Context, systemd cli.Supervisor, choice u
 	}
 	// From here on this process answers for the gateway, whose start may take longer than systemd would wait.
 	systemd.Say(cli.Started)
-	var feed, trialOver <-chan time.Time
+	var feed, trialOver, unready <-chan time.Time
 	if systemd.Patience > 0 {
 		feed = time.Tick(systemd.Patience / 8)
 	}
-	if choice.OnTrial {
-		trialOver = time.After(r.trial)
-	}
 	silence, status := time.NewTimer(startTimeout), ""
+	if choice.OnTrial {
+		trialOver, unready = time.After(r.trial), time.After(idleTrialTimeout)
+	}
 	// Once it is told to stop, the verdict stands however it does that.
 	var killing <-chan time.Time
 	stop := func(kind endKind, reason string, signal syscall.Signal) {
@@ -166,14 +104,22 @@ func (r *runner) supervise(ctx context.Context, systemd cli.Supervisor, choice u
 				systemd.Say(cli.Status + choice.Version + ": " + text)
 			case line == cli.Started || line == cli.Alive:
 				silence.Reset(hangTimeout)
+			case line == ready:
+				unready = nil
 			case line == proven && end.onTrial && killing == nil:
 				accept()
-				end.onTrial, trialOver = false, nil
+				end.onTrial, trialOver, unready = false, nil, nil
 			}
 		case <-feed:
 			systemd.Say(cli.Alive)
 		case <-silence.C:
 			stop(failed, "it hung", syscall.SIGQUIT) // which logs where
+		case <-unready:
+			if status == "" {
+				stop(failed, "it hung as it started", syscall.SIGQUIT)
+			} else {
+				stop(undecided, "it was not ready within a minute ("+status+")", syscall.SIGTERM)
+			}
 		case <-trialOver:
 			stop(undecided, fmt.Sprintf("it had not proven itself within %s (%s)", r.trial, cmp.Or(status, "it never finished starting")), syscall.SIGTERM)
 		case <-done:

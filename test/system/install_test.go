@@ -30,7 +30,7 @@ systemctl() {
   setting() { sed -n "s/^$1=//p" "$unit"; }
   install -d -o "$(setting User)" -m "$(setting StateDirectoryMode)" "/var/lib/$(setting StateDirectory)"
   env -i NOTIFY_SOCKET="$NOTIFY" setpriv --reuid "$(setting User)" --regid "$(setting User)" --clear-groups $(setting ExecStart) &
-  until grep -q READY=1 "$SCRATCH/told"; do kill -0 $! && sleep; done
+  until grep -q READY=1 "$SCRATCH/told"; do kill -0 $!; sleep; done
   : >"$SCRATCH/told"
 }
 `
