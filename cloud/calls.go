@@ -34,7 +34,7 @@ type question struct {
 
 	Query    *string          `json:"query,omitempty"`
 	Page     *pageRequest     `json:"page,omitempty"`
-	Sizes    bool             `json:"sizes,omitempty"`
+	Figures  bool             `json:"figures,omitempty"`
 	Bulletin *bulletinRequest `json:"bulletin,omitempty"`
 	Piece    *pieceRequest    `json:"piece,omitempty"`
 	// Succeeds is a sink. The answer comes once none that it has replaced has rows left.
@@ -53,15 +53,15 @@ type question struct {
 // answer has Taken, and the field that the question calls for.
 type answer struct {
 	// Taken is the last record of its stream that the task has taken.
-	Taken     uint64              `json:"taken,omitempty"`
-	Result    *result             `json:"result,omitempty"`
-	Page      page                `json:"page,omitzero"`
-	Sizes     map[string]int64    `json:"sizes,omitempty"`
-	Bulletin  *worker.Bulletin    `json:"bulletin,omitempty"`
-	Piece     offload.StatePiece  `json:"piece,omitzero"`
-	Applied   Applied             `json:"applied,omitzero"`
-	History   historyState        `json:"history,omitzero"`
-	Sightings map[uint64]sighting `json:"sightings,omitempty"`
+	Taken     uint64                      `json:"taken,omitempty"`
+	Result    *result                     `json:"result,omitempty"`
+	Page      page                        `json:"page,omitzero"`
+	Figures   map[offload.QueryID]figures `json:"figures,omitempty"`
+	Bulletin  *worker.Bulletin            `json:"bulletin,omitempty"`
+	Piece     offload.StatePiece          `json:"piece,omitzero"`
+	Applied   Applied                     `json:"applied,omitzero"`
+	History   historyState                `json:"history,omitzero"`
+	Sightings map[uint64]sighting         `json:"sightings,omitempty"`
 
 	// Between nodes, an error is its text and its HTTP status.
 	Error   string `json:"error,omitempty"`
@@ -210,8 +210,8 @@ func (t *viewTask) answer(ctx context.Context, q question, a *answer) (err error
 		a.Result, err = t.query(ctx, *q.Query)
 	case q.Page != nil:
 		a.Page, err = t.page(ctx, *q.Page)
-	case q.Sizes:
-		err = t.worker.ReadRunning(func(s *worker.State) { a.Sizes = jobSizes(s) })
+	case q.Figures:
+		err = t.worker.ReadRunning(func(s *worker.State) { a.Figures = t.figures(s, nil) })
 	case q.Bulletin != nil:
 		a.Bulletin, err = t.bulletin(ctx, *q.Bulletin)
 	case q.Piece != nil:

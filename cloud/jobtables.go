@@ -1,7 +1,6 @@
 package cloud
 
 import (
-	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +9,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/offload"
 )
 
 var (
@@ -30,41 +30,15 @@ var (
 )
 
 func (t *viewTask) jobTables(state *worker.State) []relation {
-	jobs := tableOf(plan.Relation{Name: "_jobs", Columns: jobColumns, Hidden: 1}, func(r *reading) *column.Batch { return t.jobRows(state, r.sizes) })
+	jobs := tableOf(plan.Relation{Name: "_jobs", Columns: jobColumns, Hidden: 1}, func(r *reading) *column.Batch { return t.jobRows(state, t.figures(state, r.figures)) })
 	if state.Partitions > 1 {
-		jobs.fetch = t.fetchSizes
+		jobs.fetch = t.fetchFigures
 	}
 	return []relation{
 		jobs,
 		tableOf(plan.Relation{Name: "_versions", Columns: versionColumns, Hidden: 1}, func(*reading) *column.Batch { return t.versionRows(state) }),
 		tableOf(plan.Relation{Name: "_schemas", Columns: schemaColumns}, func(*reading) *column.Batch { return t.schemaRows() }),
 	}
-}
-
-// fetchSizes adds up each job's state in the other partitions.
-func (t *viewTask) fetchSizes(ctx context.Context, r *reading) error {
-	r.sizes = map[string]int64{}
-	for partition := 1; partition < t.catalog.Partitions(); partition++ {
-		a, err := t.ask(ctx, question{Task: viewsOf(partition), Sizes: true})
-		if err != nil {
-			return err
-		}
-		for job, size := range a.Sizes {
-			r.sizes[job] += size
-		}
-	}
-	return nil
-}
-
-func jobSizes(state *worker.State) map[string]int64 {
-	sums := map[string]int64{}
-	byJob, _ := state.Size()
-	for job, views := range byJob {
-		for _, size := range views {
-			sums[job] += size
-		}
-	}
-	return sums
 }
 
 // shownQueries returns the names of a job's views and INSERTs: those of a former version or, with zero, the rest.
@@ -92,9 +66,12 @@ func countRuns(fleet *catalog.State) map[uint64]map[int]int64 {
 	return counts
 }
 
-func (c *Cloud) jobRows(state *worker.State, elsewhere map[string]int64) *column.Batch {
+func (c *Cloud) jobRows(state *worker.State, figures map[offload.QueryID]figures) *column.Batch {
 	b := column.NewBatch(jobColumns)
-	sizes := jobSizes(state)
+	sizes := map[string]int64{}
+	for id, f := range figures {
+		sizes[state.Plans.Queries[id].Job] += f.StateBytes
+	}
 	c.catalog.Read(func(fleet *catalog.State) {
 		runs := countRuns(fleet)
 		for _, job := range fleet.Running.Jobs {
@@ -116,7 +93,7 @@ func (c *Cloud) jobRows(state *worker.State, elsewhere map[string]int64) *column
 			appendTexts(b.Columns[5], job.Where.Spell())
 			b.Columns[6].AppendInt(gateways)
 			b.Columns[7].AppendInt(behind)
-			b.Columns[8].AppendInt(sizes[job.Name] + elsewhere[job.Name])
+			b.Columns[8].AppendInt(sizes[job.Name])
 			b.Columns[9].AppendString(job.Text)
 			b.Len++
 		}

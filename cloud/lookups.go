@@ -43,7 +43,7 @@ func (t *viewTask) serveLookups(ctx context.Context) error {
 				return false
 			}
 			for _, job := range jobs.Jobs {
-				lookups[job.Name] = s.Plans.Lookups(job.Name)
+				lookups[job.Name] = s.Plans.Present(job.Name).Lookups
 			}
 			return true
 		})

@@ -35,6 +35,7 @@ type contact struct {
 	problems  []string
 	offloaded []offload.Placement
 	runs      []offload.Run
+	vitals    *datedVitals
 	// refusal is why a connection last ended with either side refusing the other.
 	refusal   string
 	refusedAt int64
@@ -134,6 +135,7 @@ type sighting struct {
 	Problems  []string            `json:"problems,omitempty"`
 	Offloaded []offload.Placement `json:"offloaded,omitempty"`
 	Runs      []offload.Run       `json:"runs,omitempty"`
+	Vitals    *datedVitals        `json:"vitals,omitempty"`
 }
 
 // ownSightings returns those of one gateway or, with zero, of all.
@@ -146,7 +148,7 @@ func (c *Cloud) ownSightings(only uint64) map[uint64]sighting {
 			continue
 		}
 		seen := sighting{At: contact.at, Release: contact.release, Problems: contact.trouble(now), Offloaded: contact.offloaded}
-		if seen.Agent, seen.Runs = contact.agent, contact.runs; len(contact.links) > 0 {
+		if seen.Agent, seen.Runs, seen.Vitals = contact.agent, contact.runs, contact.vitals; len(contact.links) > 0 {
 			seen.Node = c.config.Name
 		}
 		all[id] = seen

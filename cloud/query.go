@@ -50,7 +50,7 @@ type reading struct {
 	err      error
 
 	sightings map[uint64]sighting
-	sizes     map[string]int64
+	figures   map[offload.QueryID]figures
 }
 
 func (r *reading) scanning() view.Scanning {

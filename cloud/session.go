@@ -113,6 +113,9 @@ func (s *session) receiveReports(ctx context.Context, hello offload.Hello) error
 		if err != nil {
 			return err
 		}
+		if message.Vitals != nil {
+			s.presence.hearVitals(s.gateway.ID, s.now(), *message.Vitals)
+		}
 		if want := message.ReleaseWant; want != nil {
 			stopSending()
 			stopSending = start(ctx, func(ctx context.Context) { s.sendRelease(ctx, hello, *want) })

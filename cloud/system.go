@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -42,11 +43,18 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 		r.partition = everywhere
 		return r
 	}
-	gateways := first("_gateways", gatewayColumns, func(r *reading) *column.Batch { return t.gatewayRows(state, r.sightings) })
+	gateways := first("_gateways", gatewayColumns, func(r *reading) *column.Batch { return t.gatewayRows(state, t.sightingsOf(r)) })
+	vitals := first("_vitals", vitalsColumns, func(r *reading) *column.Batch { return t.vitalsRows(t.sightingsOf(r)) })
+	graph := first("_graph", graphColumns, func(r *reading) *column.Batch { return t.graphRows(state, r) })
 	if len(t.cluster.Others()) > 0 {
-		gateways.fetch = func(ctx context.Context, r *reading) error { r.sightings = t.sightings(ctx, 0); return nil }
+		gateways.fetch, vitals.fetch = t.fetchSightings, t.fetchSightings
 	}
-	return append(slices.Concat(t.nodeTables(), t.jobTables(state), t.upgradeTables()), gateways,
+	if gateways.fetch != nil || state.Partitions > 1 {
+		graph.fetch = func(ctx context.Context, r *reading) error {
+			return errors.Join(t.fetchSightings(ctx, r), t.fetchFigures(ctx, r))
+		}
+	}
+	return append(slices.Concat(t.nodeTables(), t.jobTables(state), t.upgradeTables()), gateways, vitals, graph,
 		first("_rollouts", rolloutColumns, func(*reading) *column.Batch { return t.rolloutRows() }),
 		first("_history", requestColumns, func(*reading) *column.Batch { return requestRows(state) }),
 		first("_lookups", lookupColumns, func(*reading) *column.Batch { return t.lookupRows(state) }),
@@ -62,6 +70,19 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 // tableOf returns a relation of the first partition that is made whole when it is read.
 func tableOf(r plan.Relation, rows func(*reading) *column.Batch) relation {
 	return relation{Relation: r, scan: func(r *reading, yield func(*column.Batch) bool) { yield(rows(r)) }}
+}
+
+func (c *Cloud) fetchSightings(ctx context.Context, r *reading) error {
+	r.sightings = c.sightings(ctx, 0)
+	return nil
+}
+
+// sightingsOf returns those that were fetched, or else this node's.
+func (c *Cloud) sightingsOf(r *reading) map[uint64]sighting {
+	if r.sightings == nil {
+		return c.ownSightings(0)
+	}
+	return r.sightings
 }
 
 var gatewayStates = []string{"invited", "expired", "connected", "offline"}
@@ -81,9 +102,6 @@ func (c *Cloud) gatewayState(gateway catalog.Gateway, seen sighting) string {
 
 func (c *Cloud) gatewayRows(state *worker.State, sightings map[uint64]sighting) *column.Batch {
 	b := column.NewBatch(gatewayColumns)
-	if sightings == nil {
-		sightings = c.ownSightings(0)
-	}
 	c.catalog.Read(func(fleet *catalog.State) {
 		for _, name := range slices.Sorted(maps.Keys(fleet.Named)) {
 			gateway := fleet.Gateways[fleet.Named[name]]

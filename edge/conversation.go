@@ -38,6 +38,8 @@ type conversation struct {
 	// begun has the number of each lane's last segment that was sent, or is being.
 	begun [offload.Lanes]atomic.Uint64
 	began wake.Signal
+	// segments counts them in all lanes.
+	segments atomic.Uint64
 
 	// sending is held for a control message.
 	sending sync.Mutex
@@ -80,7 +82,7 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 	for lane := range offload.Lane(offload.Lanes) {
 		group.Go(func() error { return c.sendSegments(ctx, lane, c.welcome[lane], alarms) })
 	}
-	duties := []func(context.Context) error{c.listen, c.sendReports, c.sendQuestions, c.expectAnswers, c.followKeepalive, c.hangUpWhenHeld}
+	duties := []func(context.Context) error{c.listen, c.sendReports, c.sendVitals, c.sendQuestions, c.expectAnswers, c.followKeepalive, c.hangUpWhenHeld}
 	if c.Transport() == offload.TCP {
 		duties = append(duties, c.returnToQUIC)
 	}
@@ -187,6 +189,7 @@ func (c *conversation) sendSegments(ctx context.Context, lane offload.Lane, held
 			return err
 		}
 		c.begun[lane].Store(envelope.After.Number + 1)
+		c.segments.Add(1)
 		c.began.Raise()
 		if err := sender.Send(ctx, envelope); err != nil {
 			return err

@@ -63,6 +63,8 @@ type Gateway struct {
 	mended []string
 	// diskRoom is what the file system allows of the disk budget, or zero if that is unknown.
 	diskRoom atomic.Int64
+	// received counts the bytes of the messages since the start.
+	received atomic.Int64
 	// stopped is closed when Run only waits for the uplink to end.
 	stopped chan struct{}
 

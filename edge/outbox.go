@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/blinklist/blinklist/edge/internal/filelog"
 	"github.com/blinklist/blinklist/internal/wake"
@@ -26,6 +27,8 @@ type outbox struct {
 	*filelog.Log
 	lane    offload.Lane
 	changed wake.Signal
+	// added counts the bytes that were sealed since the start.
+	added atomic.Int64
 
 	// turn is held to offer segments or to fold them, and guards marks and offered.
 	turn  chan struct{}
@@ -210,6 +213,9 @@ func (o *outbox) add(segments []sealedSegment, upTo sealPoint) error {
 	}
 	if err := o.Append(records...); err != nil {
 		return err
+	}
+	for _, record := range records {
+		o.added.Add(int64(len(record)))
 	}
 	o.mutex.Lock()
 	o.Last, o.sealPoint = last, upTo

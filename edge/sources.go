@@ -132,6 +132,7 @@ func (l *loop) receive(s *source, e connectors.Event, now time.Time) {
 		l.fresh = s.table.repeats.admit(l.fresh[:0], e.Messages, l.clock.uptime())
 		s.table.reader.Annotate(l.fresh, e.Reply)
 		repeated := uint64(len(e.Messages) - len(l.fresh))
+		l.countReceived(l.fresh)
 		if l.record(&entry{kind: entryMessages, subject: s.table.id, messages: l.fresh, count: repeated}) {
 			s.sawRow(now)
 		}

@@ -98,13 +98,13 @@ type QueryStatus struct {
 
 // workState is what the loop has published.
 type workState struct {
-	ready    bool
-	jobs     []JobStatus
-	runs     []offload.Run
-	tables   []TableStatus
-	queries  []QueryStatus
-	diskLeft time.Duration
-	problems map[string]string
+	ready, stalled bool
+	jobs           []JobStatus
+	runs           []offload.Run
+	tables         []TableStatus
+	queries        []QueryStatus
+	diskLeft       time.Duration
+	problems       map[string]string
 }
 
 // Status never waits for the disk or the link.
@@ -169,7 +169,7 @@ func (l *loop) publish() {
 	jobs, runs := l.describeJobs(tables)
 	l.update(func() {
 		moved = !slices.EqualFunc(l.work.queries, queries, samePlacement) || !slices.Equal(l.work.runs, runs)
-		l.work.jobs, l.work.runs = jobs, runs
+		l.work.jobs, l.work.runs, l.work.stalled = jobs, runs, l.diskFull
 		l.work.ready, l.work.tables, l.work.queries, l.work.diskLeft, l.revision = ready, tables, queries, left, l.jobs.Revision
 	})
 	if moved {

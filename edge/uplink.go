@@ -45,6 +45,10 @@ type uplink struct {
 	// closing has the ends of connections that nothing else waits for.
 	closing sync.WaitGroup
 
+	startedAt time.Time
+	// counted is what the last Vitals went by.
+	counted counters
+
 	roster roster
 	spare  spareBytes
 	// silence is the patience with a node that sends no packet, and stall with one that does.
@@ -56,7 +60,8 @@ func (g *Gateway) runUplink(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var budget sync.WaitGroup
 	budget.Go(func() { g.keepBudget(ctx) })
-	u := &uplink{Gateway: g, linkedAt: time.Now(), spare: spareBytes{allowance: g.link.allowance}}
+	u := &uplink{Gateway: g, linkedAt: time.Now(), startedAt: time.Now(), spare: spareBytes{allowance: g.link.allowance}}
+	u.counted, _ = g.count(g.Status())
 	err := u.run(ctx)
 	if unused := u.successor.Load(); unused != nil {
 		unused.Close(nil)

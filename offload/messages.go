@@ -14,6 +14,7 @@ type Message struct {
 	Join   *Join   `json:"join,omitempty"`
 	Hello  *Hello  `json:"hello,omitempty"`
 	Report *Report `json:"report,omitempty"`
+	Vitals *Vitals `json:"vitals,omitempty"`
 	// Ask wants an Answer at once. It comes from a gateway that waits for a confirmation, and could turn to another node.
 	Ask         bool         `json:"ask,omitempty"`
 	ReleaseWant *ReleaseWant `json:"release_want,omitempty"`

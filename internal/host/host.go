@@ -23,6 +23,8 @@ type Host struct {
 	Boot func() (id uint64, since time.Duration)
 	// ThreadCPU returns the calling thread's CPU time.
 	ThreadCPU func() time.Duration
+	// Process returns its CPU time and resident bytes. A simulation may leave it nil.
+	Process func() (cpu time.Duration, resident int64)
 	// Gauge returns what measures the machine for a data folder, for use by one goroutine.
 	Gauge func(dir string) func() gauge.Reading
 	// Random serves ids and jitter. Keys and secrets always come from crypto/rand.
@@ -46,6 +48,7 @@ func Real() *Host {
 		Wall:        time.Now,
 		Boot:        gauge.Boot,
 		ThreadCPU:   gauge.ThreadCPU,
+		Process:     gauge.Process,
 		Gauge:       func(dir string) func() gauge.Reading { return gauge.New(dir).Read },
 		Random:      rand.Uint64,
 		LookupEnv:   os.LookupEnv,

@@ -14,9 +14,9 @@ import (
 func (q *Query) Explain() (gateway, cloud []string) {
 	for i, part := range q.Parts() {
 		if part.Source.IsReadByCloud() {
-			cloud = append(cloud, part.explainInput(i)...)
+			cloud = append(cloud, part.ExplainInput(i)...)
 		} else {
-			gateway = append(gateway, part.explainInput(i)...)
+			gateway = append(gateway, part.ExplainInput(i)...)
 		}
 	}
 	if q.Graph != nil {
@@ -40,7 +40,8 @@ func (q *Query) Explain() (gateway, cloud []string) {
 	}
 }
 
-func (q *Query) explainInput(number int) []string {
+// ExplainInput returns the steps of one of a query's Parts, which has this place among them.
+func (q *Query) ExplainInput(number int) []string {
 	steps := append([]string{"read " + q.Source.Name}, q.Input.explainFilters()...)
 	if q.Owner != nil {
 		steps[0] = fmt.Sprintf("input %d: %s", number+1, steps[0])

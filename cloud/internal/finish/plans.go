@@ -152,13 +152,13 @@ func (p *Plans) Job(version uint64) (job *chain.Job, err error) {
 	return job, err
 }
 
-// Lookups returns those of a present job. The rows of their tables are the task's alone.
-func (p *Plans) Lookups(job string) []*plan.Lookup {
+// Present returns a job's present plan, or an empty one. The rows of its lookup tables are the task's alone.
+func (p *Plans) Present(job string) *plan.Job {
 	plans := p.jobs[job]
 	if len(plans) == 0 {
-		return nil
+		return &plan.Job{}
 	}
-	return plans[len(plans)-1].Lookups
+	return plans[len(plans)-1]
 }
 
 // Fill gives all the plans of a job the present rows of its tables.
@@ -175,7 +175,7 @@ func (p *Plans) Fill(job string) {
 // fill goes by a table's name, as an earlier version of the job may have declared other columns.
 // A table that the job no longer has keeps its last rows, for as long as a former query may read it.
 func (p *Plans) fill(job string, plans ...*plan.Job) {
-	present, snapshots := p.Lookups(job), map[uint64]*lookup.Snapshot{}
+	present, snapshots := p.Present(job).Lookups, map[uint64]*lookup.Snapshot{}
 	for _, planned := range plans {
 		for _, l := range planned.Lookups {
 			from := l

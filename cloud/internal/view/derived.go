@@ -30,7 +30,8 @@ type Derived struct {
 	Query     *plan.Query
 	Settings  plan.Settings
 	// Deliver takes an INSERT's results, which can't be scanned. It must be set before the first rows or Restore.
-	Deliver func(*column.Batch, connectors.Change)
+	Deliver   func(*column.Batch, connectors.Change)
+	Delivered Rate
 
 	feeds  []*View
 	reject func(rejects.Kind, string)

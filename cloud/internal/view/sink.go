@@ -27,7 +27,10 @@ type sinkOutcome struct {
 
 func (d *Derived) newSinkOutcome(scope string) *sinkOutcome {
 	o := &sinkOutcome{view: d, scope: scope}
-	o.Changelog = emit.NewChangelog(d.Query, o.isComplete, func(b *column.Batch, change connectors.Change) { d.Deliver(b, change) })
+	o.Changelog = emit.NewChangelog(d.Query, o.isComplete, func(b *column.Batch, change connectors.Change) {
+		d.Delivered.Add(b.Len, d.now)
+		d.Deliver(b, change)
+	})
 	o.Through = d.through
 	return o
 }

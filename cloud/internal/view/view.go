@@ -50,6 +50,9 @@ type View struct {
 	// Takes is set if the view is spread over several partitions, and says whose rows this one has.
 	Takes func(gateway uint64) bool
 
+	// Merged counts the rows that it takes.
+	Merged Rate
+
 	// A feed gives its rows to its owner, as the input with this number. Its panes stay empty.
 	owner  *Derived
 	number int
@@ -197,6 +200,7 @@ func (v *View) merge(m *member, part offload.Part, now int64) (*column.Batch, er
 	if err != nil {
 		return nil, err
 	}
+	v.Merged.Add(rows.Len, now)
 	for _, key := range v.Query.Scope {
 		if key.Column < 0 {
 			continue

@@ -58,6 +58,7 @@ func (s *State) applyReading(in intake.Input, segment *offload.Segment, f *finis
 	src.Pending, ask = nil, s.merge(&src.Sender, offload.Bulk, f)
 	if r.Messages > 0 {
 		src.Messages, src.ReadAt = src.Messages+r.Messages, s.At
+		src.Read.Add(int(r.Messages), s.At)
 	}
 	for _, d := range f.Decoded {
 		if seen := d.Seen; seen.Newest != watermark.None && timingOf(d.Definition) == src.Timing {

@@ -29,7 +29,8 @@ type Source struct {
 	Version uint64 `json:"version"`
 	Removed bool   `json:"removed,omitempty"`
 
-	Messages uint64 `json:"messages"`
+	Messages uint64    `json:"messages"`
+	Read     view.Rate `json:"-"`
 	// ReadAt is when messages last came, and RowAt when one of them showed event time.
 	ReadAt int64 `json:"read_at,omitempty"`
 	RowAt  int64 `json:"row_at,omitempty"`

@@ -1,0 +1,47 @@
+package field
+
+import (
+	"fmt"
+	"testing"
+	"time"
+)
+
+// steadily has some gateways each take four readings a second.
+func (f *fleet) steadily(d time.Duration, gateways ...*gateway) {
+	for range d / time.Second {
+		for _, g := range gateways {
+			g.measure(1, 2, 3, 4)
+		}
+		f.pass(time.Second)
+	}
+}
+
+func TestVitalsTellWhatAnOfflineGatewayMustHaveGathered(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		f.steadily(3*time.Minute, g)
+		f.expect("SELECT gateway, estimated, ROUND(messages_per_second), backlog_bytes < 2000, disk_left_seconds > 86400, "+
+			"received_bytes BETWEEN 20000 AND 40000, saved_bytes = received_bytes - link_bytes FROM _vitals", "north,false,4.0,true,true,true,true")
+		g.link(0, 0)
+		f.steadily(10*time.Minute, g)
+		f.expect(fmt.Sprintf("SELECT estimated, backlog_bytes / %d.0 BETWEEN 0.7 AND 1.3 FROM _vitals", g.edge.Status().BacklogBytes), "true,true")
+	})
+}
+
+func TestGraphShowsTheSplitAndWhatHoldsItBack(t *testing.T) {
+	eachNumberOfPartitions(t, countAndSum+forwarded, func(t *testing.T, f *fleet) {
+		north, south := f.joinAt("north", "partials"), f.joinAt("south", "rows")
+		f.steadily(2*time.Minute, north, south)
+		f.expect("SELECT node, side, inputs, cuts, backpressure FROM _graph", "table:readings,gateway,[],[],[]; "+
+			"part:minutes,gateway,[table:readings],[partials=1,rows=1],[]; view:minutes,cloud,[part:minutes],[],[]; "+
+			"part:forwarded/1,gateway,[table:readings],[partials=1,rows=1],[]; insert:forwarded,cloud,[part:forwarded/1],[],[]; sink:forwarded,cloud,[insert:forwarded],[],[]")
+		f.expect("SELECT node FROM _graph WHERE rate BETWEEN 6 AND 10", "table:readings; part:forwarded/1; insert:forwarded; sink:forwarded")
+		f.expect("SELECT lag_seconds < 10, state_bytes > 0 FROM _graph WHERE kind = 'view'", "true,true")
+
+		south.link(0, 0)
+		f.destination.setDown("forwarded", true)
+		f.steadily(2*time.Minute, north, south)
+		f.expect("SELECT slowest, lag_seconds BETWEEN 120 AND 130 FROM _graph WHERE kind = 'view'", "south,true")
+		f.contains("the backpressure", f.query("SELECT backpressure FROM _graph"), "1 of 2 gateways offline", "rows wait: connection refused")
+	})
+}
