@@ -3,57 +3,45 @@ package cloud
 import (
 	"cmp"
 	"context"
-	"encoding/json"
-	"errors"
-	"fmt"
+	_ "embed"
 	"net/http"
-	"net/url"
 	"slices"
 	"time"
 
 	"github.com/prometheus/common/model"
 
 	"github.com/blinklist/blinklist/internal/monitor"
-	"github.com/blinklist/blinklist/internal/output"
 )
 
-const (
-	maxRequestBytes = 2 << 20
-	requestTimeout  = 2 * time.Minute
-)
+const requestTimeout = 2 * time.Minute
 
-// requestError is the caller's mistake.
-type requestError struct {
-	status int
-	error
-}
+// openAPI describes every route. A test keeps the two alike.
+//
+//go:embed openapi.yaml
+var openAPI []byte
 
-func (e requestError) Unwrap() error { return e.error }
-
-func refuse(status int, format string, args ...any) error {
-	return requestError{status, fmt.Errorf(format, args...)}
-}
-
-// role is what a token may do.
-type role string
-
-const (
-	readOnly role = "read-only"
-	admin    role = "admin"
-)
-
-// route is one of the API's.
+// route is one of the API's. Every call of one that takes an admin is in the audit log; see auditDetail.
 type route struct {
 	pattern string
 	role    role
 	serve   func(http.ResponseWriter, *http.Request) error
-	// unhurried routes have no requestTimeout.
+	// unhurried routes have no requestTimeout. Instead they end when their token does.
 	unhurried bool
+	// stall, if set, replaces defaultStall.
+	stall time.Duration
 }
 
 func (c *Cloud) routes() []route {
 	return slices.Concat(c.jobRoutes(), c.upgradeRoutes(), []route{
+		{pattern: "GET /readyz", role: anyone, serve: serveWith(monitor.Readiness(c.notReady))},
+		{pattern: "GET /metrics", role: anyone, serve: serveWith(monitor.Scrape(c.collect))},
+		{pattern: "GET /ca.pem", role: anyone, serve: c.serveAuthority},
+		{pattern: "GET /api/v1/openapi.yaml", role: readOnly, serve: serveOpenAPI},
+		{pattern: "GET /api/v1/whoami", role: readOnly, serve: c.serveWhoAmI},
 		{pattern: "POST /api/v1/query", role: readOnly, serve: c.serveQuery},
+		{pattern: "POST /api/v1/subscribe", role: readOnly, unhurried: true, serve: c.serveSubscription},
+		{pattern: "POST /api/v1/tokens", role: admin, serve: c.serveCreateToken},
+		{pattern: "DELETE /api/v1/tokens/{name}", role: admin, serve: c.serveRevokeToken},
 		{pattern: "POST /api/v1/gateways", role: admin, serve: c.serveInvite},
 		{pattern: "POST /api/v1/settings", role: admin, serve: c.serveSet},
 		{pattern: "POST /api/v1/settings/unset", role: admin, serve: c.serveUnset},
@@ -64,33 +52,74 @@ func (c *Cloud) routes() []route {
 		{pattern: "DELETE /api/v1/gateways/{name}", role: admin, serve: func(w http.ResponseWriter, r *http.Request) error {
 			return reply(w, struct{}{}, c.RemoveGateway(r.Context(), r.PathValue("name")))
 		}},
-		{pattern: "GET /api/v1/backup", role: admin, unhurried: true, serve: func(w http.ResponseWriter, r *http.Request) error {
-			c.serveBackup(w, r)
-			return nil
-		}},
+		{pattern: "GET /api/v1/backup", role: admin, unhurried: true, stall: backupStall, serve: c.serveBackup},
 	})
 }
 
-// Handler serves the API that docs/cloud.md describes. Only /readyz and /metrics need no token.
+// Handler serves the API that docs/api.md describes.
 func (c *Cloud) Handler() http.Handler {
-	api := http.NewServeMux()
-	for _, route := range c.routes() {
-		api.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
-			if !route.unhurried {
-				ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
-				defer cancel()
-				r = r.WithContext(ctx)
-			}
-			if err := route.serve(w, r); err != nil {
-				writeError(w, err)
-			}
+	// A stranger is refused alike, whether or not there is such a route.
+	unknown := route{pattern: "/", role: readOnly, serve: func(_ http.ResponseWriter, r *http.Request) error {
+		return refuse(http.StatusNotFound, "there is no route %.20s %.200q; /api/v1/openapi.yaml lists them all", r.Method, r.URL.Path)
+	}}
+	mux := http.NewServeMux()
+	for _, route := range append(c.routes(), unknown) {
+		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("X-Content-Type-Options", "nosniff")
+			w.Header().Set("Cache-Control", "no-store")
+			to := &response{ResponseWriter: w, stall: cmp.Or(route.stall, defaultStall)}
+			to.end(c.serveRoute(route, to, r))
 		})
 	}
-	mux := http.NewServeMux()
-	mux.Handle("GET /readyz", monitor.Readiness(c.notReady))
-	mux.Handle("GET /metrics", monitor.Scrape(c.collect))
-	mux.Handle("/", c.admit(api))
 	return mux
+}
+
+// call is what is known of a request that has signed in.
+type call struct {
+	bearer
+	detail string
+}
+
+type callKey struct{}
+
+func callOf(r *http.Request) *call { return r.Context().Value(callKey{}).(*call) }
+
+func (c *Cloud) serveRoute(route route, w http.ResponseWriter, r *http.Request) error {
+	if route.role == anyone {
+		return route.serve(w, r)
+	}
+	who, err := c.signIn(r, route.role)
+	if err != nil {
+		if statusOf(err) != http.StatusServiceUnavailable {
+			c.auditRefusal(r, who.name, err)
+		}
+		return err
+	}
+	ctx := context.WithValue(r.Context(), callKey{}, &call{bearer: who})
+	var cancel func()
+	if route.unhurried {
+		ctx, cancel = c.whileValid(ctx, who)
+	} else {
+		ctx, cancel = context.WithTimeout(ctx, requestTimeout)
+	}
+	defer cancel()
+	if r = r.WithContext(ctx); route.role == admin {
+		return c.audited(r, func() error { return route.serve(w, r) })
+	}
+	return route.serve(w, r)
+}
+
+func serveWith(handler http.Handler) func(http.ResponseWriter, *http.Request) error {
+	return func(w http.ResponseWriter, r *http.Request) error {
+		handler.ServeHTTP(w, r)
+		return nil
+	}
+}
+
+func serveOpenAPI(w http.ResponseWriter, _ *http.Request) error {
+	w.Header().Set("Content-Type", "application/yaml")
+	_, _ = w.Write(openAPI) // it fails only if the client has gone
+	return nil
 }
 
 // notReady ignores stopped views: a balancer would cut off the gateways, whose segments are still taken.
@@ -107,30 +136,6 @@ func (c *Cloud) notReady() string {
 	return ""
 }
 
-var contentTypes = map[string]string{"jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8", "table": "text/plain; charset=utf-8"}
-
-func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) error {
-	var request struct{ SQL, Format string }
-	if err := readRequest(w, r, &request); err != nil {
-		return err
-	}
-	format := cmp.Or(request.Format, "jsonl")
-	if err := output.Check(format); err != nil {
-		return requestError{http.StatusBadRequest, err}
-	}
-	answer, err := c.query(r.Context(), request.SQL)
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Content-Type", contentTypes[format])
-	w.Header().Set("X-Content-Type-Options", "nosniff")
-	if answer.Warning != "" {
-		w.Header().Set("Blinklist-Warning", url.PathEscape(answer.Warning))
-	}
-	_ = output.Print(w, format, answer.Columns, answer.Rows) // it fails only if the client has gone
-	return nil
-}
-
 func (c *Cloud) serveInvite(w http.ResponseWriter, r *http.Request) error {
 	var request struct {
 		Name    string
@@ -140,47 +145,11 @@ func (c *Cloud) serveInvite(w http.ResponseWriter, r *http.Request) error {
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
+	auditDetail(r, "invite %s with labels %v", request.Name, spellLabels(request.Labels))
 	life, err := model.ParseDuration(cmp.Or(request.Expires, "1d"))
 	if err != nil || life <= 0 {
 		return refuse(http.StatusBadRequest, "an invitation can't expire after %.40q; give a duration such as 30m, 12h or 7d", request.Expires)
 	}
 	token, err := c.Invite(r.Context(), Invitation{Name: request.Name, Labels: request.Labels, Life: time.Duration(life)})
 	return reply(w, map[string]string{"token": token}, err)
-}
-
-func readRequest(w http.ResponseWriter, r *http.Request, into any) error {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d MiB", maxRequestBytes>>20)
-	} else if err != nil {
-		return refuse(http.StatusBadRequest, "the request's body must be a JSON object, as docs/cloud.md describes: %w", err)
-	}
-	return nil
-}
-
-// reply sends value, unless there is an error to return.
-func reply(w http.ResponseWriter, value any, err error) error {
-	if err == nil {
-		writeJSON(w, http.StatusOK, value)
-	}
-	return err
-}
-
-func statusOf(err error) int {
-	if mistake, ok := errors.AsType[requestError](err); ok {
-		return mistake.status
-	}
-	return http.StatusServiceUnavailable
-}
-
-func writeError(w http.ResponseWriter, err error) {
-	writeJSON(w, statusOf(err), map[string]string{"error": err.Error()})
-}
-
-func writeJSON(w http.ResponseWriter, status int, value any) {
-	w.Header().Set("Content-Type", "application/json")
-	w.WriteHeader(status)
-	_ = json.NewEncoder(w).Encode(value) // it fails only if the client has gone
 }

@@ -100,32 +100,12 @@ func (c *Cloud) guardStore(ctx context.Context) (err error) {
 func (c *Cloud) checkRestored(ctx context.Context) error { return c.guard.CheckRestored(ctx) }
 
 // serveBackup takes as long as it needs.
-func (c *Cloud) serveBackup(w http.ResponseWriter, r *http.Request) {
-	to := &download{ResponseWriter: w, control: http.NewResponseController(w)}
+func (c *Cloud) serveBackup(w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Cache-Control", "no-store")
-	defer func() { _ = to.control.SetWriteDeadline(time.Time{}) }() // the connection may serve other requests
-	err := c.Backup(r.Context(), to)
-	if err == nil {
-		c.log.Info("a backup was made", "client", r.RemoteAddr)
-		return
+	if err := c.Backup(r.Context(), w); err != nil {
+		c.log.Warn("a backup has failed", "client", r.RemoteAddr, "error", err)
+		return err
 	}
-	if c.log.Warn("a backup has failed", "client", r.RemoteAddr, "error", err); !to.begun {
-		writeError(w, err)
-		return
-	}
-	_ = to.control.Flush()      // the last frame says why
-	panic(http.ErrAbortHandler) // so that no client takes the response for whole
-}
-
-type download struct {
-	http.ResponseWriter
-	control *http.ResponseController
-	begun   bool
-}
-
-func (d *download) Write(data []byte) (int, error) {
-	d.begun = true
-	_ = d.control.SetWriteDeadline(time.Now().Add(backupStall)) // a wrapped writer may have none
-	return d.ResponseWriter.Write(data)
+	c.log.Info("a backup was made", "client", r.RemoteAddr)
+	return nil
 }

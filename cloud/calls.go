@@ -32,11 +32,13 @@ type question struct {
 	// After is a record of the task's stream that it must have taken first. That may be all that is asked.
 	After uint64 `json:"after,omitempty"`
 
-	Query    *string          `json:"query,omitempty"`
+	Query    *selection       `json:"query,omitempty"`
 	Page     *pageRequest     `json:"page,omitempty"`
 	Figures  bool             `json:"figures,omitempty"`
 	Bulletin *bulletinRequest `json:"bulletin,omitempty"`
 	Piece    *pieceRequest    `json:"piece,omitempty"`
+	// Beyond is an input. The answer comes once the views run, and stand at another.
+	Beyond *uint64 `json:"beyond,omitempty"`
 	// Succeeds is a sink. The answer comes once none that it has replaced has rows left.
 	Succeeds *worker.Successor `json:"succeeds,omitempty"`
 
@@ -216,6 +218,8 @@ func (t *viewTask) answer(ctx context.Context, q question, a *answer) (err error
 		a.Bulletin, err = t.bulletin(ctx, *q.Bulletin)
 	case q.Piece != nil:
 		a.Piece, err = t.worker.Piece(ctx, q.Piece.Gateway, q.Piece.Want)
+	case q.Beyond != nil:
+		err = t.worker.Until(ctx, func(s *worker.State) bool { return s.Input != *q.Beyond })
 	case q.Succeeds != nil:
 		err = t.worker.Until(ctx, func(s *worker.State) bool { return !s.HasPredecessor(*q.Succeeds) })
 	case q.Apply != nil:

@@ -15,11 +15,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
+
 	"github.com/blinklist/blinklist/cloud/internal/backup"
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/limits"
+	"github.com/blinklist/blinklist/cloud/internal/live"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/prefix"
 	"github.com/blinklist/blinklist/connectors"
@@ -54,7 +58,7 @@ type Config struct {
 	StateMemoryBytes int64
 	// MaxGateways is how many may be connected to this node, by default DefaultMaxGateways.
 	MaxGateways int
-	// Token is the admin token. If empty, it is read from Dir/admin.token, or made there.
+	// Token is the start-up admin token. If empty, it is read from Dir/admin.token, or made there.
 	Token string
 	// Connectors are those that jobs may use.
 	Connectors connectors.Set
@@ -72,7 +76,6 @@ type Cloud struct {
 	host      *host.Host
 	framer    statecodec.Framer
 	authority trust.Authority
-	tokens    []string      // hashes
 	guard     *backup.Guard // is the store, for whatever trims what a backup has
 	intake    *intake.Log
 	catalog   *catalog.Catalog
@@ -92,6 +95,12 @@ type Cloud struct {
 	limits    *limits.Node
 	listeners []offload.Listener
 
+	startTokens   []string // hashes
+	unknownTokens *rate.Limiter
+	auditing      auditing
+	queries       *semaphore.Weighted
+	live          *live.Hub
+
 	// life ends, with a cause, when the node is closed or can't go on.
 	life       context.Context
 	end        context.CancelCauseFunc
@@ -106,10 +115,11 @@ type Cloud struct {
 func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real())}
 	c.attaching, c.moving = newSharing[struct{}](), newSharing[uint64]()
+	c.unknownTokens, c.queries, c.live = rate.NewLimiter(unknownTokenRate, unknownTokenRate), semaphore.NewWeighted(maxQueries), live.NewHub()
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.guardStore, c.openCatalog, c.checkRestored, c.openReleases, c.loadToken, c.joinCluster, c.listen} {
+	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.guardStore, c.openCatalog, c.checkRestored, c.openReleases, c.openAudit, c.loadToken, c.joinCluster, c.listen} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()

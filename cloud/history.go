@@ -137,6 +137,7 @@ func (c *Cloud) serveRequestHistory(w http.ResponseWriter, r *http.Request) erro
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
+	auditDetail(r, "table %s of %s, from %s to %s", request.Table, request.Gateway, request.From, request.To)
 	number, err := c.RequestHistory(r.Context(), request)
 	return reply(w, map[string]uint64{"number": number}, err)
 }

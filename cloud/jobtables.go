@@ -9,6 +9,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/sql"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -94,7 +95,7 @@ func (c *Cloud) jobRows(state *worker.State, figures map[offload.QueryID]figures
 			b.Columns[6].AppendInt(gateways)
 			b.Columns[7].AppendInt(behind)
 			b.Columns[8].AppendInt(sizes[job.Name])
-			b.Columns[9].AppendString(job.Text)
+			b.Columns[9].AppendString(sql.Redact(job.Text))
 			b.Len++
 		}
 	})
@@ -144,7 +145,7 @@ func (c *Cloud) versionRows(state *worker.State) *column.Batch {
 				appendTexts(b.Columns[6], shownQueries(state, name, edition.Number))
 				appendTime(b.Columns[7], expires)
 				appendText(b.Columns[8], edition.Note)
-				b.Columns[9].AppendString(fleet.Versions[edition.Version].Text)
+				b.Columns[9].AppendString(sql.Redact(fleet.Versions[edition.Version].Text))
 				b.Len++
 			}
 		}

@@ -17,6 +17,7 @@ func (c *Cloud) collect(m monitor.Metrics) {
 	m.Counter("blinklist_cloud_segments_total", "Segments stored.", float64(c.segments.Load()))
 	m.Counter("blinklist_cloud_segment_bytes_total", "Bytes of the segments stored.", float64(c.segmentBytes.Load()))
 	m.Counter("blinklist_cloud_refused_segments_total", "Segments refused as damaged, oversized or out of order.", float64(c.refusedSegments.Load()))
+	m.Gauge("blinklist_cloud_subscriptions", "Live subscriptions that this node serves.", float64(c.live.Subscribers()))
 	c.collectGateways(m)
 	c.collectCluster(m)
 	views := c.tasks.views()

@@ -36,5 +36,6 @@ func (c *Cloud) serveGrow(w http.ResponseWriter, r *http.Request) error {
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
+	auditDetail(r, "%d partitions", request.Partitions)
 	return reply(w, struct{}{}, c.SetPartitions(r.Context(), request.Partitions))
 }

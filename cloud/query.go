@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"net/http"
 	"slices"
 	"strings"
 
+	"github.com/blinklist/blinklist/cloud/internal/audit"
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/cluster"
 	"github.com/blinklist/blinklist/cloud/internal/view"
@@ -34,10 +36,17 @@ type relation struct {
 	view      *plan.Query
 	id        offload.QueryID
 	partition int
+	adminOnly bool
 	// scan yields this partition's rows, under the worker's lock.
 	scan func(*reading, func(*column.Batch) bool)
 	// fetch, if set, first asks other nodes for what scan needs, with no lock.
 	fetch func(context.Context, *reading) error
+}
+
+// selection is a SELECT, and the role of whoever asks.
+type selection struct {
+	SQL  string `json:"sql"`
+	Role role   `json:"role"`
 }
 
 // reading is one query's use of its relations.
@@ -51,6 +60,7 @@ type reading struct {
 
 	sightings map[uint64]sighting
 	figures   map[offload.QueryID]figures
+	audit     []audit.Entry
 }
 
 func (r *reading) scanning() view.Scanning {
@@ -63,22 +73,25 @@ type result struct {
 	Rows    *column.Batch
 	// Warning says what the rows lack, and why.
 	Warning string
+	// Input is the last that the first task had taken, if only views were read. Nothing else changes those.
+	Input uint64
 }
 
 type encodedResult struct {
 	Columns []column.Field `json:"columns"`
 	Rows    []byte         `json:"rows"`
 	Warning string         `json:"warning,omitempty"`
+	Input   uint64         `json:"input,omitempty"`
 }
 
 func (r *result) MarshalJSON() ([]byte, error) {
-	return json.Marshal(encodedResult{r.Columns, r.Rows.Encode(), r.Warning})
+	return json.Marshal(encodedResult{r.Columns, r.Rows.Encode(), r.Warning, r.Input})
 }
 
 func (r *result) UnmarshalJSON(data []byte) error {
 	var encoded encodedResult
 	err := json.Unmarshal(data, &encoded)
-	if r.Columns, r.Warning = encoded.Columns, encoded.Warning; err == nil {
+	if r.Columns, r.Warning, r.Input = encoded.Columns, encoded.Warning, encoded.Input; err == nil {
 		r.Rows, err = column.Decode(encoded.Rows, r.Columns)
 	}
 	return err
@@ -86,7 +99,7 @@ func (r *result) UnmarshalJSON(data []byte) error {
 
 // Query runs a SELECT over the views, and writes its rows as "table", "csv" or "jsonl".
 func (c *Cloud) Query(ctx context.Context, sql, format string, out io.Writer) error {
-	answer, err := c.query(ctx, sql)
+	answer, err := c.query(ctx, selection{sql, admin})
 	if err != nil {
 		return err
 	}
@@ -94,22 +107,31 @@ func (c *Cloud) Query(ctx context.Context, sql, format string, out io.Writer) er
 }
 
 // query goes to the first task, which knows every relation. One about the cluster itself needs no task to be running.
-func (c *Cloud) query(ctx context.Context, sql string) (*result, error) {
-	if selected, read, err := c.compile(sql, c.nodeTables()); err == nil {
+func (c *Cloud) query(ctx context.Context, asked selection) (*result, error) {
+	if selected, read, err := c.compile(asked, c.nodeTables()); err == nil {
 		return run(ctx, selected, read, scanHere)
 	}
-	a, err := c.ask(ctx, question{Task: cluster.First, Query: &sql})
+	if err := c.queries.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("this node has been busy with %d other queries: %w", maxQueries, err)
+	}
+	defer c.queries.Release(1)
+	a, err := c.ask(ctx, question{Task: cluster.First, Query: &asked})
 	return a.Result, err
 }
 
 // query runs a SELECT where its relations are, as they stand between two inputs. If they are in several places, it gathers them.
-func (t *viewTask) query(ctx context.Context, sql string) (answer *result, err error) {
+func (t *viewTask) query(ctx context.Context, asked selection) (answer *result, err error) {
 	var selected *plan.Select
 	var read []relation
 	var from gathering
+	defer func() {
+		if answer != nil && !slices.ContainsFunc(read, func(r relation) bool { return r.view == nil }) {
+			answer.Input = from.after
+		}
+	}()
 	stopped := t.worker.ReadRunning(func(state *worker.State) {
 		from = gathering{t.Cloud, state.Input, state.Partitions}
-		if selected, read, err = t.compile(sql, t.relations(state)); err == nil && from.placeOf(read) == state.Partition {
+		if selected, read, err = t.compile(asked, t.relations(state)); err == nil && from.placeOf(read) == state.Partition {
 			answer, err = run(ctx, selected, read, scanHere)
 		}
 	})
@@ -117,25 +139,31 @@ func (t *viewTask) query(ctx context.Context, sql string) (answer *result, err e
 		return answer, cmp.Or(stopped, err)
 	}
 	if partition := from.placeOf(read); partition != everywhere {
-		a, err := t.ask(ctx, question{Task: viewsOf(partition), After: from.after, Query: &sql})
+		a, err := t.ask(ctx, question{Task: viewsOf(partition), After: from.after, Query: &asked})
 		return a.Result, err
 	}
 	return run(ctx, selected, read, from.scan)
 }
 
 // compile also returns the relations that the query reads.
-func (c *Cloud) compile(sql string, relations []relation) (*plan.Select, []relation, error) {
+func (c *Cloud) compile(asked selection, relations []relation) (*plan.Select, []relation, error) {
 	slices.SortFunc(relations, func(a, b relation) int { return strings.Compare(a.Name, b.Name) })
 	known := make([]plan.Relation, len(relations))
 	for i, r := range relations {
 		known[i] = r.Relation
 	}
-	selected, err := plan.CompileSelect(sql, known, c.host.Wall())
+	selected, err := plan.CompileSelect(asked.SQL, known, c.host.Wall())
 	if err != nil {
 		return nil, nil, requestError{http.StatusBadRequest, err}
 	}
 	names := selected.Relations()
-	return selected, slices.DeleteFunc(relations, func(r relation) bool { return !slices.Contains(names, r.Name) }), nil
+	relations = slices.DeleteFunc(relations, func(r relation) bool { return !slices.Contains(names, r.Name) })
+	for _, r := range relations {
+		if r.adminOnly && asked.Role != admin {
+			return nil, nil, refuse(http.StatusForbidden, "this token is read-only; %s takes an admin token", r.Name)
+		}
+	}
+	return selected, relations, nil
 }
 
 type scanner func(context.Context, relation, *reading, func(*column.Batch) bool) error
@@ -159,7 +187,7 @@ func run(ctx context.Context, selected *plan.Select, relations []relation, scan 
 	if err = cmp.Or(r.err, err); err != nil && unreached == nil {
 		return nil, requestError{http.StatusBadRequest, err}
 	}
-	return &result{selected.Columns, rows, strings.Join(append(r.warnings, r.failures.Warnings()...), "; ")}, cmp.Or(unreached, ctx.Err())
+	return &result{Columns: selected.Columns, Rows: rows, Warning: strings.Join(append(r.warnings, r.failures.Warnings()...), "; ")}, cmp.Or(unreached, ctx.Err())
 }
 
 // relations returns all that there are, but for other partitions' answers from history.
@@ -185,5 +213,5 @@ func (t *viewTask) relations(state *worker.State) []relation {
 			r.warnings, r.err = append(r.warnings, request.Warnings()...), cmp.Or(r.err, request.Scan(&t.framer, r.selected, yield))
 		}})
 	}
-	return all
+	return withColumnsTable(all)
 }

@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"cmp"
 	"context"
 	"net/http"
 	"slices"
@@ -19,6 +20,10 @@ const maxSettings = 1000
 type Selector struct {
 	Gateway string            `json:"gateway,omitempty"`
 	Labels  map[string]string `json:"labels,omitempty"`
+}
+
+func (s Selector) spell() string {
+	return cmp.Or(strings.TrimSpace(s.Gateway+" "+strings.Join(spellLabels(s.Labels), " ")), "all gateways")
 }
 
 func (s Selector) check() error {
@@ -102,6 +107,7 @@ func (c *Cloud) serveSet(w http.ResponseWriter, r *http.Request) error {
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
+	auditDetail(r, "set %v for %s", catalog.Spell(request.Settings), request.spell())
 	gateways, err := c.SetSettings(r.Context(), request.Selector, request.Settings)
 	return reply(w, map[string]int{"gateways": gateways}, err)
 }
@@ -114,6 +120,7 @@ func (c *Cloud) serveUnset(w http.ResponseWriter, r *http.Request) error {
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
+	auditDetail(r, "unset %v for %s", request.Names, request.spell())
 	gateways, err := c.UnsetSettings(r.Context(), request.Selector, request.Names...)
 	return reply(w, map[string]int{"gateways": gateways}, err)
 }

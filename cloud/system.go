@@ -54,7 +54,7 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 			return errors.Join(t.fetchSightings(ctx, r), t.fetchFigures(ctx, r))
 		}
 	}
-	return append(slices.Concat(t.nodeTables(), t.jobTables(state), t.upgradeTables()), gateways, vitals, graph,
+	return append(slices.Concat(t.nodeTables(), t.jobTables(state), t.upgradeTables()), gateways, vitals, graph, t.tokenTable(), t.auditTable(),
 		first("_rollouts", rolloutColumns, func(*reading) *column.Batch { return t.rolloutRows() }),
 		first("_history", requestColumns, func(*reading) *column.Batch { return requestRows(state) }),
 		first("_lookups", lookupColumns, func(*reading) *column.Batch { return t.lookupRows(state) }),

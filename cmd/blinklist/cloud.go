@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"log/slog"
-	"net"
 	"os"
 
 	"github.com/spf13/cobra"
@@ -31,13 +30,17 @@ func cloudCommand() *cobra.Command {
 		return err
 	})
 	flags.IntVar(&config.MaxGateways, "max-gateways", cloud.DefaultMaxGateways, "how many gateways this node holds; others are sent to another node")
-	address := flags.String("http", defaultHTTP, "address for the API, /readyz and /metrics")
+	var api apiFlags
+	api.add(flags)
 	jobs := flags.StringArray("job", nil, "job file to apply if it has changed since the last start; may be repeated")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if err := api.check(); err != nil {
+			return err
+		}
 		config.Token = os.Getenv("BLINKLIST_TOKEN")
 		go boundGarbage(command.Context())
-		err := serveCloud(command.Context(), config, *address, *jobs)
+		err := serveCloud(command.Context(), config, &api, *jobs)
 		if command.Context().Err() != nil {
 			slog.Info("stopped")
 			return nil
@@ -47,7 +50,7 @@ func cloudCommand() *cobra.Command {
 	return command
 }
 
-func serveCloud(ctx context.Context, config cloud.Config, address string, jobs []string) error {
+func serveCloud(ctx context.Context, config cloud.Config, api *apiFlags, jobs []string) error {
 	node, err := cloud.Open(ctx, config)
 	if err != nil {
 		return err
@@ -64,14 +67,11 @@ func serveCloud(ctx context.Context, config cloud.Config, address string, jobs [
 		}
 		slog.Info(describeApplied(applied))
 	}
-	listener, err := cli.ListenHTTP(address)
+	listener, url, err := api.listen(node)
 	if err != nil {
 		return err
 	}
 	defer monitor.Serve(listener, node.Handler())()
-	if tcp, ok := listener.Addr().(*net.TCPAddr); ok && !tcp.IP.IsLoopback() {
-		slog.Warn("the API is plain HTTP, so the admin token crosses the network unprotected; put a TLS proxy in front of it")
-	}
-	slog.Info("serving", "release", monitor.Release(), "gateways", node.Addr().String(), "http", listener.Addr().String())
+	slog.Info("serving", "release", monitor.Release(), "gateways", node.Addr().String(), "api", url)
 	return node.Serve(ctx)
 }

@@ -11,13 +11,6 @@ import (
 	"github.com/blinklist/blinklist/cmd/internal/cli"
 )
 
-func queryCommand() *cobra.Command {
-	command := &cobra.Command{Use: "query SQL", Short: "Run a SELECT over the views, or a system table such as _gateways", Args: cli.Args(1)}
-	c, format := newClient(command), formatFlag(command)
-	command.RunE = func(command *cobra.Command, args []string) error { return c.query(command.Context(), args[0], *format) }
-	return command
-}
-
 // parentCommand shows its help if no subcommand follows, and an unknown one is an error.
 func parentCommand(use, short string) (*cobra.Command, *client) {
 	parent := &cobra.Command{Use: use, Short: short, Args: cobra.NoArgs, RunE: func(c *cobra.Command, _ []string) error { return c.Help() }}

@@ -4,9 +4,12 @@ package monitor
 import (
 	"context"
 	"fmt"
+	"log"
+	"log/slog"
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -83,9 +86,25 @@ func Scrape(collect func(Metrics)) http.Handler {
 	return promhttp.HandlerFor(prometheus.Gatherers{registry, Custom}, promhttp.HandlerOpts{DisableCompression: true, MaxRequestsInFlight: 4})
 }
 
+// serverLog keeps what any stranger can cause, such as a failed handshake, from filling the log.
+type serverLog struct{}
+
+func (serverLog) Write(line []byte) (int, error) {
+	if text := strings.TrimSpace(string(line)); strings.Contains(text, "panic") || strings.Contains(text, "Accept error") {
+		slog.Error(text)
+	} else {
+		slog.Debug(text)
+	}
+	return len(line), nil
+}
+
 // Serve answers HTTP requests until the returned function is called, which lets running ones finish.
 func Serve(listener net.Listener, handler http.Handler) (stop func()) {
-	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{
+		Handler: handler, ReadHeaderTimeout: 10 * time.Second, ReadTimeout: time.Minute, IdleTimeout: 2 * time.Minute,
+		MaxHeaderBytes: 64 << 10, HTTP2: &http.HTTP2Config{SendPingTimeout: time.Minute, WriteByteTimeout: 5 * time.Minute},
+		ErrorLog: log.New(serverLog{}, "", 0),
+	}
 	go func() { _ = server.Serve(listener) }() // it returns only once stopped
 	return func() {
 		ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)

@@ -4,13 +4,13 @@ package wiring
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/secret"
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
@@ -33,7 +33,7 @@ func (e Endpoint) IsLive() bool { return !e.Table.Ends() }
 // PayloadColumns are a source's Config.Columns.
 func (e Endpoint) PayloadColumns() []connectors.Column { return describe(e.Table.Payload) }
 
-var variable = regexp.MustCompile(`\$\{([A-Za-z_][A-Za-z0-9_]*)\}`)
+var variable = secret.Variable
 
 // noVariables is the Environment of a check, which must hold for every machine.
 func noVariables(string) (string, bool) { return "", false }
@@ -138,7 +138,8 @@ func (e Endpoint) checkOptions(others ...string) error {
 }
 
 func chooseConnector(set connectors.Set, table *plan.Table) (connectors.Connector, error) {
-	return choose(table, "connector", set.Connectors, func(c connectors.Connector) string { return c.Name })
+	chosen, err := choose(table, "connector", set.Connectors, func(c connectors.Connector) string { return c.Name })
+	return discreet(chosen, table.Options), err
 }
 
 func choose[T any](table *plan.Table, key string, offered []T, name func(T) string) (chosen T, err error) {
@@ -186,7 +187,8 @@ func (e Endpoint) check(option connectors.Option, value string) error {
 		return nil
 	}
 	if err := option.Check(value); err != nil {
-		return e.Table.OptionError(option.Name, fmt.Sprintf("option '%s' has a wrong value", option.Name), err.Error())
+		scrubber := secret.NewScrubber(e.Table.Options, connectors.Options{option.Name: value})
+		return e.Table.OptionError(option.Name, fmt.Sprintf("option '%s' has a wrong value", option.Name), scrubber.Replace(err.Error()))
 	}
 	return nil
 }

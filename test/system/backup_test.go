@@ -19,7 +19,7 @@ func TestClusterIsRestoredFromAnEmbeddedCloudAndBack(t *testing.T) {
 
 	folder := t.TempDir()
 	file := filepath.Join(folder, "cloud.backup")
-	start(t, []string{c.env[0], "BLINKLIST_TOKEN=wrong"}, "blinklist", "backup", file).fails("admin token is missing or wrong")
+	start(t, []string{c.env[0], "BLINKLIST_TOKEN=wrong"}, "blinklist", "backup", file).fails("token is missing or wrong")
 	c.cli("backup", folder).fails("is not a file")
 	equal(t, c.cli("backup", file).output(), "")
 	left, err := os.ReadDir(folder)

@@ -19,6 +19,9 @@ import (
 
 const catalogName, outputName = "catalog", "output"
 
+// independent streams are copied whole, as they are after the catalog has been.
+var independent = []string{"audit", "refusals"}
+
 // Source is a node of a running cloud.
 type Source struct {
 	Guard   *Guard
@@ -42,7 +45,7 @@ func (s *Source) Write(ctx context.Context, to io.Writer) error {
 	if err := w.note(note{Begin: &c.Summary}); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, *cut, *writer) error{s.copyOutput, s.copyCommits, s.copyIntake, s.copyCatalog} {
+	for _, step := range []func(context.Context, *cut, *writer) error{s.copyOutput, s.copyCommits, s.copyIntake, s.copyCatalog, s.copyIndependent} {
 		if err := step(ctx, c, w); err != nil {
 			_ = w.note(note{Failed: fmt.Sprintf("%.2000s", err)}) // the writer itself may be the cause
 			return err
@@ -109,6 +112,19 @@ func (s *Source) copyIntake(ctx context.Context, c *cut, w *writer) error {
 
 func (s *Source) copyCatalog(ctx context.Context, c *cut, w *writer) error {
 	return c.catalog.copy(ctx, w, func([]byte) error { return nil })
+}
+
+func (s *Source) copyIndependent(ctx context.Context, _ *cut, w *writer) error {
+	for _, name := range independent {
+		whole, err := s.whole(ctx, name)
+		if err == nil && whole.last > 0 {
+			err = whole.copy(ctx, w, func([]byte) error { return nil })
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (s span) copy(ctx context.Context, w *writer, look func(data []byte) error) error {

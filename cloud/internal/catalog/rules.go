@@ -55,6 +55,8 @@ type Unset struct {
 // Setting is one setting, as its flag is written.
 type Setting struct{ Name, Value string }
 
+func (s Setting) String() string { return s.Name + "=" + s.Value }
+
 type settingField struct {
 	name string
 	// spell returns "" for a field that is not set.

@@ -41,6 +41,9 @@ type Event struct {
 	Partitions int `json:"partitions,omitempty"`
 	// TokenHash is that of an admin token which a node has made.
 	TokenHash string `json:"token_hash,omitempty"`
+	// Token replaces any of the same name. RevokedToken is a name.
+	Token        *Token `json:"token,omitempty"`
+	RevokedToken string `json:"revoked_token,omitempty"`
 }
 
 // concernsFleet reports whether an event may matter to a gateway that is connected.
@@ -117,6 +120,10 @@ type State struct {
 	TokenHash  string
 	Upgrades   Upgrades
 
+	// Tokens are by their hashes, and tokenHashes by their names.
+	Tokens      map[string]Token
+	tokenHashes map[string]string
+
 	slots map[string]int // by every name that a gateway has had
 }
 
@@ -125,7 +132,7 @@ func NewState() *State {
 	s := &State{
 		Gateways: map[uint64]Gateway{}, Named: map[string]uint64{}, Invited: map[string]uint64{},
 		Jobs: map[string]Job{}, StartedWith: map[string]uint64{}, Versions: map[uint64]offload.Job{},
-		Editions: map[string][]Edition{}, Partitions: 1, slots: map[string]int{},
+		Editions: map[string][]Edition{}, Partitions: 1, slots: map[string]int{}, Tokens: map[string]Token{}, tokenHashes: map[string]string{},
 	}
 	s.listJobs()
 	return s
@@ -181,6 +188,10 @@ func (s *State) Apply(e Event) {
 		s.Partitions = e.Partitions
 	case e.TokenHash != "":
 		s.TokenHash = e.TokenHash
+	case e.Token != nil:
+		s.addToken(*e.Token, e.At)
+	case e.RevokedToken != "":
+		s.revokeToken(e.RevokedToken, e.At)
 	}
 }
 

@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -16,7 +15,11 @@ import (
 	"github.com/blinklist/blinklist/internal/trust"
 )
 
-const minTokenBytes = 16
+const (
+	// startToken is the name of the admin token that a node starts with. No call can revoke it, so nobody is locked out for good.
+	startToken    = "(start-up)"
+	minTokenBytes = 16
+)
 
 // loadToken finds out which admin tokens this node takes: the one that it was given, or else its own and the one that its cluster has made.
 func (c *Cloud) loadToken(ctx context.Context) (err error) {
@@ -34,7 +37,7 @@ func (c *Cloud) loadToken(ctx context.Context) (err error) {
 			return fmt.Errorf("the admin token is too easy to guess; use %d characters or more, "+
 				"or unset BLINKLIST_TOKEN and delete admin.token to have one made", minTokenBytes)
 		}
-		c.tokens = []string{trust.SecretHash([]byte(token))}
+		c.startTokens = []string{trust.SecretHash([]byte(token))}
 	}
 	if c.config.Token != "" || !c.config.Store.Shared() {
 		return nil
@@ -43,10 +46,10 @@ func (c *Cloud) loadToken(ctx context.Context) (err error) {
 		if shared = s.TokenHash; shared != "" {
 			return nil, nil
 		}
-		return &catalog.Event{TokenHash: c.tokens[0]}, nil
+		return &catalog.Event{TokenHash: c.startTokens[0]}, nil
 	})
-	if shared != "" && !slices.Contains(c.tokens, shared) {
-		c.tokens = append(c.tokens, shared)
+	if shared != "" && !slices.Contains(c.startTokens, shared) {
+		c.startTokens = append(c.startTokens, shared)
 		c.log.Info("the cluster's admin token is in admin.token of the node that started first; to set another, give every node BLINKLIST_TOKEN")
 	}
 	return err
@@ -67,18 +70,4 @@ func (c *Cloud) ownToken(mayMake bool) (string, error) {
 		c.log.Info("the admin token is in " + path)
 	}
 	return strings.TrimSpace(string(stored)), err
-}
-
-// admit lets through only requests that bear the admin token.
-func (c *Cloud) admit(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		token, _ := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-		if !slices.Contains(c.tokens, trust.SecretHash([]byte(token))) { // the time that hashes take to compare tells nothing
-			w.Header().Set("WWW-Authenticate", "Bearer")
-			writeError(w, refuse(http.StatusUnauthorized, "the admin token is missing or wrong; "+
-				"set BLINKLIST_TOKEN to the one that the cloud was started with, or to the contents of admin.token in its data folder"))
-			return
-		}
-		next.ServeHTTP(w, r)
-	})
 }
