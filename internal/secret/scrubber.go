@@ -18,7 +18,7 @@ const minBytes = 4
 const keyBytes = 16
 
 var (
-	userInfo  = regexp.MustCompile(`(?:^|//)([^/:@]*)(?::([^@]*))?@`)
+	userInfo  = regexp.MustCompile(`(?:^|//)([^/:@]*)(?::([^/@]*))?@`)
 	parameter = regexp.MustCompile(`[?&]([^=&]*)=([^&]*)`)
 	quoted    = regexp.MustCompile(`(?i)(?:password|secret|token)\s*=\s*"((?:[^"\\]|\\.)*)"`)
 )

@@ -99,7 +99,7 @@ func TestNoOutputHasASecret(t *testing.T) {
 	broker.Publish(t, mqtttest.Message{Topic: "in", Payload: []byte(`{"ts": "2026-03-01 10:00:00", "v": 1}`)})
 	c.awaitRow("SELECT COUNT(problem) AS n FROM _sinks WHERE name IN ('s0', 's1', 's2', 's3', 's4', 's5')", `{"n":6}`)
 	c.awaitRow("SELECT COUNT(problem) AS n FROM _lookups", `{"n":1}`)
-	for _, broken := range [][2]string{{"'topic' = 'in'", "'topic' = 'in"}, {"'signing-secret'", "'signing-secrets'"}, {"u:planted11@", "u:planted11 @"}, {"required username", "username"}} {
+	for _, broken := range [][2]string{{"'topic' = 'in'", "'topic' = 'in"}, {"'signing-secret'", "'signing-secrets'"}, {"u:planted11@", "u:planted11 @"}, {`password="planted1";`, "planted1"}} {
 		failing := c.cli("job", "apply", write(t, "job.sql", strings.Replace(places.Replace(text), broken[0], broken[1], 1)))
 		if failing.wait() == nil {
 			t.Errorf("a job with %s was applied", broken[1])
