@@ -42,14 +42,22 @@ func (c *Cloud) serveGateway(ctx context.Context, caller offload.Caller, known f
 		err = offload.Refusal("the gateway is newer than the cloud; upgrade the cloud")
 	case err != nil:
 	case first.Join != nil:
-		err = s.enrol(ctx, peer, first.Join.Secret)
+		err = s.enrol(ctx, peer, *first.Join)
 	case first.Hello != nil:
-		if s.gateway, err = c.identify(greeting, peer); err == nil {
-			keepOpen()
-			known()
-			s.runSeated(ctx, *first.Hello)
-			return
+		var holder trust.Holder
+		if holder, err = s.identify(greeting, peer); err != nil {
+			break
 		}
+		left := peer.UntilRenewal(c.host.Wall())
+		if left == 0 {
+			err = s.renew(peer, holder)
+			break
+		}
+		keepOpen()
+		known()
+		defer time.AfterFunc(left, func() { link.Close(nil) }).Stop() // it calls again at once
+		s.runSeated(ctx, *first.Hello)
+		return
 	}
 	if refusal, refused := offload.Refused(err); refused {
 		c.limits.Warn("refused a gateway", "address", link.RemoteAddr(), "reason", rejects.Text(string(refusal)))
@@ -68,53 +76,49 @@ func (s *session) opening() (offload.Message, error) {
 	return s.link.Receive()
 }
 
-// enrol trades a join token for a certificate. The key that used a token may do so again, as the
-// answer may have been lost.
-func (s *session) enrol(ctx context.Context, peer trust.Peer, secret []byte) error {
-	err := s.catalog.Change(ctx, s.now(), func(fleet *catalog.State) (*catalog.Event, error) {
-		const again = "; get a new one with `blinklist gateway invite NAME`"
-		id, known := fleet.Invited[trust.SecretHash(secret)]
-		switch s.gateway = fleet.Gateways[id]; {
-		case !known:
-			return nil, offload.Refusal("the join token is unknown, or was replaced by a later invitation" + again)
-		case s.gateway.KeyHash == peer.KeyHash():
-			return nil, nil
-		case s.gateway.KeyHash != "":
-			return nil, offload.Refusal(fmt.Sprintf("the join token has been used. If %s lost its data folder, "+
-				"run `blinklist gateway remove %[1]s` and `blinklist gateway invite %[1]s`", s.gateway.Name))
-		case s.now() > s.gateway.Expires:
-			return nil, offload.Refusal("the join token has expired" + again)
+// identify is the only source of a sender's identity: nothing in a segment names a gateway.
+func (s *session) identify(ctx context.Context, peer trust.Peer) (holder trust.Holder, err error) {
+	if holder, err = peer.Holder(); err != nil {
+		return holder, offload.Refusal(fmt.Sprintf("the cloud does not accept this gateway's certificate: %v", err))
+	}
+	// This also reads the events that the gateway may have heard of from another node.
+	err = s.catalog.Change(ctx, s.now(), func(fleet *catalog.State) (*catalog.Event, error) {
+		switch s.gateway = fleet.Gateways[holder.ID]; {
+		case s.gateway.Removed || s.gateway.KeyHash == "":
+			return nil, errRemoved
+		case holder.Generation > s.gateway.Generation: // by more than one, after a restore
+			return &catalog.Event{Joined: &catalog.Joined{Gateway: holder.ID, KeyHash: peer.KeyHash(), Generation: holder.Generation}}, nil
+		case s.gateway.KeyHash != peer.KeyHash():
+			return nil, offload.Refusal(fmt.Sprintf("a newer key of %s has been used, so this data folder is a clone or an old copy, or its key was stolen. "+
+				"Run `blinklist gateway replace %[1]s`, move the data folder aside, and start it with the new --join token", holder.Name))
 		}
-		return &catalog.Event{Joined: &catalog.Joined{Gateway: id, KeyHash: peer.KeyHash()}}, nil
+		return nil, nil
 	})
-	if err != nil {
-		return err
-	}
-	certificate, err := peer.Certify(s.gateway.Name, s.host.Wall())
-	if err != nil {
-		return err
-	}
-	s.log.Info("a gateway joined", "gateway", s.gateway.Name)
-	if err := s.send(offload.Message{Joined: &offload.Joined{Name: s.gateway.Name, Labels: s.gateway.Labels, Certificate: certificate}}); err != nil {
-		return err
-	}
-	_, _ = s.link.Receive() // the gateway hangs up once it has the answer
-	return nil
+	return holder, err
 }
 
-// identify is the only source of a sender's identity: nothing in a segment names a gateway.
-func (c *Cloud) identify(ctx context.Context, peer trust.Peer) (gateway catalog.Gateway, err error) {
-	name, err := peer.Name(c.host.Wall())
+// renew is all that a certificate near or past its end is good for, however long ago that was.
+func (s *session) renew(peer trust.Peer, holder trust.Holder) error {
+	if err := s.send(offload.Message{Renew: true}); err != nil {
+		return err
+	}
+	request, err := s.link.Receive()
 	if err != nil {
-		return gateway, offload.Refusal(fmt.Sprintf("the cloud does not accept this gateway's certificate (%v); check the cloud's clock", err))
+		return err
 	}
-	// The gateway may have heard of events from another node that this one has yet to read.
-	if err := c.catalog.CatchUp(ctx); err != nil {
-		return gateway, err
+	certificate, err := peer.Renew(holder, request.Renewal, s.host.Wall())
+	if err != nil {
+		return offload.Refusal(fmt.Sprintf("the certificate can't be renewed: %v", err))
 	}
-	c.catalog.Read(func(fleet *catalog.State) { gateway = fleet.Gateways[fleet.Named[name]] })
-	if gateway.KeyHash != peer.KeyHash() {
-		return gateway, errRemoved
+	s.log.Info("renewed a gateway's certificate", "gateway", holder.Name)
+	return s.sendLast(offload.Message{Certificate: certificate})
+}
+
+// sendLast returns once the gateway has hung up, which it does when it has the answer.
+func (s *session) sendLast(answer offload.Message) error {
+	err := s.send(answer)
+	if err == nil {
+		_, _ = s.link.Receive()
 	}
-	return gateway, nil
+	return err
 }

@@ -8,8 +8,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/common/model"
-
 	"github.com/blinklist/blinklist/internal/monitor"
 )
 
@@ -32,7 +30,7 @@ type route struct {
 }
 
 func (c *Cloud) routes() []route {
-	return slices.Concat(c.jobRoutes(), c.upgradeRoutes(), []route{
+	return slices.Concat(c.fleetRoutes(), c.jobRoutes(), c.upgradeRoutes(), []route{
 		{pattern: "GET /readyz", role: anyone, serve: serveWith(monitor.Readiness(c.notReady))},
 		{pattern: "GET /metrics", role: anyone, serve: serveWith(monitor.Scrape(c.collect))},
 		{pattern: "GET /ca.pem", role: anyone, serve: c.serveAuthority},
@@ -42,16 +40,12 @@ func (c *Cloud) routes() []route {
 		{pattern: "POST /api/v1/subscribe", role: readOnly, unhurried: true, serve: c.serveSubscription},
 		{pattern: "POST /api/v1/tokens", role: admin, serve: c.serveCreateToken},
 		{pattern: "DELETE /api/v1/tokens/{name}", role: admin, serve: c.serveRevokeToken},
-		{pattern: "POST /api/v1/gateways", role: admin, serve: c.serveInvite},
 		{pattern: "POST /api/v1/settings", role: admin, serve: c.serveSet},
 		{pattern: "POST /api/v1/settings/unset", role: admin, serve: c.serveUnset},
 		{pattern: "POST /api/v1/cluster", role: admin, serve: c.serveGrow},
 		{pattern: "POST /api/v1/history", role: admin, serve: c.serveRequestHistory},
 		{pattern: "GET /api/v1/history/{number}", role: readOnly, serve: c.serveAwaitHistory},
 		{pattern: "DELETE /api/v1/history/{number}", role: admin, serve: c.serveRemoveHistory},
-		{pattern: "DELETE /api/v1/gateways/{name}", role: admin, serve: func(w http.ResponseWriter, r *http.Request) error {
-			return reply(w, struct{}{}, c.RemoveGateway(r.Context(), r.PathValue("name")))
-		}},
 		{pattern: "GET /api/v1/backup", role: admin, unhurried: true, stall: backupStall, serve: c.serveBackup},
 	})
 }
@@ -134,22 +128,4 @@ func (c *Cloud) notReady() string {
 		return "the store can't be written: " + err.Error()
 	}
 	return ""
-}
-
-func (c *Cloud) serveInvite(w http.ResponseWriter, r *http.Request) error {
-	var request struct {
-		Name    string
-		Labels  map[string]string
-		Expires string
-	}
-	if err := readRequest(w, r, &request); err != nil {
-		return err
-	}
-	auditDetail(r, "invite %s with labels %v", request.Name, spellLabels(request.Labels))
-	life, err := model.ParseDuration(cmp.Or(request.Expires, "1d"))
-	if err != nil || life <= 0 {
-		return refuse(http.StatusBadRequest, "an invitation can't expire after %.40q; give a duration such as 30m, 12h or 7d", request.Expires)
-	}
-	token, err := c.Invite(r.Context(), Invitation{Name: request.Name, Labels: request.Labels, Life: time.Duration(life)})
-	return reply(w, map[string]string{"token": token}, err)
 }

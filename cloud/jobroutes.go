@@ -21,6 +21,7 @@ func (c *Cloud) serveApply(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	applied, err := c.ChangeJob(r.Context(), change)
+	auditDetail(r, "%s, version %d, dry run: %t", change.File, applied.Version, change.DryRun)
 	return reply(w, applied, err)
 }
 
@@ -30,5 +31,6 @@ func (c *Cloud) serveRollBack(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	applied, err := c.RollBackJob(r.Context(), r.PathValue("name"), back)
+	auditDetail(r, "to version %d, dry run: %t", applied.Version, back.DryRun)
 	return reply(w, applied, err)
 }

@@ -252,7 +252,7 @@ paths:
   /api/v1/gateways:
     post:
       operationId: inviteGateway
-      summary: Make a one-time join token, in place of any unused one for that name
+      summary: Make a join token, in place of any unused one for that name
       x-role: admin
       requestBody:
         required: true
@@ -266,6 +266,7 @@ paths:
                 name: {$ref: "#/components/schemas/Name"}
                 labels: {$ref: "#/components/schemas/Labels"}
                 expires: {type: string, default: 1d}
+                count: {type: integer, minimum: 0, maximum: 100000, description: "If not 0, the token is for a batch of so many gateways, which has the name."}
             example: {name: north, labels: {site: mill}, expires: 12h}
       responses:
         "200":
@@ -273,6 +274,43 @@ paths:
           content:
             application/json:
               schema: {type: object, required: [token], properties: {token: {type: string}}}
+        4XX: {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Trouble"}
+  /api/v1/gateways/{name}/replace:
+    post:
+      operationId: replaceGateway
+      summary: Revoke a gateway's key, mark what it has lost, and make a join token for one with its name and labels
+      x-role: admin
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, example: north}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema:
+              type: object
+              additionalProperties: false
+              properties:
+                expires: {type: string, default: 1d}
+                force: {type: boolean, description: Replace it even if it is connected.}
+            example: {expires: 7d, force: true}
+      responses:
+        "200":
+          description: The join token.
+          content:
+            application/json:
+              schema: {type: object, required: [token], properties: {token: {type: string}}}
+        4XX: {$ref: "#/components/responses/Refused"}
+        "503": {$ref: "#/components/responses/Trouble"}
+  /api/v1/batches/{name}:
+    delete:
+      operationId: revokeBatch
+      summary: End a batch's invitation; the gateways that have joined stay
+      x-role: admin
+      parameters:
+        - {name: name, in: path, required: true, schema: {type: string}, example: pumps}
+      responses:
+        "200": {$ref: "#/components/responses/Done"}
         4XX: {$ref: "#/components/responses/Refused"}
         "503": {$ref: "#/components/responses/Trouble"}
   /api/v1/gateways/{name}:

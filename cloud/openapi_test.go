@@ -128,11 +128,14 @@ func (s spec) runExample(r *rig, pattern string) {
 		change["sql"], change["stages"] = fmt.Sprint(change["sql"], "-- again"), []string{"1"}
 		r.expect(200, rootToken, "POST", "jobs", change)
 	}
+	if pattern == "DELETE /api/v1/batches/{name}" {
+		r.expect(200, rootToken, "POST", "gateways", object{"name": "pumps", "count": 2})
+	}
 	response := r.send(rootToken, request)
 	if s.check(pattern, response); response.Code != http.StatusOK {
 		r.t.Errorf("the example of %s gets %d: %s", pattern, response.Code, response.Body)
 	}
-	if pattern == "POST /api/v1/gateways" {
+	if pattern == "POST /api/v1/gateways" || pattern == "POST /api/v1/gateways/{name}/replace" {
 		r.joinNorth()
 	}
 }

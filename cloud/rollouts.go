@@ -96,17 +96,23 @@ func (t *viewTask) membersOf(s staged, sightings map[uint64]sighting) (members [
 	return members
 }
 
-func (t *viewTask) act(ctx context.Context, s staged, verdict rollout.Verdict) error {
+func (t *viewTask) act(ctx context.Context, s staged, verdict rollout.Verdict) (err error) {
+	var action, outcome string
 	log := t.log.With(s.kind, s.name, "version", s.version, "stage", s.plan.Begun)
 	switch {
 	case verdict.Failure != "":
 		log.Error("a rollout has failed", "on", verdict.Failure)
-		return s.fail(ctx, fmt.Sprintf("it failed in stage %d, on %s", s.plan.Begun, verdict.Failure))
+		action, outcome = "rollout ended", fmt.Sprintf("it failed in stage %d, on %s", s.plan.Begun, verdict.Failure)
+		err = s.fail(ctx, outcome)
 	case verdict.Passed:
 		log.Info("a rollout's stage has passed", "gateways", verdict.Proven)
-		return s.advance(ctx)
+		action, outcome = "rollout promoted", fmt.Sprintf("stage %d has passed, on %d gateways", s.plan.Begun, verdict.Proven)
+		err = s.advance(ctx)
 	}
-	return nil
+	if action != "" && err == nil {
+		t.audit(ctx, action, "%s %s, version %s: %s", s.kind, s.name, s.version, outcome)
+	}
+	return err
 }
 
 func (t *viewTask) rolloutRows() *column.Batch {

@@ -55,6 +55,7 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 		}
 	}
 	return append(slices.Concat(t.nodeTables(), t.jobTables(state), t.upgradeTables()), gateways, vitals, graph, t.tokenTable(), t.auditTable(),
+		first("_batches", batchColumns, func(*reading) *column.Batch { return t.batchRows() }),
 		first("_rollouts", rolloutColumns, func(*reading) *column.Batch { return t.rolloutRows() }),
 		first("_history", requestColumns, func(*reading) *column.Batch { return requestRows(state) }),
 		first("_lookups", lookupColumns, func(*reading) *column.Batch { return t.lookupRows(state) }),
@@ -126,6 +127,27 @@ func (c *Cloud) gatewayRows(state *worker.State, sightings map[uint64]sighting) 
 			appendTime(b.Columns[10], sender.Delivered)
 			appendText(b.Columns[11], seen.Node)
 			appendTexts(b.Columns[12], spellRuns(fleet, gateway, seen))
+			b.Len++
+		}
+	})
+	return b
+}
+
+var batchColumns = []column.Field{
+	{Name: "name", Type: textType}, {Name: "joined", Type: countType}, {Name: "gateways", Type: countType},
+	{Name: "expires_at", Type: timeType}, {Name: "labels", Type: textsType},
+}
+
+func (c *Cloud) batchRows() *column.Batch {
+	b := column.NewBatch(batchColumns)
+	c.catalog.Read(func(fleet *catalog.State) {
+		for _, name := range slices.Sorted(maps.Keys(fleet.Batches)) {
+			batch := fleet.Batches[name]
+			b.Columns[0].AppendString(name)
+			b.Columns[1].AppendInt(int64(len(batch.Joined)))
+			b.Columns[2].AppendInt(int64(batch.Count))
+			appendTime(b.Columns[3], batch.Expires)
+			appendTexts(b.Columns[4], spellLabels(batch.Labels))
 			b.Len++
 		}
 	})

@@ -56,6 +56,7 @@ func (c *Cloud) serveUpload(w http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusBadRequest, "the request's body must be a JSON object whose file is a release in base64: %w", err)
 	}
 	uploaded, err := c.UploadRelease(ctx, request.File)
+	auditDetail(r, "%s for %s", uploaded.Version, uploaded.Platform)
 	return reply(w, uploaded, c.shown(ctx, err))
 }
 
@@ -65,6 +66,7 @@ func (c *Cloud) serveStartUpgrade(w http.ResponseWriter, r *http.Request) error 
 		return err
 	}
 	started, err := c.StartUpgrade(r.Context(), request)
+	auditDetail(r, "upgrade %d to %s for %s", started.Number, request.Version, request.spell())
 	return reply(w, started, c.shown(r.Context(), err))
 }
 

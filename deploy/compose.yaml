@@ -39,6 +39,7 @@ x-node: &node
     - --data=/data
     - --listen=:7400
     - --http=0.0.0.0:7401
+    - --tls=off # its ports are published on loopback only
     - --partitions=4
     - --nats-monitor=http://nats-0:8222,http://nats-1:8222,http://nats-2:8222
   # What jobs name as ${NAME}.

@@ -111,6 +111,9 @@ func (g *Gateway) sayHello(c *connection) error {
 	if err != nil {
 		return err
 	}
+	if answer.Renew {
+		return g.renew(c.Link)
+	}
 	if answer.Welcome == nil {
 		return errors.New("the cloud's answer to the greeting holds no position")
 	}

@@ -31,6 +31,8 @@ type Config struct {
 	Cloud []string
 	// JoinToken is needed until the gateway has joined, and is ignored after that.
 	JoinToken string
+	// Name is what it is to be called, if the token is for a batch. By default the cloud numbers it.
+	Name string
 	// Settings hold wherever the cloud sets nothing. Their defaults are those of the command's flags.
 	Settings offload.Settings
 	// LimitMemory, if set, is told the memory budget at the start and whenever it changes.
@@ -59,6 +61,7 @@ type Gateway struct {
 	folder   *folder
 	upgrader *upgrader
 	archive  archive
+	renewal  renewal
 	// mended tells of the damaged copies that Open found.
 	mended []string
 	// diskRoom is what the file system allows of the disk budget, or zero if that is unknown.

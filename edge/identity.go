@@ -3,6 +3,7 @@ package edge
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/trust"
 	"github.com/blinklist/blinklist/offload"
@@ -14,6 +15,8 @@ type identity struct {
 	// Authority pins the cloud's certificate authority.
 	Authority []byte `json:"authority"`
 	offload.Joined
+	// Expires is when the Certificate does.
+	Expires time.Time `json:"expires,omitzero"`
 	// JoinedAt is the cloud's time at the join: a time that is known to have passed.
 	JoinedAt int64 `json:"joined_at"`
 
@@ -22,7 +25,7 @@ type identity struct {
 
 func (i identity) joined() bool { return i.Certificate != nil }
 
-const rejoinAdvice = "run `blinklist gateway remove NAME` and `blinklist gateway invite NAME`, " +
+const rejoinAdvice = "run `blinklist gateway replace NAME`, " +
 	"move the gateway's data folder aside, and start it with the new --join token"
 
 func (g *Gateway) loadIdentity() error {
@@ -56,7 +59,7 @@ func (g *Gateway) loadIdentity() error {
 // join trades the token for a certificate.
 func (g *Gateway) join(link *offload.Link) error {
 	self := g.self()
-	if err := link.Send(offload.Message{Join: &offload.Join{Secret: self.secret}}); err != nil {
+	if err := link.Send(offload.Message{Join: &offload.Join{Secret: self.secret, Name: g.config.Name}}); err != nil {
 		return err
 	}
 	answer, err := link.Receive()
@@ -67,6 +70,9 @@ func (g *Gateway) join(link *offload.Link) error {
 		return errors.New("the cloud's answer to the join holds no certificate")
 	}
 	self.Joined, self.JoinedAt, self.secret = *answer.Joined, answer.Now, nil
+	if _, self.Expires, err = trust.HolderOf(self.Certificate); err != nil {
+		return fmt.Errorf("the cloud's answer to the join is no certificate: %w", err)
+	}
 	if err := g.saveDocument(identityFile, self); err != nil {
 		return err
 	}

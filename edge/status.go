@@ -35,6 +35,8 @@ type Status struct {
 	LinkSentBytes     uint64 `json:"link_sent_bytes"`
 	LinkReceivedBytes uint64 `json:"link_received_bytes"`
 	LinkUsedBytes     int64  `json:"link_used_bytes"`
+	// CertificateExpires is when its certificate does. It is renewed before then, or at the first contact after.
+	CertificateExpires time.Time `json:"certificate_expires,omitzero"`
 	// TimeKnown says that the cloud has told its time since the gateway started.
 	TimeKnown       bool   `json:"time_known"`
 	BacklogSegments uint64 `json:"backlog_segments"`
@@ -57,6 +59,9 @@ type Status struct {
 	Settings offload.Settings `json:"settings"`
 	// Moves counts the changes of cut since the start.
 	Moves uint64 `json:"moves"`
+
+	// Upgrade is how far it is with the cloud's order.
+	Upgrade offload.UpgradeProgress `json:"upgrade,omitzero"`
 
 	Jobs    []JobStatus   `json:"jobs"`
 	Tables  []TableStatus `json:"tables"`
@@ -116,7 +121,7 @@ func (g *Gateway) Status() Status {
 		LinkSentBytes: link.sent, LinkReceivedBytes: link.received, LinkUsedBytes: link.usedToday,
 		DiskUsedBytes: g.loop.diskUsed(), DiskBudgetBytes: int64(g.disk()), HistoryFrom: g.historyFrom(), Settings: g.settings(),
 		FoldedBytes: g.folder.freed.Load(), Moves: g.loop.steering.moves.Load(),
-		Rejects: map[string]uint64{},
+		Upgrade: g.upgrader.reported(), Rejects: map[string]uint64{},
 	}
 	for _, o := range g.outboxes {
 		backlog := o.state()
@@ -129,6 +134,7 @@ func (g *Gateway) Status() Status {
 	}
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
+	s.CertificateExpires = g.identity.Expires
 	s.ResendFrom, s.Jobs = g.resendFrom(), slices.Clone(g.work.jobs)
 	s.Name, s.Labels, s.Tables = g.identity.Name, maps.Clone(g.identity.Labels), slices.Clone(g.work.tables)
 	s.Ready, s.Queries, s.DiskLeftSeconds = g.work.ready && !link.refused, slices.Clone(g.work.queries), int64(g.work.diskLeft.Seconds())

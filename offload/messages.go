@@ -15,6 +15,8 @@ type Message struct {
 	Hello  *Hello  `json:"hello,omitempty"`
 	Report *Report `json:"report,omitempty"`
 	Vitals *Vitals `json:"vitals,omitempty"`
+	// Renewal answers Renew with a certificate request, in PKCS #10.
+	Renewal []byte `json:"renewal,omitempty"`
 	// Ask wants an Answer at once. It comes from a gateway that waits for a confirmation, and could turn to another node.
 	Ask         bool         `json:"ask,omitempty"`
 	ReleaseWant *ReleaseWant `json:"release_want,omitempty"`
@@ -22,6 +24,9 @@ type Message struct {
 	// From the cloud. Every message has Now, the cloud's clock.
 	Now    int64   `json:"now,omitempty"`
 	Joined *Joined `json:"joined,omitempty"`
+	// Renew answers Hello if the certificate is near or past its end. Certificate answers Renewal, and ends the connection.
+	Renew       bool   `json:"renew,omitempty"`
+	Certificate []byte `json:"certificate,omitempty"`
 	// Welcome answers Hello with what the cloud holds of each lane.
 	Welcome *[Lanes]Holding `json:"welcome,omitempty"`
 	// Confirmed has, by lane, the number up to which the cloud holds the segments durably.
@@ -53,6 +58,8 @@ type Answer struct {
 // Join asks for a certificate for the key that the connection was made with.
 type Join struct {
 	Secret []byte `json:"secret"`
+	// Name is the one that it asks for, if the token is for a batch.
+	Name string `json:"name,omitempty"`
 }
 
 // Joined answers Join.

@@ -39,6 +39,9 @@ func describe(s edge.Status) string {
 	line("link", "%s", choose(s.Connected, "connected to "+address+" over "+strings.ToUpper(s.LinkTransport), "DOWN: "+s.Link))
 	line("", "%s in the last 24 hours%s", humanize.Bytes(uint64(s.LinkUsedBytes)), choose(s.Settings.LinkBytes > 0, ", of "+humanize.Bytes(uint64(s.Settings.LinkBytes)), ""))
 	line("clock", "%s", choose(s.TimeKnown, "follows the cloud's", "its own, unchecked until the cloud is reached"))
+	if u := s.Upgrade; u.State != "" {
+		line("upgrade", "%s%s%s", u.State, choose(u.Percent > 0, fmt.Sprintf(", %d%%", u.Percent), ""), choose(u.Reason == "", "", ": "+u.Reason))
+	}
 	line("backlog", "%d segments in %s%s", s.BacklogSegments, size(s.BacklogBytes), choose(s.FoldedBytes > 0, ", after "+size(s.FoldedBytes)+" were freed", ""))
 	if !s.ResendFrom.IsZero() {
 		line("resend", "a restored cloud can have all results since %s again, from %s", s.ResendFrom.UTC().Format(time.RFC3339), size(s.ResendBytes))

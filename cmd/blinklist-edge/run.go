@@ -45,6 +45,7 @@ func runCommand() *cobra.Command {
 	flags.StringVar(&r.config.Dir, "data", "", "folder for the gateway's identity, journal and backlog")
 	flags.StringSliceVar(&r.config.Cloud, "cloud", nil, "the cloud's addresses, as HOST:PORT, for both UDP and TCP")
 	flags.StringVar(&r.config.JoinToken, "join", "", "token from 'blinklist gateway invite'; ignored once the gateway has joined")
+	flags.StringVar(&r.config.Name, "name", "", "what to call the gateway, if the token is for a batch (default the batch's name and a number)")
 	cli.SettingsFlags(flags, &r.config.Settings)
 	flags.StringVar(&r.address, "http", defaultHTTP, "address for /readyz, /metrics and /status")
 	keys := flags.StringSlice("upgrade-key", nil, "public `keys` whose releases the cloud may have this gateway run; with none it never upgrades")

@@ -73,5 +73,6 @@ func serveCloud(ctx context.Context, config cloud.Config, api *apiFlags, jobs []
 	}
 	defer monitor.Serve(listener, node.Handler())()
 	slog.Info("serving", "release", monitor.Release(), "gateways", node.Addr().String(), "api", url)
+	go cli.Systemd().Attend(ctx, node.Pulse)
 	return node.Serve(ctx)
 }

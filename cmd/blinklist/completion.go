@@ -26,7 +26,7 @@ var placeholders = map[string]cobra.CompletionFunc{
 	"GATEWAY": names(gatewayNames), "gateway NAME": names(gatewayNames), "JOB": names(jobNames), "job NAME": names(jobNames),
 	"token NAME":     names("SELECT name FROM _tokens WHERE state = 'active' AND created_at IS NOT NULL"),
 	"history NUMBER": names("SELECT CAST(`number` AS STRING) AS name FROM _history"), "cluster NUMBER": words("2", "4", "8", "16", "32", "64"),
-	"VERSION": names("SELECT DISTINCT version AS name FROM _releases"), "BINARY": files(),
+	"BATCH": names("SELECT name FROM _batches"), "VERSION": names("SELECT DISTINCT version AS name FROM _releases"), "BINARY": files(),
 	"upgrade NUMBER": names("SELECT CAST(`number` AS STRING) AS name FROM _upgrades"),
 	"SETTING":        names("SELECT DISTINCT setting AS name FROM _settings"), "SQL": completeSQL,
 }

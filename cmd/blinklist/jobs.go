@@ -86,12 +86,7 @@ func listJobsCommand(c *client) *cobra.Command {
 		if err := listJobs(command, args); err != nil || command.Flag("format").Value.String() != "table" {
 			return err
 		}
-		const staged = "SELECT name, version, stage, stages, gateways, proven, soaking, waits_for FROM _rollouts WHERE kind = 'job'"
-		if rollouts, err := selectRows[struct{}](command.Context(), c, staged); err != nil || len(rollouts) == 0 {
-			return err
-		}
-		fmt.Println()
-		return c.query(command.Context(), staged, "table")
+		return c.printAny(command.Context(), "SELECT name, version, stage, stages, gateways, proven, soaking, waits_for FROM _rollouts WHERE kind = 'job'")
 	}
 	return list
 }

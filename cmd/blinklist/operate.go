@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -40,24 +41,11 @@ func removeCommand(c *client, noun, short string) *cobra.Command {
 	}
 }
 
-func gatewayCommand() *cobra.Command {
-	parent, c := parentCommand("gateway", "Invite, list and remove gateways")
-	invite := &cobra.Command{Use: "invite NAME", Short: "Print a one-time join token", Args: cli.Args(1)}
-	pairs := invite.Flags().StringArray("label", nil, "a label that SQL can read, as NAME=VALUE; may be repeated")
-	life := invite.Flags().String("expires", "1d", "how long the token can be used, such as 30m, 12h or 7d")
-	invite.RunE = func(command *cobra.Command, args []string) error {
-		labels, err := parseLabels(*pairs)
-		if err != nil {
-			return err
-		}
-		var answer struct{ Token string }
-		request := map[string]any{"name": args[0], "labels": labels, "expires": *life}
-		if err := c.call(command.Context(), http.MethodPost, "gateways", request, &answer); err != nil {
-			return err
-		}
-		_, err = fmt.Println(answer.Token)
+// printAny adds a query's table to what has been printed, if it has rows.
+func (c *client) printAny(ctx context.Context, sql string) error {
+	if rows, err := selectRows[struct{}](ctx, c, sql); err != nil || len(rows) == 0 {
 		return err
 	}
-	parent.AddCommand(invite, listGatewaysCommand(c), removeCommand(c, "gateway", "Shut a gateway out, and stop waiting for it"))
-	return parent
+	fmt.Println()
+	return c.query(ctx, sql, "table")
 }

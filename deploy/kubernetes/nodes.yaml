@@ -38,6 +38,7 @@ spec:
             - --data=/data
             - --listen=:7400
             - --http=0.0.0.0:7401
+            - --tls=off # inside the cluster; an Ingress gives HTTPS
             - --partitions=4
             - --state-memory=1GiB
             - --nats-monitor=http://nats-0.nats:8222,http://nats-1.nats:8222,http://nats-2.nats:8222

@@ -8,21 +8,19 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime/debug"
 	"strings"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/blinklist/blinklist/internal/release"
 )
 
 // Release returns the version that the go command stamped into this program.
 func Release() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
-		return info.Main.Version
-	}
-	return "devel"
+	return release.Own().Version
 }
 
 // Metrics takes the figures of one scrape. Labels come as name, value, name, value.

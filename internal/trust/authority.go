@@ -10,7 +10,6 @@ import (
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
-	"errors"
 	"fmt"
 	"time"
 )
@@ -19,7 +18,8 @@ const (
 	// cloudName is the name in every cloud node's certificate. Gateways trust the authority, not
 	// an address, so they can reach the cloud through any relay.
 	cloudName = "cloud.blinklist.invalid"
-	// lifetimeYears outlasts the hardware. A gateway is shut out by its removal, not by expiry.
+	// lifetimeYears is the authority's, and a node's. A node holds the authority's key, so a shorter one would guard
+	// nothing, and would shut out for good the gateways that a wrong clock had once told a later time.
 	lifetimeYears = 50
 	// backdating covers a cloud whose clock is set back after it signed.
 	backdating = 7 * 24 * time.Hour
@@ -77,7 +77,7 @@ func (a Authority) Secret(purpose string) [32]byte {
 }
 
 // ServerTLS returns a cloud node's settings. The handshake only proves that the client holds the
-// key of the certificate that it shows; the caller must then use Peer.Name or check a join token.
+// key of the certificate that it shows; the caller must then use Peer.Holder or check a join token.
 func (a Authority) ServerTLS(now time.Time) (*tls.Config, error) {
 	key, leaf := NewKey().private(), template(cloudName, now, x509.ExtKeyUsageServerAuth)
 	leaf.DNSNames = []string{cloudName}
@@ -91,37 +91,6 @@ func (a Authority) ServerTLS(now time.Time) (*tls.Config, error) {
 		ClientAuth:             tls.RequireAnyClientCert,
 		SessionTicketsDisabled: true,
 	}, nil
-}
-
-// Peer is the client of a connection made with ServerTLS.
-type Peer struct {
-	authority   Authority
-	certificate *x509.Certificate
-}
-
-// Peer returns the client of a finished handshake.
-func (a Authority) Peer(state tls.ConnectionState) (Peer, error) {
-	if len(state.PeerCertificates) == 0 {
-		return Peer{}, errors.New("the client showed no certificate")
-	}
-	return Peer{a, state.PeerCertificates[0]}, nil
-}
-
-// KeyHash identifies the key that the peer proved to hold.
-func (p Peer) KeyHash() string { return hash(p.certificate.RawSubjectPublicKeyInfo) }
-
-// Name returns the gateway that the authority issued the peer's certificate to.
-func (p Peer) Name(now time.Time) (string, error) {
-	root, err := x509.ParseCertificate(p.authority.Certificate)
-	if err == nil {
-		err = verify(p.certificate, root, x509.VerifyOptions{CurrentTime: now, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}})
-	}
-	return p.certificate.Subject.CommonName, err
-}
-
-// Certify issues a gateway's certificate for the peer's key.
-func (p Peer) Certify(name string, now time.Time) ([]byte, error) {
-	return p.authority.sign(template(name, now, x509.ExtKeyUsageClientAuth), p.certificate.PublicKey)
 }
 
 func verify(leaf, root *x509.Certificate, options x509.VerifyOptions) error {

@@ -3,6 +3,7 @@ package field
 import (
 	"context"
 	"net"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -15,6 +16,7 @@ import (
 
 // faults are those of a gateway's hardware that its twins don't have by themselves.
 type faults struct {
+	identityFails atomic.Bool
 	// skew is how far the gateway's own clock is from the true time.
 	skew        atomic.Int64
 	refuseDials atomic.Bool
@@ -57,6 +59,9 @@ func (d faultyDisk) Read(path string, offset int64) ([]byte, error) {
 }
 
 func (d faultyDisk) Create(path string) (disk.File, error) {
+	if d.identityFails.Load() && strings.Contains(path, "identity") {
+		return nil, syscall.ENOSPC
+	}
 	file, err := d.FS.Create(path)
 	return slowFile{file, d.faults}, err
 }

@@ -257,6 +257,7 @@ func (f *fleet) contains(what, text string, parts ...string) {
 type gateway struct {
 	*fleet
 	name, token string
+	asks        string // for this name, in a batch
 	wire        *wire
 	broker      *mqtttest.Broker
 	disk        *disk.Memory
@@ -325,7 +326,7 @@ func (g *gateway) machine() *host.Host {
 
 func (g *gateway) config() edge.Config {
 	return edge.Config{
-		Dir: "/data", Cloud: g.addresses, JoinToken: g.token, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
+		Dir: "/data", Cloud: g.addresses, JoinToken: g.token, Name: g.asks, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
 		Connectors: connectors.Set{Connectors: offered.Connectors, Formats: g.formats}, Log: g.logger(g.name), Host: g.machine(),
 	}
 }

@@ -1,12 +1,6 @@
 package catalog
 
 import (
-	"iter"
-	"maps"
-	"slices"
-
-	"github.com/blinklist/blinklist/cloud/internal/rollout"
-	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/trust"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -15,9 +9,11 @@ import (
 type Event struct {
 	At        int64            `json:"at"`
 	Authority *trust.Authority `json:"authority,omitempty"`
-	// Invited replaces any unused invitation of the same name.
-	Invited *Invitation `json:"invited,omitempty"`
-	Joined  *Joined     `json:"joined,omitempty"`
+	// Invited removes any gateway of the same name.
+	Invited      *Invitation `json:"invited,omitempty"`
+	Joined       *Joined     `json:"joined,omitempty"`
+	Batch        *Batch      `json:"batch,omitempty"`
+	RevokedBatch string      `json:"revoked_batch,omitempty"`
 	// Attached is written before a gateway is sent a job, so windows wait for it from the start.
 	Attached       []uint64 `json:"attached,omitempty"`
 	Ran            *Ran     `json:"ran,omitempty"`
@@ -48,22 +44,7 @@ type Event struct {
 
 // concernsFleet reports whether an event may matter to a gateway that is connected.
 func (e Event) concernsFleet() bool {
-	return e.Invited == nil && e.Joined == nil && e.Attached == nil && e.Ran == nil
-}
-
-// Invitation makes a gateway. A name that is used again gets a new ID.
-type Invitation struct {
-	ID         uint64            `json:"id"`
-	Name       string            `json:"name"`
-	Labels     map[string]string `json:"labels,omitempty"`
-	SecretHash string            `json:"secret_hash"`
-	Expires    int64             `json:"expires"`
-}
-
-// Joined binds a gateway to its key.
-type Joined struct {
-	Gateway uint64 `json:"gateway"`
-	KeyHash string `json:"key_hash"`
+	return (e.Invited == nil || e.Invited.Replaces != 0) && e.Joined == nil && e.Attached == nil && e.Ran == nil
 }
 
 // StartedWith is the hash of the text that a job had in the cloud's own configuration.
@@ -81,21 +62,6 @@ type Request struct {
 	Version uint64 `json:"version"`
 }
 
-// Gateway is a member of the fleet, or a former one.
-type Gateway struct {
-	Invitation
-	// KeyHash is empty until it has joined.
-	KeyHash string
-	// Jobs has, by ID, those that it has been sent, each with the Number of its last Ran. It is replaced, never changed.
-	Jobs    map[uint64]int
-	Removed bool
-	// FirstPartitions is how many there were when it was invited.
-	FirstPartitions int
-}
-
-// Staged returns what a rollout goes by.
-func (g Gateway) Staged() rollout.Gateway { return rollout.Gateway{Name: g.Name, Labels: g.Labels} }
-
 // State is the sum of the events up to Sequence. Make one with NewState.
 type State struct {
 	Sequence  uint64
@@ -103,6 +69,7 @@ type State struct {
 	Gateways  map[uint64]Gateway
 	// Named and Invited hold the ids of the present gateways, by name and by secret's hash.
 	Named, Invited map[string]uint64
+	Batches        map[string]Batch
 	Jobs           map[string]Job
 	StartedWith    map[string]uint64
 	// Versions holds every job there has been, as segments made under any of them may yet come.
@@ -130,7 +97,7 @@ type State struct {
 // NewState returns the state before any event.
 func NewState() *State {
 	s := &State{
-		Gateways: map[uint64]Gateway{}, Named: map[string]uint64{}, Invited: map[string]uint64{},
+		Gateways: map[uint64]Gateway{}, Named: map[string]uint64{}, Invited: map[string]uint64{}, Batches: map[string]Batch{},
 		Jobs: map[string]Job{}, StartedWith: map[string]uint64{}, Versions: map[uint64]offload.Job{},
 		Editions: map[string][]Edition{}, Partitions: 1, slots: map[string]int{}, Tokens: map[string]Token{}, tokenHashes: map[string]string{},
 	}
@@ -151,14 +118,16 @@ func (s *State) Apply(e Event) {
 	case e.Authority != nil:
 		s.Authority = e.Authority
 	case e.Invited != nil:
-		s.remove(s.Named[e.Invited.Name])
-		s.Gateways[e.Invited.ID] = Gateway{Invitation: *e.Invited, FirstPartitions: s.Partitions}
-		s.slots[e.Invited.Name] = SlotOf(e.Invited.ID)
-		s.Named[e.Invited.Name], s.Invited[e.Invited.SecretHash] = e.Invited.ID, e.Invited.ID
+		s.invite(*e.Invited)
+		s.noteDrained(e.At)
+	case e.Batch != nil:
+		batch := *e.Batch
+		batch.Joined = map[string]uint64{}
+		s.Batches[batch.Name] = batch
+	case e.RevokedBatch != "":
+		delete(s.Batches, e.RevokedBatch)
 	case e.Joined != nil:
-		gateway := s.Gateways[e.Joined.Gateway]
-		gateway.KeyHash = e.Joined.KeyHash
-		s.Gateways[gateway.ID] = gateway
+		s.join(*e.Joined)
 	case e.Attached != nil:
 		for _, id := range e.Attached {
 			s.attach(id)
@@ -192,30 +161,5 @@ func (s *State) Apply(e Event) {
 		s.addToken(*e.Token, e.At)
 	case e.RevokedToken != "":
 		s.revokeToken(e.RevokedToken, e.At)
-	}
-}
-
-// Members yields the gateways that have joined and have not been removed, by name.
-func (s *State) Members() iter.Seq[Gateway] {
-	return func(yield func(Gateway) bool) {
-		for _, name := range slices.Sorted(maps.Keys(s.Named)) {
-			if gateway := s.Gateways[s.Named[name]]; gateway.KeyHash != "" && !yield(gateway) {
-				return
-			}
-		}
-	}
-}
-
-// Origin returns what rows know of a gateway.
-func (s *State) Origin(id uint64) ingest.Gateway {
-	return ingest.Gateway{Name: s.Gateways[id].Name, Labels: s.Gateways[id].Labels}
-}
-
-func (s *State) remove(id uint64) {
-	if gateway, ok := s.Gateways[id]; ok {
-		gateway.Removed = true
-		s.Gateways[id] = gateway
-		delete(s.Named, gateway.Name)
-		delete(s.Invited, gateway.SecretHash)
 	}
 }

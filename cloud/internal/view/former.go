@@ -2,8 +2,8 @@ package view
 
 import "github.com/blinklist/blinklist/internal/watermark"
 
-// Leave stops a former view from waiting for a gateway that has gone on to a later version of the job.
-// Every window that it had not reported keeps naming it.
+// Leave stops the view from waiting for a gateway whose place is empty from now on: it has been replaced, or has gone
+// on to a later version of the job. Every window that it had not reported names it, those to come too.
 func (v *View) Leave(id uint64, now int64) {
 	m := v.members[id]
 	if m == nil || m.RemovedAt != 0 {
@@ -15,6 +15,15 @@ func (v *View) Leave(id uint64, now int64) {
 		m.lack(max(m.Watermark, -maxTime), maxTime)
 	}
 	v.Remove(id, now)
+}
+
+// EndVacancy follows Leave, once another has taken the gateway's place.
+func (v *View) EndVacancy(id uint64, now int64) {
+	if m := v.members[id]; m != nil && len(m.Lacks) > 0 && m.Lacks[len(m.Lacks)-1].Last == maxTime {
+		open := &m.Lacks[len(m.Lacks)-1]
+		open.Last = max(open.First, now)
+		v.touchMember(m)
+	}
 }
 
 // Rejoin is Join for a gateway that the job had ceased to be for.

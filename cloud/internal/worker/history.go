@@ -67,7 +67,7 @@ func (s *State) applyToRequests(e catalog.Event) error {
 	s.dropRequests(func(r *Request) bool { return r.Number == e.RemovedRequest })
 	for _, r := range s.Requests {
 		switch {
-		case r.Gateway == e.RemovedGateway:
+		case s.catalog.Gateways[r.Gateway].Removed && r.EndedAt == 0:
 			r.fail("the gateway was removed", e.At)
 		case r.job == e.RemovedJob:
 			r.fail("the job was removed", e.At)

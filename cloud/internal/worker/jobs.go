@@ -20,19 +20,24 @@ func (s *State) applyEvent(e catalog.Event) error {
 		replaced = s.catalog.Jobs[e.Applied.Name]
 		ran = s.gatewaysOf(replaced.ID)
 	}
+	vacates := s.isReplacement(e.Invited)
 	s.catalog.Apply(e)
 	s.Catalog = s.catalog.Sequence
 	if err := s.applyToRequests(e); err != nil {
 		return err
 	}
 	switch {
+	case vacates:
+		s.vacate(e.Invited.Replaces, e.At)
 	case e.Attached != nil:
+		s.fillVacancies(e.Attached, e.At)
 		for _, v := range s.Views {
 			s.admit(v, e.Attached, e.At)
 		}
 	case e.Ran != nil:
 		s.leaveFormer(*e.Ran, e.At)
 	case e.RemovedGateway != 0:
+		s.fillVacancies([]uint64{e.RemovedGateway}, e.At)
 		for _, v := range s.Views {
 			v.Remove(e.RemovedGateway, e.At)
 		}
