@@ -26,6 +26,7 @@ func (c *Cloud) collect(m monitor.Metrics) {
 	if i := slices.IndexFunc(views, func(t *viewTask) bool { return t.worker.Partition == 0 }); i >= 0 {
 		m.Gauge("blinklist_cloud_lookups_with_problems", "Lookups for which `_lookups` shows a problem.", views[i].lookups.countProblems())
 		views[i].collectSources(m)
+		views[i].collectFleet(m)
 	}
 }
 

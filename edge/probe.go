@@ -62,7 +62,7 @@ func (u *uplink) probe(ctx context.Context) (_ *connection, bytes int64) {
 	}
 	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
 	defer cancel()
-	if err := c.Try(ctx); err != nil {
+	if _, err := c.Try(ctx); err != nil {
 		c.Close(nil)
 		return nil, trialBytes
 	}

@@ -9,17 +9,17 @@ import (
 const TrialBytes = 16 << 10
 
 // Try finds out whether a new link carries data, before its greeting. The cloud's answer to a trial
-// begins no session, so it disturbs none. If ctx ends first, the link is closed.
-func (l *Link) Try(ctx context.Context) error {
+// begins no session, so it disturbs none. It returns the cloud's time. If ctx ends first, the link is closed.
+func (l *Link) Try(ctx context.Context) (now int64, err error) {
 	stop := context.AfterFunc(ctx, func() { l.Close(nil) })
 	filler := make([]byte, TrialBytes)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(filler) // it must not compress
-	err := l.Send(Message{Trial: filler})
-	if err == nil {
-		_, err = l.Receive()
+	var answer Message
+	if err = l.Send(Message{Trial: filler}); err == nil {
+		answer, err = l.Receive()
 	}
 	if !stop() {
-		return context.Cause(ctx)
+		return 0, context.Cause(ctx)
 	}
-	return err
+	return answer.Now, err
 }

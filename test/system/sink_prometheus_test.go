@@ -27,11 +27,16 @@ type metricsServer struct {
 	began               time.Time
 }
 
-func startPrometheus(t *testing.T) metricsServer {
+func findPrometheus(t *testing.T) string {
 	program, err := exec.LookPath("prometheus")
 	if err != nil {
 		lacksServer(t, "Prometheus is missing: install it, or put it in PATH")
 	}
+	return program
+}
+
+func startPrometheus(t *testing.T) metricsServer {
+	program := findPrometheus(t)
 	s := metricsServer{address: mqtttest.FreeAddress(t), configFile: write(t, "prometheus.yml", ""), began: time.Now().Truncate(time.Second)}
 	s.process = start(t, []string{}, program, "--config.file", s.configFile, "--storage.tsdb.path", t.TempDir(),
 		"--web.listen-address", s.address, "--web.enable-remote-write-receiver", "--log.level", "warn")

@@ -1,0 +1,60 @@
+package doctor
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+)
+
+// Mosquitto reads a configuration for what can't be tried without restarting the broker.
+func Mosquitto(path string) []Finding {
+	f, settings := &findings{area: "broker"}, map[string]string{}
+	if err := readMosquitto(path, settings, true); err != nil {
+		f.add(Warning, "Mosquitto's configuration can't be read: %v; check by hand that it has persistence true", err)
+		return f.all
+	}
+	interval, err := strconv.Atoi(settings["autosave_interval"])
+	if err != nil {
+		interval = 1800
+	}
+	switch {
+	case settings["persistence"] != "true":
+		f.add(Failure, "%s: Mosquitto forgets what it has queued when it restarts; set persistence true", path)
+	case interval == 0 || interval > 300 && settings["autosave_on_changes"] != "true":
+		f.add(Warning, "%s: a power cut takes Mosquitto back to its last save, which may be long ago; set autosave_interval 60", path)
+	default:
+		f.add(Fine, "%s: Mosquitto saves what it has queued", path)
+	}
+	if life := settings["persistent_client_expiration"]; life != "" {
+		f.add(Warning, "%s: Mosquitto drops the gateway's queue after %s away; remove persistent_client_expiration, unless that is long enough", path, life)
+	}
+	if limit := settings["max_queued_bytes"]; limit != "" && limit != "0" {
+		f.add(Warning, "%s: Mosquitto silently drops messages once %s bytes are queued; remove max_queued_bytes, unless that is enough", path, limit)
+	}
+	return f.all
+}
+
+// readMosquitto follows include_dir only in the main file, as Mosquitto does.
+func readMosquitto(path string, settings map[string]string, main bool) error {
+	text, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	for line := range strings.Lines(string(text)) {
+		words := strings.Fields(line)
+		if len(words) < 2 {
+			continue
+		}
+		if settings[words[0]] = strings.Join(words[1:], " "); words[0] != "include_dir" || !main {
+			continue
+		}
+		included, _ := filepath.Glob(filepath.Join(settings[words[0]], "*.conf")) // a bad pattern has no files
+		for _, file := range included {
+			if err := readMosquitto(file, settings, false); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
