@@ -64,7 +64,8 @@ func TestMonitoringOnARealPrometheus(t *testing.T) {
 		{job_name: cloud, static_configs: [{targets: [%q]}]}, {job_name: edge, static_configs: [{targets: [%q]}]}]}`,
 		filepath.Join(root, "deploy/monitoring/alerts.yaml"), c.http, g.http))
 	start(t, nil, binary, "--config.file", config, "--storage.tsdb.path", t.TempDir(), "--web.listen-address", address)
-	// series returns how many an expression has, or what is wrong.
+	// series says whether an expression has any, or what is wrong.
+	const none, some = "has no series", "has series"
 	series := func(expression string) string {
 		response, err := http.PostForm("http://"+address+"/api/v1/query", url.Values{"query": {expression}})
 		if err != nil {
@@ -78,28 +79,28 @@ func TestMonitoringOnARealPrometheus(t *testing.T) {
 		if err := json.NewDecoder(response.Body).Decode(&answer); err != nil || answer.Error != "" {
 			return fmt.Sprint(err, answer.Error)
 		}
-		return fmt.Sprint(min(len(answer.Data.Result), 1))
+		return []string{none, some}[min(len(answer.Data.Result), 1)]
 	}
-	await(t, "1", func() string {
+	await(t, some, func() string {
 		broker.Publish(t, temperatures(0, 1)...)
 		return series("blinklist_cloud_fleet_messages_per_second > 0")
 	})
 
 	queries, firing := monitoringQueries(t), []string{"BlinklistSinkFailing"}
 	for name, expression := range queries {
-		want := "1"
+		want := some
 		if strings.HasPrefix(name, "Blinklist") && !slices.Contains(firing, name) || strings.Contains(expression, "disk_left") {
-			want = "0"
+			want = none
 		}
 		await(t, name+" "+want, func() string { return name + " " + series(expression) })
 	}
 	g.terminate()
-	await(t, "1", func() string { return series(queries["BlinklistFleetOffline"]) })
+	await(t, some, func() string { return series(queries["BlinklistFleetOffline"]) })
 	// A misspelt name would leave an alert silent for ever. A gateway has the one left out only while its backlog grows.
 	for _, expression := range queries {
 		for _, metric := range regexp.MustCompile(`blinklist_\w+`).FindAllString(expression, -1) {
 			if metric != "blinklist_edge_disk_left_seconds" {
-				await(t, metric+" 1", func() string { return metric + " " + series("last_over_time("+metric+"[1h])") })
+				await(t, metric+" "+some, func() string { return metric + " " + series("last_over_time("+metric+"[1h])") })
 			}
 		}
 	}
