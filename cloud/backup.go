@@ -26,6 +26,8 @@ type BackupSummary struct {
 	// Release is that of the node that wrote it.
 	Release                    string
 	Partitions, Gateways, Jobs int
+	// EncryptionKey is the id of the key that it needs, if any.
+	EncryptionKey string
 	// Records and Bytes are its size.
 	Records, Bytes int64
 }
@@ -39,15 +41,36 @@ func (c *Cloud) Backup(ctx context.Context, to io.Writer) error {
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
 	source := backup.Source{
-		Guard: c.guard, Catalog: c.catalog, Output: c.output, Framer: &c.framer, Now: c.host.Wall, Release: monitor.Release(), ID: c.newID(),
+		Guard: c.guard, Catalog: c.catalog, Output: c.output, Framer: &c.framer, Keys: c.stored.Keys(),
+		Now: c.host.Wall, Release: monitor.Release(), ID: c.newID(),
 	}
 	return source.Write(ctx, to)
 }
 
-// CheckBackup reads a whole backup, and fails unless it can be restored.
+// CheckBackup reads a whole backup, and fails unless it can be restored. It needs no key for that.
 func CheckBackup(from io.Reader) (BackupSummary, error) {
-	summary, err := backup.Check(from)
+	summary, err := backup.Check(from, nil)
 	return BackupSummary(summary), err
+}
+
+// CheckRestore is CheckBackup, but also fails unless config has the backup's key.
+func CheckRestore(ctx context.Context, config Config, from io.Reader) (BackupSummary, error) {
+	_, summary, err := prepareRestore(ctx, config, from)
+	return summary, err
+}
+
+func prepareRestore(ctx context.Context, config Config, from io.Reader) (*Cloud, BackupSummary, error) {
+	c := unopened(config)
+	if err := c.loadKeys(ctx); err != nil {
+		return nil, BackupSummary{}, err
+	}
+	summary, err := backup.Check(from, c.stored)
+	return c, BackupSummary(summary), err
+}
+
+// unopened returns a node that does not run, for work on its files.
+func unopened(config Config) *Cloud {
+	return &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real()), end: func(error) {}}
 }
 
 // Restore checks a backup, and then copies it to the empty store that config names: in NATS, or else in Dir.
@@ -57,13 +80,13 @@ func Restore(ctx context.Context, config Config, from io.ReadSeeker) (summary Ba
 	if err != nil {
 		return summary, fmt.Errorf("a backup is read twice, so it must be a file and not a pipe: %w", err)
 	}
-	if summary, err = CheckBackup(from); err == nil {
+	c, summary, err := prepareRestore(ctx, config, from)
+	if err == nil {
 		_, err = from.Seek(start, io.SeekStart)
 	}
 	if err != nil {
 		return summary, err
 	}
-	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real()), end: func(error) {}}
 	defer c.Close()
 	if err := c.openStoreToRestore(ctx); err != nil {
 		return summary, err
@@ -72,7 +95,7 @@ func Restore(ctx context.Context, config Config, from io.ReadSeeker) (summary Ba
 	if !ok {
 		return summary, errors.New("this kind of store can't be restored to")
 	}
-	return summary, backup.Restore(ctx, store, from)
+	return summary, backup.Restore(ctx, store, c.stored, from)
 }
 
 // openStoreToRestore needs a data folder only if the store is in it.

@@ -60,6 +60,8 @@ type Config struct {
 	MaxGateways int
 	// Token is the start-up admin token. If empty, it is read from Dir/admin.token, or made there.
 	Token string
+	// EncryptionKeyFile, if set, has the keys that encrypt the store, Dir and backups. docs/encryption.md describes it.
+	EncryptionKeyFile string
 	// Connectors are those that jobs may use.
 	Connectors connectors.Set
 	// Log defaults to slog.Default().
@@ -71,10 +73,13 @@ type Config struct {
 
 // Cloud is one cloud node.
 type Cloud struct {
-	config    Config
-	log       *slog.Logger
-	host      *host.Host
-	framer    statecodec.Framer
+	config Config
+	log    *slog.Logger
+	host   *host.Host
+	framer statecodec.Framer
+	// stored is for this node's own files and for backups. config.Store encrypts by itself, and bareStore is what lies beneath it.
+	stored    *statecodec.Framer
+	bareStore streamlog.Log
 	authority trust.Authority
 	guard     *backup.Guard // is the store, for whatever trims what a backup has
 	intake    *intake.Log
@@ -119,7 +124,10 @@ func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()
-	for _, step := range []func(context.Context) error{c.setLimits, c.openStore, c.guardStore, c.openCatalog, c.checkRestored, c.openReleases, c.openAudit, c.loadToken, c.joinCluster, c.listen} {
+	for _, step := range []func(context.Context) error{
+		c.setLimits, c.loadKeys, c.openStore, c.encryptStore, c.guardStore, c.admitKeys,
+		c.openCatalog, c.checkRestored, c.openReleases, c.openAudit, c.loadToken, c.joinCluster, c.listen,
+	} {
 		if err := step(ctx); err != nil {
 			err = cmp.Or(context.Cause(c.life), err)
 			c.Close()

@@ -41,7 +41,7 @@ func (c *Cloud) joinCluster(ctx context.Context) error {
 	if err := c.startDuties(ctx); err != nil {
 		return err
 	}
-	if store, external := c.config.Store.(*streamlog.JetStream); external && store.Shared() {
+	if store, external := c.bareStore.(*streamlog.JetStream); external && store.Shared() {
 		c.background.Go(func() { c.watchDurability(c.life, store) })
 	}
 	return c.change(ctx, func(s *catalog.State) (*catalog.Event, error) {

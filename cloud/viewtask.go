@@ -30,7 +30,7 @@ type viewTask struct {
 
 func (c *Cloud) newViewTask(t *task, partition int, main streamlog.Stream) *viewTask {
 	budget := cmp.Or(c.config.StateMemoryBytes, 1<<30)
-	memory := worker.Memory{Path: c.spillPath(partition), Bytes: func() int64 { return budget / max(1, c.tasks.viewCount.Load()) }}
+	memory := worker.Memory{Path: c.spillPath(partition), Keys: c.stored.Keys(), Bytes: func() int64 { return budget / max(1, c.tasks.viewCount.Load()) }}
 	return &viewTask{Cloud: c, life: t.life, storingTables: make(chan struct{}, 1), worker: worker.New(worker.Config{
 		Partition: partition, Store: c.guard, Intake: main, Output: c.output, Catalog: c.catalog, Formats: c.config.Connectors,
 		Memory: memory, Cache: c.cacheOf(partition), Meter: &t.meter, Framer: &c.framer, Log: c.log, Edition: c.newID(),
@@ -49,7 +49,7 @@ func (c *Cloud) cacheOf(partition int) *commits.Cache {
 	if c.cluster.Alone {
 		return nil
 	}
-	return &commits.Cache{Disk: c.host.Disk, Dir: filepath.Join(c.config.Dir, "cache", fmt.Sprint(partition))}
+	return &commits.Cache{Disk: c.host.Disk, Keys: c.stored.Keys(), Dir: filepath.Join(c.config.Dir, "cache", fmt.Sprint(partition))}
 }
 
 // duties returns them by what the log calls them.

@@ -31,6 +31,9 @@ type Option struct {
 	// Check, if set, says what is wrong with a value and what would be right.
 	// Its error never repeats a secret.
 	Check func(value string) error
+	// Reaches is for an option that names a file, a host or a port, and is given a value that has passed Check. With it, a
+	// gateway refuses at once a job that would go beyond its owner's limits.
+	Reaches func(value string) Resource
 }
 
 // Options are a table's options, with every ${NAME} filled in.
@@ -48,6 +51,9 @@ type Config struct {
 	State []byte
 	// Delay is how long a source may hold a message back, to deliver it with those that follow.
 	Delay time.Duration
+	// Dial and this type's methods are the only ways to hosts, files and ports, as they keep to the limits
+	// of a gateway's owner. With no Guard there are none.
 	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
+	Guard Guard
 	Log   *slog.Logger
 }

@@ -17,7 +17,7 @@ func (s *scanner) backfill(ctx context.Context, task scanTask, budget int) (part
 	w.within, w.needsTrueArrival = history.Range{From: task.From, To: task.To}, query.ReadsArrival
 	// Only the view's own rejects are new: the table's were counted when its messages came.
 	inView := false
-	reader, err := ingest.NewReader(task.source.endpoint, s.host.LookupEnv, s.origin(), func(_ int, r rejects.Reject) {
+	reader, err := ingest.NewReader(task.source.endpoint, s.guard.LookupEnv, s.origin(), func(_ int, r rejects.Reject) {
 		if r.Source = task.source.name; inView {
 			s.rejects.Add(r)
 		}

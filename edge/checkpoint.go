@@ -5,7 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"syscall"
 	"time"
 
@@ -32,7 +31,7 @@ type position struct {
 // next checkpoint, so that a crash before the note is sealed doesn't hide the damage.
 func (l *loop) openCheckpoints() (state statecodec.Snapshot, note string, err error) {
 	path := l.path(checkpointFile)
-	l.checkpoints, state, err = l.host.Checkpoints(path, &l.framer)
+	l.checkpoints, state, err = l.host.Checkpoints(path, l.stored)
 	if errors.Is(err, statecodec.ErrCorrupt) || errors.Is(err, syscall.EIO) {
 		note = fmt.Sprintf("the checkpoint was unreadable (%v), and %s. No reading is lost; "+
 			"older rejects and the open windows of local alerts start from what the journal holds", err, l.keepAside(path))
@@ -47,11 +46,11 @@ func (l *loop) openCheckpoints() (state statecodec.Snapshot, note string, err er
 
 func (l *loop) replaceCheckpoints() (err error) {
 	path := l.path(checkpointFile)
-	if err := l.host.Disk.Remove(path); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if err := l.removeFile(path); err != nil {
 		return err
 	}
 	l.saved = nil
-	l.checkpoints, _, err = l.host.Checkpoints(path, &l.framer)
+	l.checkpoints, _, err = l.host.Checkpoints(path, l.stored)
 	return err
 }
 

@@ -19,11 +19,14 @@ const (
 	jobsFile       = "jobs"
 	settingsFile   = "settings"
 	clockFile      = "clock"
+	encryptionFile = "encryption"
 	checkpointFile = "checkpoint.db"
 	journalDir     = "journal"
 	outboxDir      = "outbox"
 	offeredDir     = "offered"
 	damagedDir     = "damaged"
+
+	copySuffix = ".copy"
 )
 
 // laneDir returns a lane's own outboxDir or offeredDir.
@@ -38,17 +41,29 @@ var documentFormat = statecodec.Format{Kind: 'D', Version: 1, MaxBytes: 2*offloa
 
 func (g *Gateway) path(name string) string { return filepath.Join(g.config.Dir, name) }
 
+// removeFile succeeds if there is none.
+func (g *Gateway) removeFile(path string) error {
+	if err := g.host.Disk.Remove(path); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
+
 // saveDocument stores a value as JSON, twice: a gateway can't go on without its identity and jobs.
 func (g *Gateway) saveDocument(name string, value any) error {
+	return g.writeDocument(g.stored, name, value)
+}
+
+func (g *Gateway) writeDocument(framer *statecodec.Framer, name string, value any) error {
 	data, err := json.Marshal(value)
 	if err != nil {
 		return err
 	}
-	frame := g.framer.Append(nil, documentFormat, data)
+	frame := framer.Append(nil, documentFormat, data)
 	if err := disk.Replace(g.host.Disk, g.path(name), frame); err != nil {
 		return err
 	}
-	return disk.Replace(g.host.Disk, g.path(name+".copy"), frame)
+	return disk.Replace(g.host.Disk, g.path(name+copySuffix), frame)
 }
 
 // loadDocument leaves value as it is if the document was never saved. It mends a damaged copy from
@@ -57,10 +72,10 @@ func (g *Gateway) loadDocument(name string, value any) error {
 	var intact []byte
 	var damaged []string
 	var failures error
-	for _, path := range []string{g.path(name), g.path(name + ".copy")} {
+	for _, path := range []string{g.path(name), g.path(name + copySuffix)} {
 		data, err := g.host.Disk.Read(path, 0)
 		if err == nil {
-			data, _, err = g.framer.Read(data, documentFormat)
+			data, _, err = g.stored.Read(data, documentFormat)
 		}
 		switch {
 		case errors.Is(err, statecodec.ErrNewer) && intact == nil:
@@ -75,7 +90,7 @@ func (g *Gateway) loadDocument(name string, value any) error {
 		return failures
 	}
 	for _, path := range damaged {
-		repair := disk.Replace(g.host.Disk, path, g.framer.Append(nil, documentFormat, intact))
+		repair := disk.Replace(g.host.Disk, path, g.stored.Append(nil, documentFormat, intact))
 		g.mended = append(g.mended, fmt.Sprintf("one copy of a file was damaged, and is written anew from the other: %v", errors.Join(failures, repair)))
 	}
 	return json.Unmarshal(intact, value)

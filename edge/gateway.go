@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/confine"
 	"github.com/blinklist/blinklist/internal/host"
 	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/rejects"
@@ -33,6 +34,10 @@ type Config struct {
 	JoinToken string
 	// Name is what it is to be called, if the token is for a batch. By default the cloud numbers it.
 	Name string
+	// EncryptionKeyFile, if set, has the keys that encrypt the data folder. docs/encryption.md describes it.
+	EncryptionKeyFile string
+	// Allowed limits what jobs may use. The cloud can't change it.
+	Allowed Allowed
 	// Settings hold wherever the cloud sets nothing. Their defaults are those of the command's flags.
 	Settings offload.Settings
 	// LimitMemory, if set, is told the memory budget at the start and whenever it changes.
@@ -49,10 +54,14 @@ type Config struct {
 // Gateway is one gateway. The loop owns the journal and all query state, the uplink talks to the
 // cloud, and the folder shrinks the backlog. The loop never waits for the others.
 type Gateway struct {
-	config   Config
-	log      *slog.Logger
-	host     *host.Host
-	framer   statecodec.Framer
+	config Config
+	log    *slog.Logger
+	host   *host.Host
+	// framer is for the link, and stored for the data folder.
+	framer statecodec.Framer
+	stored *statecodec.Framer
+	// guard has the variables, files and network as jobs may use them. No job gets the host's own.
+	guard    *confine.Guard
 	clock    *clock
 	lock     io.Closer
 	rejects  rejects.List
@@ -104,11 +113,18 @@ func Open(config Config) (*Gateway, error) {
 	g.link.description, g.work.problems = "connecting", map[string]string{}
 	g.stopped, g.folder = make(chan struct{}), &folder{Gateway: g}
 	g.upgrader = &upgrader{Gateway: g, Agent: config.Upgrades}
+	var err error
+	if g.guard, err = newGuard(config, g.host); err != nil {
+		return nil, err
+	}
 	if err := g.host.Disk.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
-	var err error
 	if g.lock, err = g.host.Disk.Lock(config.Dir); err != nil {
+		return nil, err
+	}
+	if err := g.unlock(); err != nil {
+		_ = g.lock.Close()
 		return nil, err
 	}
 	var boots []offload.Boot

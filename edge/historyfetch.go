@@ -14,7 +14,7 @@ func (s *scanner) fetch(ctx context.Context, task scanTask, sent *int, budget in
 	const arrivalBytes = 32 // at most, besides its messages
 	w := s.walk
 	w.within = history.Range{From: task.From, To: task.To}
-	reader, err := history.NewReader(task.source.endpoint, s.host.LookupEnv, s.origin(), w.within)
+	reader, err := history.NewReader(task.source.endpoint, s.guard.LookupEnv, s.origin(), w.within)
 	if err != nil {
 		return nil, err
 	}

@@ -144,7 +144,7 @@ func (g *Gateway) query(ctx context.Context, request queryRequest) (answer query
 }
 
 func (g *Gateway) scanHistory(ctx context.Context, source *historySource, within history.Range, withPayload bool, answer *queryAnswer, yield func(*column.Batch) bool) error {
-	reader, err := history.NewReader(source.endpoint, g.host.LookupEnv, g.origin(), within)
+	reader, err := history.NewReader(source.endpoint, g.guard.LookupEnv, g.origin(), within)
 	if err != nil {
 		return err
 	}

@@ -24,7 +24,7 @@ func (g *Gateway) timingOf(source wiring.Endpoint) uint64 {
 	if table.EventTime < 0 {
 		return 0
 	}
-	options, _ := source.FormatOptions(g.host.LookupEnv) // its reader reports any error
+	options, _ := source.FormatOptions(g.guard.LookupEnv) // its reader reports any error
 	format, value := table.Options["format"], table.Values[table.EventTime]
 	text := fmt.Sprint(format, options, value.ID())
 	for i, field := range table.Payload {
@@ -106,7 +106,7 @@ func (l *loop) indexedWithout(t *table, file filelog.Extent) bool {
 // seedFrom passes over what it can't read or date; the next live row does as well.
 func (l *loop) seedFrom(t *table, file filelog.Extent) {
 	// The table's own reader would count rejects again, and take the rows for repeats.
-	reader, err := ingest.NewReader(t.endpoint, l.host.LookupEnv, l.origin(), func(int, rejects.Reject) {})
+	reader, err := ingest.NewReader(t.endpoint, l.guard.LookupEnv, l.origin(), func(int, rejects.Reject) {})
 	if err != nil {
 		return
 	}

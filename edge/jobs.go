@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -22,7 +23,8 @@ import (
 
 const forgetTimeout = 5 * time.Second
 
-// planJob returns a job's plan and its tables, with no state yet.
+// planJob returns a job's plan and its tables, with no state yet. A job that the owner doesn't allow is planned too, if it can
+// be, as the journal may have its messages from when it was allowed. Its tables are barred.
 func (g *Gateway) planJob(job offload.Job, lookups []offload.Table, reject func(rejects.Reject)) (*chain.Job, []*table, error) {
 	planned, err := chain.Compile(g.config.Connectors, job)
 	if err == nil {
@@ -34,23 +36,23 @@ func (g *Gateway) planJob(job offload.Job, lookups []offload.Table, reject func(
 	if err != nil {
 		return nil, nil, err
 	}
-	wired := planned.Job
+	wired, barred := planned.Job, g.checkAllowed(planned.Job)
 	var tables []*table
 	byPlan := map[*plan.Table]*table{}
 	for _, source := range wired.Sources {
 		t := &table{
 			id:  xxhash.Sum64String(fmt.Sprintf("%d/%s", job.ID, source.Table.Name)),
 			job: job.ID, name: job.Name + "." + source.Table.Name, endpoint: source, settings: wired.Settings,
-			timing: g.timingOf(source),
-			header: offload.RawHeader{Job: planned.Version, Table: source.Table.Name, Variables: source.FormatVariables(g.host.LookupEnv)},
+			timing: g.timingOf(source), barred: barred,
+			header: offload.RawHeader{Job: planned.Version, Table: source.Table.Name, Variables: source.FormatVariables(g.guard.LookupEnv)},
 		}
-		t.reader, err = ingest.NewReader(source, g.host.LookupEnv, g.origin(), func(_ int, r rejects.Reject) {
+		t.reader, err = ingest.NewReader(source, g.guard.LookupEnv, g.origin(), func(_ int, r rejects.Reject) {
 			if r.Source = t.name; !t.sampling {
 				reject(r)
 			}
 		})
 		if err != nil {
-			return nil, nil, err
+			return nil, nil, cmp.Or(barred, err)
 		}
 		t.keys = t.reader.DropRepeats(g.keysToRemember(t))
 		tables, byPlan[source.Table] = append(tables, t), t
@@ -64,7 +66,7 @@ func (g *Gateway) planJob(job offload.Job, lookups []offload.Table, reject func(
 			}
 		} else if query.Kind == plan.Insert && query.Owner == nil {
 			if err := g.addAlertQuery(wired, id, query, byPlan); err != nil {
-				return nil, nil, err
+				return nil, nil, cmp.Or(barred, err)
 			}
 		}
 	}
@@ -106,9 +108,11 @@ func (p jobPlans) Job(version uint64) (*chain.Job, error) {
 // identityOf gives each table and sink an identity that outlives restarts and job updates.
 func (g *Gateway) identityOf(id uint64) string { return fmt.Sprintf("%s/%x", g.self().Name, id) }
 
-func (g *Gateway) connectorConfig(endpoint wiring.Endpoint, id uint64) (connectors.Config, error) {
-	options, err := endpoint.ConnectorOptions(g.host.LookupEnv)
-	return connectors.Config{Options: options, Columns: endpoint.PayloadColumns(), Identity: g.identityOf(id), Dial: g.host.Dial, Log: g.log}, err
+func (g *Gateway) connectorConfig(endpoint wiring.Endpoint, id uint64) (config connectors.Config, err error) {
+	config = g.means()
+	config.Columns, config.Identity = endpoint.PayloadColumns(), g.identityOf(id)
+	config.Options, err = endpoint.ConnectorOptions(g.guard.LookupEnv)
+	return config, err
 }
 
 func (g *Gateway) newSource(t *table) (connectors.Source, error) {
@@ -123,12 +127,17 @@ func (g *Gateway) newSource(t *table) (connectors.Source, error) {
 }
 
 func (g *Gateway) newSink(a *alertQuery) (connectors.Sink, error) {
-	return a.sink.New(connectors.Config{Identity: g.identityOf(uint64(a.id)), Dial: g.host.Dial, Log: g.log}, g.host.LookupEnv)
+	config := g.means()
+	config.Identity = g.identityOf(uint64(a.id))
+	return a.sink.New(config, g.guard.LookupEnv)
 }
 
 // tryJob says why a job can't run here, without running it.
-func (g *Gateway) tryJob(job offload.Job, lookups []offload.Table) error {
-	_, tables, err := g.planJob(job, lookups, nil)
+func (g *Gateway) tryJob(ctx context.Context, job offload.Job, lookups []offload.Table) error {
+	planned, tables, err := g.planJob(job, lookups, nil)
+	if err == nil {
+		err = g.checkResolved(ctx, planned.Job)
+	}
 	if err != nil {
 		return err
 	}
@@ -158,12 +167,16 @@ func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 	}
 	for _, job := range l.jobs.Jobs {
 		planned, tables, err := l.planJob(job, l.jobs.Tables, l.task.reject)
+		if err == nil {
+			plans = append(plans, planned)
+		}
+		if len(tables) > 0 {
+			err = tables[0].barred
+		}
 		if err != nil {
 			l.setProblem("job "+job.Name, err)
 			l.runs.refuse(job, err)
 			l.unplanned = true
-		} else {
-			plans = append(plans, planned)
 		}
 		now := l.clock.now()
 		for _, t := range tables {
@@ -188,7 +201,7 @@ func (l *loop) switchJobs(ctx context.Context, next offload.Jobs) error {
 		if running < 0 {
 			continue
 		}
-		if err := l.tryJob(job, next.Tables); err != nil {
+		if err := l.tryJob(ctx, job, next.Tables); err != nil {
 			next.Jobs[i], next.Revision, refused[i] = l.jobs.Jobs[running], "", err
 		}
 	}

@@ -120,7 +120,7 @@ func (l *loop) openLane(lane offload.Lane, saved outboxState) error {
 		return err
 	}
 	marks, tail, err := filelog.Open(filelog.Config{
-		FS: l.host.Disk, Dir: l.path(laneDir(offeredDir, lane)), Format: offeredFormat, Framer: &l.framer, FileBytes: 16 << 10,
+		FS: l.host.Disk, Dir: l.path(laneDir(offeredDir, lane)), Format: offeredFormat, Framer: l.stored, FileBytes: 16 << 10,
 	})
 	if err == nil {
 		l.outboxes[lane], err = openOutbox(lane, segments, marks, tail.Bytes > 0, saved)
@@ -134,7 +134,7 @@ func (l *loop) noteDamage(reason string) {
 
 func (l *loop) openLog(dir string, format statecodec.Format, fileBytes int64, afterPowerCut string) (*filelog.Log, error) {
 	log, tail, err := filelog.Open(filelog.Config{
-		FS: l.host.Disk, Dir: l.path(dir), Format: format, Framer: &l.framer, FileBytes: min(l.settings().DiskBytes/64, fileBytes), Stop: l.stopped,
+		FS: l.host.Disk, Dir: l.path(dir), Format: format, Framer: l.stored, FileBytes: min(l.settings().DiskBytes/64, fileBytes), Stop: l.stopped,
 	})
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w; nothing runs until the disk works again", l.path(dir), err)

@@ -42,7 +42,9 @@ func (l *loop) startConnectors(ctx context.Context) {
 	}
 	for _, t := range l.task.tables {
 		s := &source{table: t, handled: make(chan struct{})}
-		l.sources = append(l.sources, s)
+		if l.sources = append(l.sources, s); t.barred != nil {
+			continue
+		}
 		if connector, err := l.newSource(t); err != nil {
 			l.setProblem("table "+t.name, err)
 		} else {

@@ -62,6 +62,8 @@ type Status struct {
 
 	// Upgrade is how far it is with the cloud's order.
 	Upgrade offload.UpgradeProgress `json:"upgrade,omitzero"`
+	// EncryptionKey is the id of the key that the data folder is written with, or "none".
+	EncryptionKey string `json:"encryption_key"`
 
 	Jobs    []JobStatus   `json:"jobs"`
 	Tables  []TableStatus `json:"tables"`
@@ -121,7 +123,7 @@ func (g *Gateway) Status() Status {
 		LinkSentBytes: link.sent, LinkReceivedBytes: link.received, LinkUsedBytes: link.usedToday,
 		DiskUsedBytes: g.loop.diskUsed(), DiskBudgetBytes: int64(g.disk()), HistoryFrom: g.historyFrom(), Settings: g.settings(),
 		FoldedBytes: g.folder.freed.Load(), Moves: g.loop.steering.moves.Load(),
-		Upgrade: g.upgrader.reported(), Rejects: map[string]uint64{},
+		Upgrade: g.upgrader.reported(), Rejects: map[string]uint64{}, EncryptionKey: g.stored.Keys().Current().String(),
 	}
 	for _, o := range g.outboxes {
 		backlog := o.state()

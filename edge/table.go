@@ -20,6 +20,8 @@ type table struct {
 	id, job  uint64
 	name     string // job.table
 	endpoint wiring.Endpoint
+	// barred, if set, says why the owner doesn't allow its job. None of that job's connectors is started.
+	barred   error
 	timing   uint64 // that of endpoint
 	settings plan.Settings
 	reader   *ingest.Reader

@@ -5,6 +5,7 @@ package statecodec
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -12,6 +13,8 @@ import (
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
+
+	"github.com/blinklist/blinklist/internal/keyring"
 )
 
 var (
@@ -38,11 +41,13 @@ type Format struct {
 //	+-------+------+---------+-------+-------------+-------------+------+
 //
 // The checksum covers the nine bytes before it and the body. A compressed body is the payload's
-// length as a uvarint and then one zstd frame.
+// length as a uvarint and then one zstd frame. Encryption comes after that and before the checksum,
+// so that damage and a wrong key can be told apart.
 const (
-	headerBytes      = 13
-	flagCompressed   = 1
-	compressMinBytes = 128
+	headerBytes                   = 13
+	kindAt, versionAt, flagsAt    = 2, 3, 4
+	flagCompressed, flagEncrypted = 1, 2
+	compressMinBytes              = 128
 )
 
 var (
@@ -56,7 +61,12 @@ type Framer struct {
 	once    sync.Once
 	encoder *zstd.Encoder
 	decoder *zstd.Decoder
+	// Only a framer from AtRest has these. It compresses with its base.
+	base *Framer
+	keys *keyring.Ring
 }
+
+func (f *Framer) compressor() *Framer { return cmp.Or(f.base, f) }
 
 func (f *Framer) start() {
 	// Both constructors fail only on invalid options, and these are constants.
@@ -74,13 +84,24 @@ func (f *Framer) Append(dst []byte, format Format, payload []byte) []byte {
 	dst = append(dst, magic[0], magic[1], format.Kind, format.Version, 0, 0, 0, 0, 0, 0, 0, 0, 0)
 	body := len(dst)
 	if len(payload) >= compressMinBytes && !format.Plain {
-		f.once.Do(f.start)
-		dst = f.encoder.EncodeAll(payload, binary.AppendUvarint(dst, uint64(len(payload))))
+		z := f.compressor()
+		z.once.Do(z.start)
+		dst = z.encoder.EncodeAll(payload, binary.AppendUvarint(dst, uint64(len(payload))))
 	}
 	if size := len(dst) - body; size > 0 && size < len(payload) {
-		dst[start+4] = flagCompressed
+		dst[start+flagsAt] = flagCompressed
 	} else {
 		dst = append(dst[:body], payload...)
+	}
+	return f.finish(dst, start)
+}
+
+// finish encrypts the frame at the end of dst if need be, and fills in its length and checksum.
+func (f *Framer) finish(dst []byte, start int) []byte {
+	body := start + headerBytes
+	if f.keys.Current() != keyring.None {
+		dst[start+flagsAt] |= flagEncrypted
+		dst = f.keys.Seal(dst, body, bound(dst[start:]))
 	}
 	binary.LittleEndian.PutUint32(dst[start+5:], uint32(len(dst)-body))
 	binary.LittleEndian.PutUint32(dst[start+9:], checksum(dst[start:]))
@@ -90,25 +111,19 @@ func (f *Framer) Append(dst []byte, format Format, payload []byte) []byte {
 // Read returns the payload of the frame that data starts with, and the frame's size.
 // The payload may share memory with data.
 func (f *Framer) Read(data []byte, format Format) (payload []byte, size int, err error) {
-	if len(data) < headerBytes || !bytes.HasPrefix(data, magic) {
-		return nil, 0, fmt.Errorf("%w: no frame header", ErrCorrupt)
+	switch size, err = measure(data); {
+	case err != nil:
+		return nil, 0, err
+	case data[kindAt] != format.Kind:
+		return nil, 0, fmt.Errorf("%w: a frame of kind %q where %q belongs", ErrCorrupt, data[kindAt], format.Kind)
+	case data[versionAt] > format.Version || data[flagsAt] > flagCompressed|flagEncrypted:
+		return nil, 0, fmt.Errorf("format %q version %d was %w", data[kindAt], data[versionAt], ErrNewer)
 	}
-	length := binary.LittleEndian.Uint32(data[5:])
-	if uint64(length) > uint64(len(data)-headerBytes) {
-		return nil, 0, fmt.Errorf("%w: a frame of %d bytes is cut short", ErrCorrupt, length)
+	if payload, err = f.body(data[:size]); err != nil {
+		return nil, 0, err
 	}
-	size = headerBytes + int(length)
-	switch {
-	case checksum(data[:size]) != binary.LittleEndian.Uint32(data[9:]):
-		return nil, 0, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
-	case data[2] != format.Kind:
-		return nil, 0, fmt.Errorf("%w: a frame of kind %q where %q belongs", ErrCorrupt, data[2], format.Kind)
-	case data[3] > format.Version:
-		return nil, 0, fmt.Errorf("format %q version %d was %w", data[2], data[3], ErrNewer)
-	}
-	payload = data[headerBytes:size]
 	plain, skip := uint64(len(payload)), 0
-	compressed := data[4]&flagCompressed != 0
+	compressed := data[flagsAt]&flagCompressed != 0
 	if compressed {
 		if plain, skip = binary.Uvarint(payload); skip <= 0 {
 			return nil, 0, fmt.Errorf("%w: no payload length", ErrCorrupt)
@@ -118,13 +133,29 @@ func (f *Framer) Read(data []byte, format Format) (payload []byte, size int, err
 		return nil, 0, fmt.Errorf("%w: a payload of %d bytes is over the limit of %d", ErrCorrupt, plain, format.MaxBytes)
 	}
 	if compressed {
-		f.once.Do(f.start)
-		payload, err = f.decoder.DecodeAll(payload[skip:], make([]byte, 0, plain))
+		z := f.compressor()
+		z.once.Do(z.start)
+		payload, err = z.decoder.DecodeAll(payload[skip:], make([]byte, 0, plain))
 		if err != nil || uint64(len(payload)) != plain {
 			return nil, 0, fmt.Errorf("%w: the payload does not decompress to its stated %d bytes", ErrCorrupt, plain)
 		}
 	}
 	return payload, size, nil
+}
+
+// measure returns the size of the frame that data starts with, if that is intact.
+func measure(data []byte) (size int, err error) {
+	if len(data) < headerBytes || !bytes.HasPrefix(data, magic) {
+		return 0, fmt.Errorf("%w: no frame header", ErrCorrupt)
+	}
+	length := binary.LittleEndian.Uint32(data[5:])
+	if uint64(length) > uint64(len(data)-headerBytes) {
+		return 0, fmt.Errorf("%w: a frame of %d bytes is cut short", ErrCorrupt, length)
+	}
+	if size = headerBytes + int(length); checksum(data[:size]) != binary.LittleEndian.Uint32(data[9:]) {
+		return 0, fmt.Errorf("%w: wrong checksum", ErrCorrupt)
+	}
+	return size, nil
 }
 
 // SkipDamage returns the offset, above zero, at which another frame may start, or len(data).

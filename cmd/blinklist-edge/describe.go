@@ -11,6 +11,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/blinklist/blinklist/edge"
+	"github.com/blinklist/blinklist/internal/keyring"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -49,6 +50,9 @@ func describe(s edge.Status) string {
 	line("disk", "%s of %s%s%s", size(s.DiskUsedBytes), size(s.DiskBudgetBytes),
 		choose(s.DiskBudgetBytes < s.Settings.DiskBytes, " (all that the file system, and any downloaded release, leave)", ""),
 		choose(s.HistoryFrom.IsZero(), "", ", with raw history since "+s.HistoryFrom.UTC().Format(time.RFC3339)))
+	if s.EncryptionKey != "" && s.EncryptionKey != keyring.None.String() {
+		line("", "encrypted with the key %s", s.EncryptionKey)
+	}
 	if s.DiskLeftSeconds > 0 {
 		line("", "the backlog will fill it in about %s at this rate; %s", spell(time.Duration(s.DiskLeftSeconds)*time.Second),
 			choose(s.Settings.WhenFull == offload.WhenFullShed, "then the oldest data is shed",

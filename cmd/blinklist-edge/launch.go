@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cmd/internal/cli"
+	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/release"
 	"github.com/blinklist/blinklist/internal/upgrade"
@@ -27,6 +28,9 @@ const (
 
 // launch runs the installed gateway in this process, or else stays to supervise a downloaded one.
 func (r *runner) launch(ctx context.Context) error {
+	if err := r.checkKeys(); err != nil {
+		return err
+	}
 	systemd := cli.Systemd()
 	l := &upgrade.Launcher{
 		Folder: upgrade.In(disk.OS{}, r.config.Dir), Installed: release.Own(), Keys: r.keys, Log: slog.Default(),
@@ -55,6 +59,12 @@ func (r *runner) launch(ctx context.Context) error {
 		}
 		began := time.Now()
 		end := r.supervise(ctx, systemd, choice, l.Accept)
+		if err := r.checkKeys(); err != nil && end.kind == failed {
+			if end.onTrial {
+				l.Interrupt()
+			}
+			return err
+		}
 		switch {
 		case end.onTrial && end.kind == stopped:
 			l.Interrupt()
@@ -74,6 +84,14 @@ func (r *runner) launch(ctx context.Context) error {
 			}
 			wake.After(ctx, crashPause)
 		}
+	}
+	return nil
+}
+
+// checkKeys finds what no release could start with, and none must be blamed for.
+func (r *runner) checkKeys() error {
+	if err := edge.CheckKeys(r.config); !errors.Is(err, statecodec.ErrNewer) {
+		return err
 	}
 	return nil
 }

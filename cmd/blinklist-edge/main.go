@@ -10,5 +10,6 @@ import (
 func main() {
 	root := &cobra.Command{Use: "blinklist-edge", Short: "Run Blinklist's jobs on a gateway"}
 	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), queryCommand())
+	root.AddCommand(cli.EncryptionKeyCommand())
 	cli.Main(root)
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/prometheus/common/model"
 	"github.com/spf13/cobra"
 
+	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/cmd/internal/cli"
 )
 
@@ -29,7 +30,7 @@ func tokenCommand() *cobra.Command {
 		_, err := fmt.Println(answer.Token)
 		return err
 	}
-	parent.AddCommand(create, listCommand(c, "tokens"), &cobra.Command{
+	parent.AddCommand(create, startTokenCommand(), listCommand(c, "tokens"), &cobra.Command{
 		Use: "revoke NAME", Short: "Make a token useless, at once and on every node", Args: cli.Args(1),
 		RunE: func(command *cobra.Command, args []string) error {
 			err := c.call(command.Context(), http.MethodDelete, "tokens/"+url.PathEscape(args[0]), nil, &struct{}{})
@@ -40,6 +41,21 @@ func tokenCommand() *cobra.Command {
 		},
 	})
 	return parent
+}
+
+func startTokenCommand() *cobra.Command {
+	var config cloud.Config
+	command := &cobra.Command{Use: "start-up --data DIR", Short: "Print the admin token that a cloud has made in its data folder", Args: cli.Args(0)}
+	command.Flags().StringVar(&config.Dir, "data", "", "the cloud's data folder")
+	cli.KeyFileFlag(command.Flags(), &config.EncryptionKeyFile)
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		token, err := cloud.StoredToken(command.Context(), config)
+		if err == nil {
+			_, err = fmt.Println(token)
+		}
+		return err
+	}
+	return command
 }
 
 func auditCommand() *cobra.Command {

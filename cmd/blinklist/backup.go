@@ -75,6 +75,7 @@ func restoreCommand() *cobra.Command {
 	check := flags.Bool("check", false, "only verify the file, and say what it holds")
 	cli.OnlyTyped(flags)
 	flags.StringVar(&config.Dir, "data", "", "folder for the embedded store; not used with --nats")
+	cli.KeyFileFlag(flags, &config.EncryptionKeyFile)
 	natsFlags(flags, &config.NATS)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		if !*check && config.Dir == "" && config.NATS == (cloud.NATS{}) {
@@ -88,11 +89,14 @@ func restoreCommand() *cobra.Command {
 			defer func() { _ = file.Close() }()
 		}
 		var summary cloud.BackupSummary
-		done := "restored"
-		if *check {
+		done := "verified"
+		switch {
+		case *check && config.EncryptionKeyFile == "":
 			summary, err = cloud.CheckBackup(file)
-			done = "verified"
-		} else {
+		case *check:
+			summary, err = cloud.CheckRestore(command.Context(), config, file)
+		default:
+			done = "restored"
 			summary, err = cloud.Restore(command.Context(), config, file)
 		}
 		if err == nil {
@@ -104,6 +108,10 @@ func restoreCommand() *cobra.Command {
 }
 
 func describeBackup(s cloud.BackupSummary) string {
-	return fmt.Sprintf("a backup of %s, by release %s: gateways %d, jobs %d, partitions %d, records %d, bytes %d",
+	text := fmt.Sprintf("a backup of %s, by release %s: gateways %d, jobs %d, partitions %d, records %d, bytes %d",
 		s.Made.Format(time.RFC3339), s.Release, s.Gateways, s.Jobs, s.Partitions, s.Records, s.Bytes)
+	if s.EncryptionKey != "" {
+		text += ", encrypted with the key " + s.EncryptionKey
+	}
+	return text
 }

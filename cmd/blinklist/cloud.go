@@ -24,6 +24,7 @@ func cloudCommand() *cobra.Command {
 	flags.StringVar(&config.Listen, "listen", ":7400", "address for gateways, on UDP and TCP")
 	flags.StringVar(&config.Name, "node", "", "`name` of this node in a cluster (default the machine's)")
 	flags.IntVar(&config.Partitions, "partitions", 0, "least `number` of partitions: 1, 2, 4, 8, 16, 32 or 64; it can never fall")
+	cli.KeyFileFlag(flags, &config.EncryptionKeyFile)
 	natsFlags(flags, &config.NATS)
 	flags.Func("state-memory", "`size` of the views' state that is held in memory; the rest is on disk (default 1GiB)", func(text string) (err error) {
 		config.StateMemoryBytes, err = spelling.Size(text)

@@ -16,7 +16,7 @@ import (
 func main() {
 	root := &cobra.Command{Use: "blinklist", Short: "One streaming SQL job, across gateways and the cloud"}
 	root.AddCommand(demoCommand(), inferCommand(), runCommand(), checkCommand(), cloudCommand(), clusterCommand(), gatewayCommand(), jobCommand(), settingsCommand(), historyCommand(), queryCommand(), simCommand())
-	root.AddCommand(backupCommand(), restoreCommand(), tokenCommand(), auditCommand())
+	root.AddCommand(backupCommand(), restoreCommand(), tokenCommand(), auditCommand(), cli.EncryptionKeyCommand())
 	root.AddCommand(upgradeCommands()...)
 	cobra.OnInitialize(func() { addCompletion(root) }) // by then it has all its flags
 	cli.Main(root)

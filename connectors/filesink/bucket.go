@@ -101,7 +101,7 @@ func (b *bucket) prepare(ctx context.Context) error {
 		if strings.EqualFold(pathStyle, "false") {
 			host = b.name + "." + host
 		}
-		security, err := b.files.Load(host)
+		security, err := b.files.Load(b.config, host)
 		if err != nil {
 			return err
 		}

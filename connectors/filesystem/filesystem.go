@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"path/filepath"
 	"strconv"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -21,6 +22,9 @@ func Connector() connectors.Connector {
 	options := []connectors.Option{{Name: "path", Required: true, Check: func(value string) error {
 		_, err := localPath(value)
 		return err
+	}, Reaches: func(value string) connectors.Resource {
+		path, _ := localPath(value)
+		return connectors.IsFile(filepath.Clean(path)) // as a follower does
 	}}, {Name: skipOption, Check: func(value string) error {
 		_, err := parseSkip(value)
 		return err

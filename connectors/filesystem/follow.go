@@ -37,6 +37,7 @@ func sourceSpec(options []connectors.Option) *connectors.SourceSpec {
 // follower is the source of a table whose files grow. docs/sources.md has its rules.
 type follower struct {
 	table
+	means    connectors.Config
 	path     string
 	interval time.Duration
 	log      *slog.Logger
@@ -50,7 +51,7 @@ type follower struct {
 
 func newFollower(config connectors.Config) (_ connectors.Source, err error) {
 	options := config.Options
-	s := &follower{log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), table: table{json: options["format"] == "json"}}
+	s := &follower{means: config, log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)), table: table{json: options["format"] == "json"}}
 	if s.path, err = localPath(options["path"]); err != nil {
 		return nil, fmt.Errorf("option 'path': %w", err)
 	}

@@ -20,7 +20,7 @@ func (s *follower) readAt(ctx context.Context, f *followed) error {
 		}
 		return nil
 	}
-	file, err := listed{f.at, f.found}.open()
+	file, err := s.open(listed{f.at, f.found})
 	if err != nil {
 		return err
 	}

@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 	"time"
+
+	"github.com/blinklist/blinklist/connectors"
 )
 
 const (
@@ -26,8 +28,8 @@ var errChanged = errors.New("a file changed while it was read")
 // identity tells files apart at one moment.
 type identity struct{ device, inode uint64 }
 
-func (l listed) open() (*os.File, error) {
-	file, err := os.Open(l.path)
+func (s *follower) open(l listed) (*os.File, error) {
+	file, err := s.means.Open(l.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, errChanged
 	} else if err != nil {
@@ -40,11 +42,11 @@ func (l listed) open() (*os.File, error) {
 	return file, nil
 }
 
-func (l listed) markAt(end int64) (mark, error) {
+func (s *follower) markOf(l listed, end int64) (mark, error) {
 	if end == 0 {
 		return mark{}, nil
 	}
-	file, err := l.open()
+	file, err := s.open(l)
 	if err != nil {
 		return mark{}, err
 	}
@@ -61,7 +63,7 @@ type search struct {
 
 func (s *search) holds(l listed, marks ...mark) bool {
 	for _, m := range marks {
-		now, err := l.markAt(m.end)
+		now, err := s.markOf(l, m.end)
 		if err != nil && !errors.Is(err, errChanged) {
 			s.trouble = cmp.Or(s.trouble, err)
 		}
@@ -152,7 +154,7 @@ func (s *search) isShortCopy(f *followed, l listed) bool {
 	if f.at == "" || f.first.end == 0 || l.path == f.at || l.Size() >= f.last.end || !namedAfter(l.path, f.name) || !s.holds(l, f.first) {
 		return false
 	}
-	end, err := l.markAt(l.Size())
+	end, err := s.markOf(l, l.Size())
 	if err == nil {
 		f.last, f.read = end, nil
 	}
@@ -198,8 +200,13 @@ func (s *follower) admit(fresh []listed) error {
 	}
 	slices.SortStableFunc(fresh, func(a, b listed) int { return len(a.path) - len(b.path) }) // an original before its copy
 	copies := map[string]time.Time{}
+	var forbidden error
 	for _, l := range fresh {
 		if search.claimed[l.identity()] {
+			continue
+		}
+		if err := s.means.Permit(connectors.IsFile(l.path)); err != nil {
+			forbidden = cmp.Or(forbidden, err)
 			continue
 		}
 		if slices.ContainsFunc(s.files, func(f *followed) bool { return search.mayBecomeCopy(f, l) }) {
@@ -221,7 +228,7 @@ func (s *follower) admit(fresh []listed) error {
 		f.id = s.lastID
 		s.touch(f)
 	}
-	return search.trouble
+	return cmp.Or(search.trouble, forbidden)
 }
 
 // mayBecomeCopy reports whether l looks like a rotation's copy of a file that has yet to be truncated.
@@ -230,6 +237,6 @@ func (s *search) mayBecomeCopy(f *followed, l listed) bool {
 	if f.found == nil || f.refused || !namedAfter(l.path, f.at) {
 		return false
 	}
-	shared, err := listed{f.at, f.found}.markAt(min(l.Size(), f.found.Size()))
+	shared, err := s.markOf(listed{f.at, f.found}, min(l.Size(), f.found.Size()))
 	return err == nil && f.found.Size() > 0 && s.holds(l, shared) || f.first.end > 0 && s.holds(l, f.first)
 }

@@ -11,24 +11,26 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/certs"
 )
 
 // Connector returns the connector named "http-server". Its tables can share ports with each other.
 func Connector() connectors.Connector {
 	shared := &ports{open: map[string]*port{}}
 	return connectors.Connector{Name: "http-server", Source: &connectors.SourceSpec{
-		Options: []connectors.Option{
+		Options: append([]connectors.Option{
 			{Name: "listen", Required: true, Check: func(value string) error {
 				_, err := parseAddress(value)
 				return err
+			}, Reaches: func(value string) connectors.Resource {
+				address, _ := parseAddress(value)
+				return connectors.Resource{Kind: connectors.Port, Name: address}
 			}},
 			{Name: "path", Check: checkPath},
 			{Name: "token", Check: checkSecret},
 			{Name: "username", Check: checkUsername},
 			{Name: "password", Check: checkSecret},
-			{Name: "tls.cert-file"},
-			{Name: "tls.key-file"},
-		},
+		}, certs.PairOptions()...),
 		OnGateway: true, Exclusive: true, Check: checkTable,
 		New: func(config connectors.Config) (connectors.Source, error) {
 			return newSource(shared, config, usualWaits)
@@ -46,7 +48,7 @@ func newSource(shared *ports, config connectors.Config, waits waits) (*source, e
 		return nil, fmt.Errorf("option 'listen': %w", err)
 	}
 	s := &source{
-		ports: shared, address: address, prefix: strings.TrimRight(options["path"], "/") + "/", waits: waits,
+		ports: shared, means: config, address: address, prefix: strings.TrimRight(options["path"], "/") + "/", waits: waits,
 		security: keyPair{options["tls.cert-file"], options["tls.key-file"]}, credentials: credentialsOf(options),
 		log: cmp.Or(config.Log, slog.New(slog.DiscardHandler)),
 	}

@@ -90,11 +90,11 @@ func (all *ports) leave(p *port, in *intake) {
 }
 
 func openPort(first *intake) (*port, error) {
-	security, err := first.security.load(first.log)
+	security, err := first.security.load(first.means, first.log)
 	if err != nil {
 		return nil, err
 	}
-	listener, err := net.Listen("tcp", first.address)
+	listener, err := first.means.Listen(first.address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; set 'listen' to a free port, at an address of this machine", err)
 	}

@@ -24,6 +24,7 @@ const listenRetry = time.Second
 
 type source struct {
 	ports       *ports
+	means       connectors.Config
 	address     string
 	prefix      string // ends in a slash
 	security    keyPair

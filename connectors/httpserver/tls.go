@@ -2,10 +2,12 @@ package httpserver
 
 import (
 	"crypto/tls"
-	"fmt"
 	"log/slog"
 	"sync"
 	"time"
+
+	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/certs"
 )
 
 // renewalInterval is how often, at most, the certificate's files are read again.
@@ -15,11 +17,11 @@ const renewalInterval = time.Minute
 type keyPair struct{ certFile, keyFile string }
 
 // load returns nil for plain HTTP.
-func (k keyPair) load(log *slog.Logger) (*tls.Config, error) {
+func (k keyPair) load(means connectors.Config, log *slog.Logger) (*tls.Config, error) {
 	if k == (keyPair{}) {
 		return nil, nil
 	}
-	current, err := k.read()
+	current, err := certs.Pair(means, k.certFile, k.keyFile)
 	if err != nil {
 		return nil, err
 	}
@@ -30,20 +32,12 @@ func (k keyPair) load(log *slog.Logger) (*tls.Config, error) {
 		defer mutex.Unlock()
 		if time.Since(readAt) >= renewalInterval {
 			readAt = time.Now()
-			if renewed, err := k.read(); err != nil {
+			if renewed, err := certs.Pair(means, k.certFile, k.keyFile); err != nil {
 				log.Warn("the earlier certificate stays in use", "error", err)
 			} else {
 				current = renewed
 			}
 		}
-		return current, nil
+		return new(current), nil
 	}}, nil
-}
-
-func (k keyPair) read() (*tls.Certificate, error) {
-	pair, err := tls.LoadX509KeyPair(k.certFile, k.keyFile)
-	if err != nil {
-		return nil, fmt.Errorf("options 'tls.cert-file' and 'tls.key-file' must be a PEM certificate and its key, with no passphrase: %w", err)
-	}
-	return &pair, nil
 }

@@ -62,11 +62,11 @@ func (c *client) connectAs(ctx context.Context, v version, persistent bool, anno
 func (c *client) open(ctx context.Context) (transport, socket net.Conn, err error) {
 	var config *tls.Config
 	if c.secure {
-		if config, err = c.tls.Load(c.host); err != nil {
+		if config, err = c.tls.Load(c.means, c.host); err != nil {
 			return nil, nil, err
 		}
 	}
-	if transport, err = c.dial(ctx, "tcp", c.address); err != nil {
+	if transport, err = c.means.Dial(ctx, "tcp", c.address); err != nil {
 		return nil, nil, fmt.Errorf("can't connect: %w; check 'url' and that the broker runs", err)
 	}
 	if !c.secure {

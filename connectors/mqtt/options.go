@@ -2,7 +2,6 @@ package mqtt
 
 import (
 	"cmp"
-	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/base32"
@@ -41,12 +40,15 @@ type client struct {
 	id      string
 	version version
 	tls     certs.Files
-	dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	means   connectors.Config
 }
 
 func brokerOptions() []connectors.Option {
 	return append([]connectors.Option{
-		{Name: "url", Required: true, Check: checkWith(parseURL)},
+		{Name: "url", Required: true, Check: checkWith(parseURL), Reaches: func(value string) connectors.Resource {
+			e, _ := parseURL(value)
+			return connectors.Resource{Kind: connectors.Host, Name: e.address}
+		}},
 		{Name: "username", Check: checkText},
 		{Name: "password", Check: checkLength},
 		{Name: "client-id", Check: checkText},
@@ -79,7 +81,7 @@ func newClient(config connectors.Config, role role) (*client, error) {
 			return nil, fmt.Errorf("option '%s': %w", option.Name, err)
 		}
 	}
-	c := &client{id: clientID(config, role), dial: config.Dial}
+	c := &client{id: clientID(config, role), means: config}
 	var err error
 	if c.tls, err = certs.Of(options); err != nil {
 		return nil, err

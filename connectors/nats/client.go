@@ -56,7 +56,8 @@ func checkCredentials(options connectors.Options) error {
 }
 
 // credentials reads its files anew, so that each connection picks up renewed ones.
-func credentials(options connectors.Options, server *url.URL) ([]nats.Option, error) {
+func credentials(config connectors.Config, server *url.URL) ([]nats.Option, error) {
+	options := config.Options
 	chosen := []nats.Option{nats.UserInfo(options["username"], options["password"]), nats.Token(options["token"])}
 	if file := options["credentials-file"]; file != "" {
 		chosen = append(chosen, nats.UserCredentials(file))
@@ -69,7 +70,7 @@ func credentials(options connectors.Options, server *url.URL) ([]nats.Option, er
 		chosen = append(chosen, key)
 	}
 	if files, _ := certs.Of(options); files != (certs.Files{}) || server.Scheme == "tls" { // they were checked
-		security, err := files.Load(server.Hostname())
+		security, err := files.Load(config, server.Hostname())
 		return append(chosen, nats.Secure(security)), err
 	}
 	return chosen, nil
@@ -100,7 +101,7 @@ func connect(ctx context.Context, config connectors.Config) (c *client, err erro
 }
 
 func connectTo(ctx context.Context, config connectors.Config, server *url.URL) (*client, error) {
-	options, err := credentials(config.Options, server)
+	options, err := credentials(config, server)
 	if err != nil {
 		return nil, err
 	}

@@ -64,7 +64,7 @@ func newCluster(config connectors.Config) (c *cluster, err error) {
 func (c *cluster) RoundTrip(request *http.Request) (*http.Response, error) {
 	host := c.hosts[request.URL.Host]
 	if host == nil {
-		security, err := c.files.Load(request.URL.Hostname())
+		security, err := c.files.Load(c.config, request.URL.Hostname())
 		if err != nil {
 			return nil, err
 		}

@@ -75,7 +75,7 @@ func (r *receiver) send(ctx context.Context, samples []sample) (objection string
 
 func (r *receiver) post(ctx context.Context, to *url.URL, body []byte, header http.Header) (answer, error) {
 	if r.clients[to] == nil {
-		security, err := r.files.Load(to.Hostname())
+		security, err := r.files.Load(r.config, to.Hostname())
 		if err != nil {
 			return answer{}, err
 		}

@@ -71,7 +71,7 @@ func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(conne
 		return web.WithoutURL(err)
 	}
 	if f.client == nil {
-		roots, err := certs.Roots(rootsOption, f.config.Options[rootsOption])
+		roots, err := certs.Roots(f.config, rootsOption, f.config.Options[rootsOption])
 		if err != nil {
 			return err
 		}

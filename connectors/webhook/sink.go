@@ -85,7 +85,7 @@ func (s *sink) deliver(ctx context.Context, rows []connectors.Row, start, end in
 // post returns the reason if the service refuses the rows for good.
 func (s *sink) post(ctx context.Context, rows []connectors.Row) (reason string, err error) {
 	if s.client == nil {
-		security, err := s.files.Load(s.url.Hostname())
+		security, err := s.files.Load(s.config, s.url.Hostname())
 		if err != nil {
 			return "", err
 		}

@@ -35,7 +35,7 @@ func Connector() connectors.Connector {
 
 func knownOptions() []connectors.Option {
 	return append(certs.Options(), web.Headers(headerPrefix),
-		connectors.Option{Name: "url", Required: true, Check: func(value string) error {
+		connectors.Option{Name: "url", Required: true, Reaches: web.Reaches, Check: func(value string) error {
 			if _, ok := web.ParseURL(value); !ok {
 				return errors.New("expected a URL such as https://host/path")
 			}

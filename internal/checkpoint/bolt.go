@@ -15,16 +15,21 @@ import (
 	"go.etcd.io/bbolt"
 
 	"github.com/blinklist/blinklist/internal/disk"
+	"github.com/blinklist/blinklist/internal/keyring"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
 // bbolt checksums only its meta pages. So each value is a frame, and the bucket's sequence number
 // holds the XOR of the hashes of its keys, which shows a key that was changed or lost.
+//
+// A name may hold data, such as a device's. So an encrypted value has its name inside, and its key is that name blinded.
 var bucketName = []byte("state")
 
 type bolt struct {
 	db     *bbolt.DB
 	framer *statecodec.Framer
+	// former has the keys of the values that were stored under another encryption key than the current one.
+	former map[string]string
 	// panicked says that bbolt may still hold its locks.
 	panicked bool
 }
@@ -36,7 +41,7 @@ func OpenBolt(path string, framer *statecodec.Framer) (Store, statecodec.Snapsho
 			return nil, nil, err
 		}
 	}
-	store, state := &bolt{framer: framer}, statecodec.Snapshot{}
+	store, state := &bolt{framer: framer, former: map[string]string{}}, statecodec.Snapshot{}
 	err := store.guarded(func() (err error) {
 		if store.db, err = bbolt.Open(path, 0o600, &bbolt.Options{Timeout: time.Second}); err != nil {
 			return blameFile(err)
@@ -99,7 +104,20 @@ func (b *bolt) load(tx *bbolt.Tx, into statecodec.Snapshot) error {
 	keys := bucket.Sequence()
 	err := bucket.ForEach(func(key, frame []byte) error {
 		value, _, err := b.framer.Read(frame, valueFormat)
-		into[string(key)] = slices.Clone(value)
+		if err != nil {
+			return err
+		}
+		name := string(key)
+		id, _, _ := statecodec.KeyOf(frame) // it has been read
+		if id != keyring.None {
+			r := statecodec.NewReader(value)
+			name = r.Text()
+			value, err = value[len(value)-r.Left():], r.Err()
+		}
+		if id != b.framer.Keys().Current() {
+			b.former[name] = string(key)
+		}
+		into[name] = slices.Clone(value)
 		keys ^= xxhash.Sum64(key)
 		return err
 	})
@@ -114,22 +132,41 @@ func (b *bolt) Save(change statecodec.Snapshot) error {
 		return b.db.Update(func(tx *bbolt.Tx) error {
 			bucket := tx.Bucket(bucketName)
 			keys := bucket.Sequence()
-			for name, value := range change {
-				key, keep := []byte(name), len(value) > 0
-				if present := bucket.Get(key) != nil; present != keep {
+			put := func(key, frame []byte) error {
+				if present := bucket.Get(key) != nil; present != (frame != nil) {
 					keys ^= xxhash.Sum64(key)
 				}
-				err := bucket.Delete(key)
-				if err == nil && keep {
-					err = bucket.Put(key, b.framer.Append(nil, valueFormat, value))
+				if err := bucket.Delete(key); err != nil || frame == nil {
+					return err
 				}
-				if err != nil {
+				return bucket.Put(key, frame)
+			}
+			for name, value := range change {
+				if key, found := b.former[name]; found {
+					if err := put([]byte(key), nil); err != nil {
+						return err
+					}
+				}
+				if err := put([]byte(b.framer.Keys().Blind(name)), b.frame(name, value)); err != nil {
 					return err
 				}
 			}
 			return bucket.SetSequence(keys)
 		})
 	})
+}
+
+// frame returns nil for a value that deletes.
+func (b *bolt) frame(name string, value []byte) []byte {
+	if len(value) == 0 {
+		return nil
+	}
+	if b.framer.Keys().Current() != keyring.None {
+		var w statecodec.Writer
+		w.Text(name)
+		value = append(w.Data, value...)
+	}
+	return b.framer.Append(nil, valueFormat, value)
 }
 
 func (b *bolt) Close() error {

@@ -62,7 +62,9 @@ func (f *fleet) backup() []byte {
 }
 
 func (f *fleet) restoreInto(store streamlog.Log, file []byte) error {
-	_, err := cloud.Restore(f.t.Context(), cloud.Config{Dir: "/cloud", Host: f.machine(), Store: store}, bytes.NewReader(file))
+	machine := f.machine()
+	config := cloud.Config{Dir: "/cloud", Host: machine, Store: store, EncryptionKeyFile: f.keyFile(machine.Disk, f.cloudKeys)}
+	_, err := cloud.Restore(f.t.Context(), config, bytes.NewReader(file))
 	return err
 }
 

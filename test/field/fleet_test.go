@@ -71,6 +71,8 @@ type fleet struct {
 	stateMemory int64
 	spillDir    string
 	maxGateways int
+	// cloudKeys, and a gateway's keys, are the lines of a key file.
+	cloudKeys   string
 	cloud       *cloud.Cloud
 	stopCloud   func(crash bool)
 	directory   directory
@@ -165,7 +167,7 @@ func (f *fleet) startCloudOn(log streamlog.Log) {
 	unplug := f.network.PlugCloud(machine)
 	config := cloud.Config{Dir: "/cloud", Connectors: f.directory.plug(machine), Log: f.logger("cloud"), Host: machine, Store: store}
 	config.Connectors.Connectors = append(config.Connectors.Connectors, f.destination.connector(), f.topic.connector())
-	config.MaxGateways = f.maxGateways
+	config.MaxGateways, config.EncryptionKeyFile = f.maxGateways, f.keyFile(machine.Disk, f.cloudKeys)
 	if f.stateMemory > 0 {
 		config.Dir, config.StateMemoryBytes = cmp.Or(f.spillDir, f.t.TempDir()), f.stateMemory
 	}
@@ -265,6 +267,8 @@ type gateway struct {
 	settings    offload.Settings
 	formats     []connectors.Format
 	addresses   []string // of the cloud
+	keys        string
+	allowed     edge.Allowed
 	// bootID stays zero unless a test wants restarts within one boot of the machine.
 	bootID uint64
 	faults
@@ -328,6 +332,7 @@ func (g *gateway) config() edge.Config {
 	return edge.Config{
 		Dir: "/data", Cloud: g.addresses, JoinToken: g.token, Name: g.asks, Settings: offload.Settings{DiskBytes: g.diskBytes}.Over(g.settings),
 		Connectors: connectors.Set{Connectors: offered.Connectors, Formats: g.formats}, Log: g.logger(g.name), Host: g.machine(),
+		EncryptionKeyFile: g.keyFile(g.disk, g.keys), Allowed: g.allowed,
 	}
 }
 

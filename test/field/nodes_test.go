@@ -70,6 +70,7 @@ func (c *cluster) add(name, ip string, folder *disk.Memory) *node {
 	machine.Disk, n.unplug = folder, c.network.PlugNode(ip, machine)
 	config := cloud.Config{Dir: "/cloud", Name: name, Connectors: c.directory.plug(machine), Log: c.logger(name), Host: machine, Store: n}
 	config.Connectors.Connectors = append(config.Connectors.Connectors, c.destination.connector(), c.topic.connector())
+	config.EncryptionKeyFile = c.keyFile(folder, c.cloudKeys)
 	opened, err := cloud.Open(c.t.Context(), config)
 	c.must(err)
 	ctx, cancel := context.WithCancel(context.Background())

@@ -18,6 +18,8 @@ import (
 //
 //	Z begin | Z stream | V | V | ... | Z stream | V | ... | Z end
 //	V:        subject bytes | the record's data
+//
+// Only the V frames are encrypted, so a file can be verified where there is no key.
 var (
 	noteFormat   = statecodec.Format{Kind: 'Z', Version: 1, MaxBytes: 64 << 10, Plain: true}
 	recordFormat = statecodec.Format{Kind: 'V', Version: 1, MaxBytes: 17 << 20, Plain: true}
@@ -30,8 +32,9 @@ type Summary struct {
 	Partitions int       `json:"partitions"`
 	Gateways   int       `json:"gateways"`
 	Jobs       int       `json:"jobs"`
-	// Records and Bytes are counted by the reader.
-	Records, Bytes int64 `json:"-"`
+	// EncryptionKey is the id of that of its records, if they have one. It, Records and Bytes are found by the reader.
+	EncryptionKey  string `json:"-"`
+	Records, Bytes int64  `json:"-"`
 }
 
 // note is stored as JSON, and has one of its fields.
@@ -51,15 +54,15 @@ type stream struct {
 }
 
 type writer struct {
-	to     io.Writer
+	to io.Writer
+	// framer is for the records.
 	framer *statecodec.Framer
 	hash   *xxhash.Digest
 	// sequence is the last record's.
 	sequence uint64
 }
 
-func (w *writer) frame(format statecodec.Format, payload []byte) error {
-	frame := w.framer.Append(nil, format, payload)
+func (w *writer) write(frame []byte) error {
 	_, _ = w.hash.Write(frame) // it can't fail
 	_, err := w.to.Write(frame)
 	return err
@@ -70,7 +73,7 @@ func (w *writer) note(n note) error {
 	if err != nil {
 		return err
 	}
-	return w.frame(noteFormat, data)
+	return w.write(new(statecodec.Framer).Append(nil, noteFormat, data))
 }
 
 func (w *writer) begin(name string, after uint64) error {
@@ -83,5 +86,5 @@ func (w *writer) add(subject string, data []byte) (uint64, error) {
 	var payload statecodec.Writer
 	payload.Text(subject)
 	w.sequence++
-	return w.sequence, w.frame(recordFormat, append(payload.Data, data...))
+	return w.sequence, w.write(w.framer.Append(nil, recordFormat, append(payload.Data, data...)))
 }

@@ -3,6 +3,7 @@ package backup
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/blinklist/blinklist/internal/keyring"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
@@ -28,21 +30,23 @@ var (
 )
 
 type reader struct {
-	from   *bufio.Reader
-	framer statecodec.Framer
-	hash   *xxhash.Digest
+	from *bufio.Reader
+	// records opens those. If it is nil, they are only verified.
+	records *statecodec.Framer
+	key     keyring.ID
+	hash    *xxhash.Digest
 	// offset is where the next frame starts.
 	offset int64
 }
 
-// Check reads a whole file, and fails unless it can be restored.
-func Check(from io.Reader) (Summary, error) {
-	return read(from, func(stream) error { return nil }, func(string, []byte) error { return nil })
+// Check reads a whole file, and fails unless it can be restored with a framer's keys. With no framer it takes any key on trust.
+func Check(from io.Reader, framer *statecodec.Framer) (Summary, error) {
+	return read(from, framer, func(stream) error { return nil }, func(string, []byte) error { return nil })
 }
 
 // read passes on what a file holds. That can be trusted only once it has returned no error.
-func read(from io.Reader, begin func(stream) error, add func(subject string, data []byte) error) (summary Summary, err error) {
-	r := &reader{from: bufio.NewReader(from), hash: xxhash.New()}
+func read(from io.Reader, framer *statecodec.Framer, begin func(stream) error, add func(subject string, data []byte) error) (summary Summary, err error) {
+	r := &reader{from: bufio.NewReader(from), records: framer, hash: xxhash.New()}
 	if start, err := r.from.Peek(len(fileStart)); err != nil && !errors.Is(err, io.EOF) {
 		return summary, err
 	} else if len(start) == 0 {
@@ -73,7 +77,9 @@ func read(from io.Reader, begin func(stream) error, add func(subject string, dat
 		case *n.End != hash || !seen[catalogName]:
 			err = damaged(at, "frames before it are missing or out of order")
 		default:
-			summary.Bytes = r.offset
+			if summary.Bytes = r.offset; r.key != keyring.None {
+				summary.EncryptionKey = r.key.String()
+			}
 			return summary, r.finish()
 		}
 	}
@@ -96,12 +102,17 @@ func (r *reader) next() (n note, _ *record, err error) {
 	if err != nil {
 		return n, nil, err
 	}
-	format := noteFormat
+	format, framer := noteFormat, new(statecodec.Framer)
 	if frame[kindAt] == recordFormat.Kind {
-		format = recordFormat
+		if r.key, _, err = statecodec.KeyOf(frame); err == nil && r.key != keyring.None && r.records == nil {
+			return n, &record{}, nil
+		}
+		format, framer = recordFormat, cmp.Or(r.records, framer)
 	}
-	payload, _, err := r.framer.Read(frame, format)
+	payload, _, err := framer.Read(frame, format)
 	switch {
+	case errors.Is(err, keyring.ErrKey):
+		return n, nil, fmt.Errorf("the backup can't be opened: %w", err)
 	case errors.Is(err, statecodec.ErrNewer):
 		return n, nil, fmt.Errorf("the backup was %w", statecodec.ErrNewer)
 	case err != nil:

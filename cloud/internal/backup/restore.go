@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/blinklist/blinklist/cloud/internal/encrypted"
 	"github.com/blinklist/blinklist/internal/streamlog"
+	"github.com/blinklist/blinklist/statecodec"
 )
 
 // restoringSubject has a record from before a restore's first write until after its last.
@@ -28,7 +30,8 @@ func (g *Guard) CheckRestored(ctx context.Context) error {
 }
 
 // Restore fills a log that is empty, or that has only what an unfinished restore left. The file must have passed Check.
-func Restore(ctx context.Context, log streamlog.Restorable, from io.Reader) error {
+// Whichever of the framer's keys the file is under, the log is under the current one alone, as its catalog then shows.
+func Restore(ctx context.Context, log streamlog.Restorable, framer *statecodec.Framer, from io.Reader) error {
 	marks, mark, err := claim(ctx, log)
 	if err != nil {
 		return err
@@ -40,7 +43,7 @@ func Restore(ctx context.Context, log streamlog.Restorable, from io.Reader) erro
 		}
 		return err
 	}
-	if err := fill(ctx, log, from, stillOurs); err != nil {
+	if err := fill(ctx, log, framer, from, stillOurs); err != nil {
 		return fmt.Errorf("%w. No cloud starts on this store until a restore has finished", err)
 	}
 	if mark, err = marks.Append(ctx, restoringSubject, nil, mark); errors.Is(err, streamlog.ErrConflict) {
@@ -102,7 +105,7 @@ func eachStream(ctx context.Context, log streamlog.Restorable, do func(name stri
 
 // fill may be overtaken by another restore, which takes it for dead. So it goes to a stream only if stillOurs, and
 // each write is a compare-and-set.
-func fill(ctx context.Context, log streamlog.Restorable, from io.Reader, stillOurs func() error) error {
+func fill(ctx context.Context, log streamlog.Restorable, framer *statecodec.Framer, from io.Reader, stillOurs func() error) error {
 	if err := eachStream(ctx, log, func(name string) error {
 		if err := stillOurs(); err != nil {
 			return err
@@ -114,13 +117,13 @@ func fill(ctx context.Context, log streamlog.Restorable, from io.Reader, stillOu
 	var to streamlog.Stream
 	var last uint64
 	var lastOf map[string]uint64
-	_, err := read(from, func(s stream) (err error) {
+	_, err := read(from, framer, func(s stream) (err error) {
 		if last, lastOf, err = s.After, map[string]uint64{}, stillOurs(); err == nil {
 			to, err = log.StreamAfter(ctx, s.Name, s.After)
 		}
 		return err
 	}, func(subject string, data []byte) (err error) {
-		lastOf[subject], err = to.Append(ctx, subject, data, lastOf[subject])
+		lastOf[subject], err = to.Append(ctx, subject, encrypted.Wrap(framer, data), lastOf[subject])
 		if last++; errors.Is(err, streamlog.ErrConflict) || err == nil && lastOf[subject] != last {
 			err = errRival
 		}

@@ -13,6 +13,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
+	"github.com/blinklist/blinklist/internal/keyring"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -28,6 +29,7 @@ type Source struct {
 	Catalog *catalog.Catalog
 	Output  *outflow.Stream
 	Framer  *statecodec.Framer
+	Keys    *keyring.Ring
 	Now     func() time.Time
 	Release string
 	// ID is random, and tells this backup's hold from others.
@@ -41,7 +43,7 @@ func (s *Source) Write(ctx context.Context, to io.Writer) error {
 	if err != nil {
 		return err
 	}
-	w := &writer{to: to, framer: s.Framer, hash: xxhash.New()}
+	w := &writer{to: to, framer: s.Framer.AtRest(s.Keys), hash: xxhash.New()}
 	if err := w.note(note{Begin: &c.Summary}); err != nil {
 		return err
 	}

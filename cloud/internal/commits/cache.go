@@ -1,6 +1,7 @@
 package commits
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
@@ -8,6 +9,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/internal/disk"
+	"github.com/blinklist/blinklist/internal/keyring"
 )
 
 const minCachedBytes = 64 << 10
@@ -18,15 +20,21 @@ const minCachedBytes = 64 << 10
 type Cache struct {
 	Disk disk.FS
 	Dir  string
+	Keys *keyring.Ring
 }
 
-func (c chunk) fileName() string { return fmt.Sprintf("%016x", c.Hash) }
+// fileName changes with the key, so that what another has encrypted is deleted like any chunk that is not needed.
+func (c *Cache) fileName(of chunk) string { return c.Keys.Blind(fmt.Sprintf("%016x", of.Hash)) }
 
 func (c *Cache) get(wanted chunk) []byte {
 	if c == nil || wanted.Hash == 0 {
 		return nil
 	}
-	if frame, _ := c.Disk.Read(filepath.Join(c.Dir, wanted.fileName()), 0); xxhash.Sum64(frame) == wanted.Hash {
+	frame, _ := c.Disk.Read(filepath.Join(c.Dir, c.fileName(wanted)), 0)
+	if c.Keys.Current() != keyring.None {
+		frame, _ = c.Keys.Open(nil, frame, nil)
+	}
+	if xxhash.Sum64(frame) == wanted.Hash {
 		return frame
 	}
 	return nil
@@ -36,7 +44,10 @@ func (c *Cache) put(added chunk, frame []byte) {
 	if c == nil || added.Hash == 0 || c.Disk.MkdirAll(c.Dir) != nil {
 		return
 	}
-	path := filepath.Join(c.Dir, added.fileName())
+	path := filepath.Join(c.Dir, c.fileName(added))
+	if c.Keys.Current() != keyring.None {
+		frame = c.Keys.Seal(bytes.Clone(frame), 0, nil)
+	}
 	if file, err := c.Disk.Create(path); err == nil {
 		if _, err = file.Write(frame); file.Close() != nil || err != nil {
 			_ = c.Disk.Remove(path)
@@ -53,7 +64,7 @@ func (c *Cache) keepOnly(commit record) (lacking map[string]chunk, held int) {
 	for _, l := range commit.Layers {
 		for _, named := range l.Chunks {
 			if named.Hash != 0 {
-				lacking[named.fileName()] = named
+				lacking[c.fileName(named)] = named
 			}
 		}
 	}

@@ -10,6 +10,8 @@ import (
 
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/keyed"
+	"github.com/blinklist/blinklist/internal/keyring"
+	"github.com/blinklist/blinklist/internal/leaktest"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -115,7 +117,7 @@ func TestCacheSparesTheLogAndIsNotTrusted(t *testing.T) {
 	if reader.expect(t, state); gets != 4 {
 		t.Fatalf("a load read %d chunks that were cached", gets-4)
 	}
-	must(t, disk.Replace(cache.Disk, filepath.Join(cache.Dir, reader.record.Layers[0].Chunks[1].fileName()), []byte("damaged")))
+	must(t, disk.Replace(cache.Disk, filepath.Join(cache.Dir, cache.fileName(reader.record.Layers[0].Chunks[1])), []byte("damaged")))
 	if reader.expect(t, state); gets != 5 {
 		t.Fatalf("a load read %d chunks, of which one was damaged", gets-4)
 	}
@@ -123,5 +125,27 @@ func TestCacheSparesTheLogAndIsNotTrusted(t *testing.T) {
 	must(t, reader.Refresh(ctx))
 	if share := reader.Cached(ctx, false); share != 0 || !cache.Empty() {
 		t.Fatalf("it has %v of a new base, or keeps the old one", share)
+	}
+}
+
+func TestCacheIsEncryptedAndDropsWhatWasNot(t *testing.T) {
+	state := statecodec.Snapshot{"a": noise(1, 1)[100:]}
+	store, gets := open(t, &streamlog.Memory{}, 0), 0
+	store.Cache, store.stream = &Cache{Disk: disk.OS{}, Dir: t.TempDir()}, countedStream{store.stream, &gets}
+	must(t, store.Save(t.Context(), 1, true, all(state)))
+	shows := func() bool {
+		files, err := disk.OS{}.List(store.Cache.Dir)
+		if must(t, err); len(files) != 1 {
+			t.Fatalf("the cache has %v", files)
+		}
+		data, _ := disk.OS{}.Read(filepath.Join(store.Cache.Dir, files[0].Name), 0)
+		return leaktest.Shows(data, string(state["a"][:32]))
+	}
+	before := shows()
+	line, _ := keyring.NewKey()
+	store.Cache.Keys, _ = keyring.Parse(line)
+	share := store.Cached(t.Context(), true)
+	if store.expect(t, state); !before || shows() || share != 1 || gets != 1 {
+		t.Fatalf("it showed the state: %v, and then %v; it has %v of it, after %d reads", before, shows(), share, gets)
 	}
 }

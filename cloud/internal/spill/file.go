@@ -10,6 +10,8 @@ import (
 	"syscall"
 
 	"github.com/cespare/xxhash/v2"
+
+	"github.com/blinklist/blinklist/internal/keyring"
 )
 
 const (
@@ -26,14 +28,16 @@ var errDamaged = errors.New("it is damaged")
 // on trust: a lost or misplaced write shows as surely as a flipped bit.
 type extent struct {
 	offset int64
-	size   int
-	sum    uint64
+	// size is before any encryption, and sum after it.
+	size int
+	sum  uint64
 }
 
 // file holds nothing but extents, and is made by the first write.
 type file struct {
 	path   string
 	handle *os.File
+	keys   *keyring.Ring
 	// The file may grow from end to allowed, and still leave the reserve.
 	end, allowed, reserve int64
 	// free has the offsets of released extents, by their room.
@@ -43,6 +47,16 @@ type file struct {
 // room is a power of two, so that a released extent soon fits another.
 func room(size int) int64 { return 1 << bits.Len(uint(max(size, minExtentBytes)-1)) }
 
+func (f *file) encrypts() bool { return f.keys.Current() != keyring.None }
+
+// stored returns the bytes that an extent has in the file.
+func (f *file) stored(e extent) int {
+	if f.encrypts() {
+		return e.size + keyring.Overhead
+	}
+	return e.size
+}
+
 func (f *file) write(data []byte) (e extent, err error) {
 	if f.handle == nil {
 		_ = os.Remove(f.path) // an earlier cache may still read it; OpenFile reports what matters
@@ -51,10 +65,13 @@ func (f *file) write(data []byte) (e extent, err error) {
 		}
 		f.free = map[int64][]int64{}
 	}
-	e = extent{offset: f.end, size: len(data), sum: xxhash.Sum64(data)}
-	if free := f.free[room(e.size)]; len(free) > 0 {
-		e.offset, f.free[room(e.size)] = free[len(free)-1], free[:len(free)-1]
-	} else if err := f.grow(room(e.size)); err != nil {
+	if e = (extent{offset: f.end, size: len(data)}); f.encrypts() {
+		data = f.keys.Seal(append(make([]byte, 0, f.stored(e)), data...), 0, nil)
+	}
+	e.sum = xxhash.Sum64(data)
+	if free := f.free[room(len(data))]; len(free) > 0 {
+		e.offset, f.free[room(len(data))] = free[len(free)-1], free[:len(free)-1]
+	} else if err := f.grow(room(len(data))); err != nil {
 		return e, err
 	}
 	_, err = f.handle.WriteAt(data, e.offset)
@@ -81,16 +98,29 @@ func (f *file) read(e extent, buffer []byte) ([]byte, error) {
 	if e.size == 0 {
 		return nil, nil
 	}
-	data := slices.Grow(buffer[:0], e.size)[:e.size]
+	var text []byte
+	if f.encrypts() {
+		text, buffer = buffer[:0], nil
+	}
+	data := slices.Grow(buffer[:0], f.stored(e))[:f.stored(e)]
 	if _, err := f.handle.ReadAt(data, e.offset); errors.Is(err, io.EOF) || err == nil && xxhash.Sum64(data) != e.sum {
 		return nil, errDamaged
 	} else if err != nil {
 		return nil, err
+	} else if !f.encrypts() {
+		return data, nil
 	}
-	return data, nil
+	text, err := f.keys.Open(text, data, nil)
+	if err != nil {
+		return nil, errDamaged
+	}
+	return text, nil
 }
 
-func (f *file) release(e extent) { f.free[room(e.size)] = append(f.free[room(e.size)], e.offset) }
+func (f *file) release(e extent) {
+	size := room(f.stored(e))
+	f.free[size] = append(f.free[size], e.offset)
+}
 
 func (f *file) remove() {
 	if f.handle != nil {

@@ -10,6 +10,8 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+
+	"github.com/blinklist/blinklist/internal/keyring"
 )
 
 // maxPendingBytes bounds the writes that wait in memory.
@@ -30,8 +32,8 @@ type Cache struct {
 }
 
 // New returns an empty cache, which makes its file when it first needs one.
-func New(path string) *Cache {
-	return &Cache{pages: pages{file: file{path: path, reserve: reserveBytes}}, pending: map[string][]byte{}}
+func New(path string, keys *keyring.Ring) *Cache {
+	return &Cache{pages: pages{file: file{path: path, keys: keys, reserve: reserveBytes}}, pending: map[string][]byte{}}
 }
 
 // Err returns the first failure.

@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/blinklist/blinklist/internal/keyring"
 )
 
 // model does random things to a cache and to a map.
@@ -23,7 +25,7 @@ type model struct {
 
 func newModel(t *testing.T, seed uint64) *model {
 	path := filepath.Join(t.TempDir(), "spill.db")
-	m := &model{New(path), path, rand.New(rand.NewPCG(seed, 2)), map[string][]byte{}}
+	m := &model{New(path, nil), path, rand.New(rand.NewPCG(seed, 2)), map[string][]byte{}}
 	t.Cleanup(m.Close)
 	return m
 }
@@ -66,6 +68,28 @@ func (m *model) step() bool {
 		maps.DeleteFunc(m.want, func(other string, _ []byte) bool { return other[:3] == key[:3] })
 	}
 	return true
+}
+
+func TestEncryptedCacheIsTheSameAndShowsNothing(t *testing.T) {
+	line, _ := keyring.NewKey()
+	keys, err := keyring.Parse(line)
+	must(t, err)
+	for _, keys := range []*keyring.Ring{nil, keys} {
+		m := newModel(t, 1)
+		m.Cache = New(m.path, keys)
+		for i := range 3000 {
+			if !m.step() {
+				t.Fatalf("step %d is wrong: %v", i, m.Err())
+			}
+		}
+		m.Put("MARKER", []byte("MARKER"))
+		m.Flush()
+		file, err := os.ReadFile(m.path)
+		if must(t, err); bytes.Contains(file, []byte("MARKER")) != (keys == nil) {
+			t.Errorf("with the key %s, the file is not as it should be", keys.Current())
+		}
+		m.Close()
+	}
 }
 
 func must(t *testing.T, err error) {
@@ -160,7 +184,7 @@ func TestDamageIsNeverReadAsData(t *testing.T) {
 }
 
 func TestFailureIsKeptAndNamesTheWayOut(t *testing.T) {
-	c := New(filepath.Join(t.TempDir(), "absent", "spill.db"))
+	c := New(filepath.Join(t.TempDir(), "absent", "spill.db"), nil)
 	c.Put("key", make([]byte, maxPendingBytes))
 	if err := c.Err(); c.Get("key") != nil || err == nil || !strings.Contains(err.Error(), "--state-memory") {
 		t.Fatalf("got %v", err)
@@ -189,7 +213,7 @@ func TestFailureGivesTheFilesRoomBack(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			c := New(filepath.Join(t.TempDir(), "spill.db"))
+			c := New(filepath.Join(t.TempDir(), "spill.db"), nil)
 			defer c.Close()
 			c.Put("key", bytes.Repeat([]byte("sound"), maxPendingBytes/4))
 			fail(t, c)
@@ -203,7 +227,7 @@ func TestFailureGivesTheFilesRoomBack(t *testing.T) {
 // A worker fills its next cache before it closes the last, and both have one path.
 func TestClosingACacheSparesTheNext(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "spill.db")
-	last, next := New(path), New(path)
+	last, next := New(path, nil), New(path, nil)
 	defer next.Close()
 	for _, c := range []*Cache{last, next} {
 		c.Put("key", []byte("value"))

@@ -3,6 +3,8 @@ package worker
 import (
 	"math"
 	"time"
+
+	"github.com/blinklist/blinklist/internal/keyring"
 )
 
 // Memory says how much state a worker holds in memory, and where it keeps the rest.
@@ -10,6 +12,8 @@ type Memory struct {
 	// Bytes changes as the node gains and loses tasks.
 	Bytes func() int64
 	Path  string
+	// Keys encrypt that file.
+	Keys *keyring.Ring
 }
 
 // looksPerBudget is how often the state is measured while a budget's worth of input comes.

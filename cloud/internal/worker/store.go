@@ -93,7 +93,7 @@ func (w *Worker) newState() *State {
 		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{},
 		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}},
 		catalog:  catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
-		cache: spill.New(w.Memory.Path), budget: w.Memory.Bytes,
+		cache: spill.New(w.Memory.Path, w.Memory.Keys), budget: w.Memory.Bytes,
 		changedSenders: map[uint64]bool{}, changedTables: map[uint64]bool{}, changedBundles: map[int]bool{},
 	}
 	s.Plans = finish.NewPlans(finish.Sources{

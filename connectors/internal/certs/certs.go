@@ -7,7 +7,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"os"
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -15,7 +14,25 @@ import (
 
 // Options returns those that Of reads.
 func Options() []connectors.Option {
-	return []connectors.Option{{Name: "tls.ca-file"}, {Name: "tls.cert-file"}, {Name: "tls.key-file"}, {Name: "tls.server-name"}}
+	return append([]connectors.Option{{Name: "tls.ca-file", Reaches: connectors.IsFile}, {Name: "tls.server-name"}}, PairOptions()...)
+}
+
+// PairOptions returns those for Pair.
+func PairOptions() []connectors.Option {
+	return []connectors.Option{{Name: "tls.cert-file", Reaches: connectors.IsFile}, {Name: "tls.key-file", Reaches: connectors.IsFile}}
+}
+
+// Pair reads a certificate and its key.
+func Pair(config connectors.Config, certFile, keyFile string) (pair tls.Certificate, err error) {
+	certificate, certErr := config.ReadFile(certFile)
+	key, keyErr := config.ReadFile(keyFile)
+	if err = cmp.Or(certErr, keyErr); err == nil {
+		pair, err = tls.X509KeyPair(certificate, key)
+	}
+	if err != nil {
+		err = fmt.Errorf("options 'tls.cert-file' and 'tls.key-file' must be a PEM certificate and its key, with no passphrase: %w", err)
+	}
+	return pair, err
 }
 
 // Files are a table's options for TLS.
@@ -33,11 +50,11 @@ func Of(options connectors.Options) (Files, error) {
 }
 
 // Roots reads the certificates in the file that an option names. Without one it returns nil, which stands for the system's.
-func Roots(option, path string) (*x509.CertPool, error) {
+func Roots(config connectors.Config, option, path string) (*x509.CertPool, error) {
 	if path == "" {
 		return nil, nil
 	}
-	text, err := os.ReadFile(path)
+	text, err := config.ReadFile(path)
 	if err != nil {
 		return nil, fmt.Errorf("option '%s': %w", option, err)
 	}
@@ -49,8 +66,8 @@ func Roots(option, path string) (*x509.CertPool, error) {
 }
 
 // Load reads the files anew, so that each connection picks up renewed certificates.
-func (f Files) Load(host string) (*tls.Config, error) {
-	roots, err := Roots("tls.ca-file", f.caFile)
+func (f Files) Load(means connectors.Config, host string) (*tls.Config, error) {
+	roots, err := Roots(means, "tls.ca-file", f.caFile)
 	if err != nil {
 		return nil, err
 	}
@@ -64,9 +81,9 @@ func (f Files) Load(host string) (*tls.Config, error) {
 		},
 	}
 	if f.certFile != "" {
-		pair, err := tls.LoadX509KeyPair(f.certFile, f.keyFile)
+		pair, err := Pair(means, f.certFile, f.keyFile)
 		if err != nil {
-			return nil, fmt.Errorf("options 'tls.cert-file' and 'tls.key-file' must be a PEM certificate and its key, with no passphrase: %w", err)
+			return nil, err
 		}
 		config.Certificates = []tls.Certificate{pair}
 	}

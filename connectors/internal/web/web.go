@@ -2,10 +2,12 @@
 package web
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -22,8 +24,16 @@ const idleTimeout = time.Minute
 
 // NewClient returns a client that follows no redirect, which would take its headers' secrets to wherever it leads.
 func NewClient(config connectors.Config, security *tls.Config) *http.Client {
+	// A proxy resolves the server's name itself, and the dial sees only the proxy.
+	proxy := func(request *http.Request) (*url.URL, error) {
+		through, err := http.ProxyFromEnvironment(request)
+		if through != nil {
+			err = config.Permit(Reaches(request.URL.String()))
+		}
+		return through, err
+	}
 	return &http.Client{
-		Transport:     &http.Transport{DialContext: config.Dial, Proxy: http.ProxyFromEnvironment, IdleConnTimeout: idleTimeout, TLSClientConfig: security},
+		Transport:     &http.Transport{DialContext: config.Dial, Proxy: proxy, IdleConnTimeout: idleTimeout, TLSClientConfig: security},
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 }
@@ -32,6 +42,13 @@ func NewClient(config connectors.Config, security *tls.Config) *http.Client {
 func ParseURL(text string) (_ *url.URL, ok bool) {
 	u, err := url.Parse(text)
 	return u, err == nil && (u.Scheme == "http" || u.Scheme == "https") && u.Hostname() != ""
+}
+
+// Reaches is that of an option whose value has passed ParseURL.
+func Reaches(value string) connectors.Resource {
+	u, _ := ParseURL(value)
+	port := cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme])
+	return connectors.Resource{Kind: connectors.Host, Name: net.JoinHostPort(u.Hostname(), port)}
 }
 
 // WithoutURL keeps a secret in the URL out of an error.

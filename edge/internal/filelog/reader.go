@@ -7,6 +7,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/blinklist/blinklist/internal/keyring"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
@@ -29,7 +30,8 @@ type parsed struct {
 // parse returns the record that data starts with, or a zero one where it skips damage.
 func (l *Log) parse(data []byte) (found parsed, rest []byte, err error) {
 	payload, size, err := l.Framer.Read(data, l.Format)
-	if errors.Is(err, statecodec.ErrCorrupt) {
+	// The keys were checked before the log was opened. A frame under another is from a deleted file, whose blocks a power cut has left here.
+	if errors.Is(err, statecodec.ErrCorrupt) || errors.Is(err, keyring.ErrKey) {
 		return parsed{}, data[statecodec.SkipDamage(data):], nil
 	} else if err != nil {
 		return parsed{}, nil, err
