@@ -17,7 +17,7 @@ ifneq ($(VERSION),$(shell echo '$(VERSION)' | grep -Ex 'v[0-9]+\.[0-9]+\.[0-9]+(
 $(error VERSION must be such as v1.2.3 or v1.2.3-rc.1)
 endif
 
-.PHONY: build $(PROGRAMS:%=bin/%) install demo test race bench soak soak-sim soak-fuzz lint dist clean $(PLATFORMS)
+.PHONY: build $(PROGRAMS:%=bin/%) install demo test race bench soak soak-sim soak-fuzz lint lint-dashboard dist clean $(PLATFORMS)
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -61,6 +61,10 @@ soak-fuzz:
 # This includes go vet.
 lint:
 	$(GOLANGCI_LINT) run
+
+# Types, lint and format of its JavaScript and CSS. Nothing else needs Node.
+lint-dashboard:
+	cd cloud/internal/dashboard && npm ci --ignore-scripts --no-audit --no-fund && npm run check
 
 dist: $(PLATFORMS)
 	rm -f dist/*.deb dist/*.tar.gz

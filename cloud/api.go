@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/dashboard"
 	"github.com/blinklist/blinklist/internal/monitor"
 )
 
@@ -50,13 +51,14 @@ func (c *Cloud) routes() []route {
 	})
 }
 
-// Handler serves the API that docs/api.md describes.
+// Handler serves the API that docs/api.md describes, and the dashboard.
 func (c *Cloud) Handler() http.Handler {
 	// A stranger is refused alike, whether or not there is such a route.
 	unknown := route{pattern: "/", role: readOnly, serve: func(_ http.ResponseWriter, r *http.Request) error {
 		return refuse(http.StatusNotFound, "there is no route %.20s %.200q; /api/v1/openapi.yaml lists them all", r.Method, r.URL.Path)
 	}}
 	mux := http.NewServeMux()
+	dashboard.Register(mux)
 	for _, route := range append(c.routes(), unknown) {
 		mux.HandleFunc(route.pattern, func(w http.ResponseWriter, r *http.Request) {
 			w.Header().Set("X-Content-Type-Options", "nosniff")

@@ -47,10 +47,12 @@ func (n graphNode) id() string { return n.kind + ":" + n.name }
 // fleetShare is what the gateways that run a job have last said of it.
 type fleetShare struct {
 	gateways, offline, stalled, backlogged int
-	backlog                                int64
-	rates                                  map[string]float64
-	states                                 map[string]int64
-	offloaded                              map[string]map[offload.Cut]int
+	// trying are those that are to run the newest version, which may be on trial.
+	trying    int
+	backlog   int64
+	rates     map[string]float64
+	states    map[string]int64
+	offloaded map[string]map[offload.Cut]int
 }
 
 func shareOf(fleet *catalog.State, job catalog.Job, sightings map[uint64]sighting) fleetShare {
@@ -61,6 +63,9 @@ func shareOf(fleet *catalog.State, job catalog.Job, sightings map[uint64]sightin
 			continue
 		}
 		s.gateways++
+		if given, _ := job.For(fleet.Gateways[id]); given.Number == job.Number {
+			s.trying++
+		}
 		for _, placed := range seen.Offloaded {
 			if s.offloaded[placed.Query] == nil {
 				s.offloaded[placed.Query] = map[offload.Cut]int{}
@@ -195,8 +200,11 @@ func (d *drawing) addPart(part *plan.Query, number int, table string) (id string
 		kind: "part", name: part.Name, onGateway: true, inputs: []string{table}, steps: part.ExplainInput(number),
 		rate: new(d.figures[d.job.Queries[part.Name]].Rate), stateBytes: new(fleet.states[reported]),
 	}
-	offloaded := fleet.offloaded[reported]
-	for i, count := range []int{fleet.gateways - offloaded[offload.Rows] - offloaded[offload.Raw], offloaded[offload.Rows], offloaded[offload.Raw]} {
+	offloaded, running := fleet.offloaded[reported], fleet.gateways
+	if d.job.InForce.Queries[part.Name] != d.job.Queries[part.Name] {
+		running = fleet.trying
+	}
+	for i, count := range []int{running - offloaded[offload.Rows] - offloaded[offload.Raw], offloaded[offload.Rows], offloaded[offload.Raw]} {
 		if count > 0 {
 			n.cuts = append(n.cuts, fmt.Sprint(offload.Partials+offload.Cut(i), "=", count))
 		}

@@ -5,6 +5,7 @@ import (
 	"os"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/blinklist/blinklist/cmd/blinklist/internal/demo"
 	"github.com/blinklist/blinklist/cmd/internal/cli"
@@ -13,12 +14,15 @@ import (
 )
 
 func demoCommand() *cobra.Command {
-	return &cobra.Command{
-		Use: "demo", Short: "Run a small fleet with made-up sensors, cut a link, and watch the results heal", Args: cli.Args(0),
-		RunE: func(command *cobra.Command, _ []string) error {
-			return demo.Run(command.Context(), all.Connectors(), os.Stdout)
-		},
+	config := demo.Config{Connectors: all.Connectors()}
+	command := &cobra.Command{
+		Use: "demo", Short: "Run a small fleet with made-up sensors, cut a link, and watch the results heal in the dashboard", Args: cli.Args(0),
+		RunE: func(command *cobra.Command, _ []string) error { return demo.Run(command.Context(), config, os.Stdout) },
 	}
+	watched := term.IsTerminal(int(os.Stdin.Fd())) && term.IsTerminal(int(os.Stdout.Fd()))
+	command.Flags().BoolVar(&config.Stay, "stay", watched, "run on after the story until Ctrl-C, as it does on a terminal")
+	command.Flags().StringVar(&config.HTTP, "http", "127.0.0.1:0", "`address` of the dashboard; port 0 is any free one")
+	return command
 }
 
 func runCommand() *cobra.Command {

@@ -114,6 +114,11 @@ func (g *lightGateway) attempt(ctx context.Context, node net.Addr) error {
 	if err != nil {
 		return err
 	}
+	if g.swarm.vitals != nil {
+		if err := link.Send(offload.Message{Vitals: g.swarm.vitals(g.number)}); err != nil {
+			return err
+		}
+	}
 	held := answer.Welcome[offload.Bulk]
 	g.update(func() {
 		g.confirm(held.Last.Number)

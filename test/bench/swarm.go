@@ -34,6 +34,8 @@ type swarm struct {
 	framer   statecodec.Framer
 	gateways []*lightGateway
 	nodes    atomic.Pointer[[]net.Addr]
+	// vitals, if set before any gateway is added, gives what each reports when it connects.
+	vitals func(gateway int) *offload.Vitals
 	// quiet ends the sealing of segments.
 	quiet   atomic.Bool
 	failure atomic.Pointer[error]

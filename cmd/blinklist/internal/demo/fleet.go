@@ -2,41 +2,50 @@ package demo
 
 import (
 	"context"
+	"crypto/rand"
+	_ "embed"
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 
 	"github.com/blinklist/blinklist/cloud"
-	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/host"
-	"github.com/blinklist/blinklist/internal/wake"
 )
 
-var sites = []string{"harbour", "mill", "quarry"}
+//go:embed plant.sql
+var job string
+
+// onTrial is what the job's second version adds. Its rollout stays at the first stage, to be looked at.
+const onTrial = `
+CREATE MATERIALIZED VIEW warm_sensors AS
+SELECT window_start, COUNT(DISTINCT sensor) AS sensors
+FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '10' SECOND))
+WHERE celsius > 20 GROUP BY window_start, window_end;
+`
 
 type fleet struct {
-	dir       string
-	brokerURL string
-	cloud     *cloud.Cloud
-	gateways  []*edge.Gateway
-	// cut drops every packet of the first gateway.
-	cut   atomic.Bool
-	stops []func()
-	log   *slog.Logger
+	dir, brokerURL string
+	cloud          *cloud.Cloud
+	gateways       []*edge.Gateway
+	links          [len(sites)]link
+	sensors        sensors
+	stops          []func()
+	log            *slog.Logger
+
+	// url is the dashboard's, and token its read-only one.
+	url, token, adminToken string
 }
 
 // start returns a fleet that must be stopped, even with an error.
-func start(ctx context.Context, set connectors.Set) (f *fleet, err error) {
-	f = &fleet{log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))}
+func start(ctx context.Context, config Config) (f *fleet, err error) {
+	f = &fleet{adminToken: rand.Text(), log: slog.New(slog.NewTextHandler(os.Stderr, &slog.HandlerOptions{Level: slog.LevelError}))}
 	if f.dir, err = os.MkdirTemp("", "blinklist-demo-"); err != nil {
 		return f, err
 	}
@@ -44,20 +53,40 @@ func start(ctx context.Context, set connectors.Set) (f *fleet, err error) {
 	if err := f.startBroker(); err != nil {
 		return f, err
 	}
-	if f.cloud, err = cloud.Open(ctx, cloud.Config{Dir: filepath.Join(f.dir, "cloud"), Listen: "127.0.0.1:0", Connectors: set, Log: f.log}); err != nil {
+	if err := f.startCloud(ctx, config); err != nil {
 		return f, err
 	}
-	f.stops = append(f.stops, f.cloud.Close)
-	f.background(ctx, f.cloud.Serve)
 	if _, err := f.cloud.ApplyJob(ctx, "plant.sql", job); err != nil {
 		return f, err
 	}
-	for _, site := range sites {
-		if err := f.startGateway(ctx, site, set); err != nil {
-			return f, err
-		}
+	if err := f.startGateways(ctx, config.Connectors); err != nil {
+		return f, err
 	}
-	return f, nil
+	trial := cloud.JobChange{File: "plant.sql", SQL: job + onTrial, Stages: []string{"ring=canary", "50%"}, Soak: "manual"}
+	_, err = f.cloud.ChangeJob(ctx, trial)
+	return f, err
+}
+
+func (f *fleet) startCloud(ctx context.Context, config Config) (err error) {
+	f.cloud, err = cloud.Open(ctx, cloud.Config{
+		Dir: filepath.Join(f.dir, "cloud"), Listen: "127.0.0.1:0", Name: "demo", Token: f.adminToken, Connectors: config.Connectors, Log: f.log,
+		Host: machineWith(map[string]string{"ARCHIVE": filepath.Join(f.dir, "archive")}),
+	})
+	if err != nil {
+		return err
+	}
+	f.stops = append(f.stops, f.cloud.Close)
+	f.background(ctx, f.cloud.Serve)
+	return f.serve(ctx, config.HTTP)
+}
+
+func machineWith(environment map[string]string) *host.Host {
+	machine := host.Real()
+	machine.LookupEnv = func(name string) (string, bool) {
+		value, set := environment[name]
+		return value, set
+	}
+	return machine
 }
 
 func (f *fleet) stop() {
@@ -98,59 +127,4 @@ func (f *fleet) startBroker() error {
 	}
 	f.brokerURL = fmt.Sprintf("tcp://127.0.0.1:%d", options.MQTT.Port)
 	return nil
-}
-
-func (f *fleet) startGateway(ctx context.Context, site string, set connectors.Set) error {
-	token, err := f.cloud.Invite(ctx, cloud.Invitation{Name: site})
-	if err != nil {
-		return err
-	}
-	machine, cut := host.Real(), new(atomic.Bool)
-	if site == sites[0] {
-		cut = &f.cut
-	}
-	machine.LookupEnv = func(name string) (string, bool) {
-		value, set := map[string]string{"MQTT_URL": f.brokerURL, "SITE": site}[name]
-		return value, set
-	}
-	machine.ListenUDP = func(string) (net.PacketConn, error) {
-		socket, err := net.ListenPacket("udp", "127.0.0.1:0")
-		return cuttable{socket, cut}, err
-	}
-	machine.DialTCP = func(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported } // no way round the cut
-	gateway, err := edge.Open(edge.Config{
-		Dir: filepath.Join(f.dir, site), Cloud: []string{f.cloud.Addr().String()}, JoinToken: token, Connectors: set, Log: f.log, Host: machine,
-	})
-	if err != nil {
-		return err
-	}
-	f.gateways = append(f.gateways, gateway)
-	f.background(ctx, gateway.Run)
-	for !gateway.Status().Ready {
-		if !wake.After(ctx, 20*time.Millisecond) {
-			return fmt.Errorf("the gateway at %s did not become ready: %w", site, ctx.Err())
-		}
-	}
-	return nil
-}
-
-// cuttable is a socket whose packets vanish, both ways, while cut is set.
-type cuttable struct {
-	net.PacketConn
-	cut *atomic.Bool
-}
-
-func (c cuttable) WriteTo(packet []byte, to net.Addr) (int, error) {
-	if c.cut.Load() {
-		return len(packet), nil
-	}
-	return c.PacketConn.WriteTo(packet, to)
-}
-
-func (c cuttable) ReadFrom(packet []byte) (int, net.Addr, error) {
-	for {
-		if n, from, err := c.PacketConn.ReadFrom(packet); err != nil || !c.cut.Load() {
-			return n, from, err
-		}
-	}
 }
