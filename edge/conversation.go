@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -41,8 +40,8 @@ type conversation struct {
 	// segments counts them in all lanes.
 	segments atomic.Uint64
 
-	// sending is held for a control message.
-	sending sync.Mutex
+	// sending is filled for a control message. It is no mutex, as a send may wait for the link.
+	sending chan struct{}
 	// questions has the Ask that is yet to be sent, and answer the Answer that is yet to be looked at.
 	questions chan struct{}
 	answer    atomic.Pointer[offload.Answer]
@@ -96,8 +95,8 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 }
 
 func (c *conversation) send(m offload.Message) error {
-	c.sending.Lock()
-	defer c.sending.Unlock()
+	c.sending <- struct{}{}
+	defer func() { <-c.sending }()
 	return c.Send(m)
 }
 

@@ -105,7 +105,7 @@ func (u *uplink) run(ctx context.Context) error {
 // attempt connects, and uses the connection until it fails. The silence that may end a connection
 // is no part of how long it lasted. couldMove says that it was served by one of several nodes.
 func (u *uplink) attempt(ctx context.Context) (lasted time.Duration, couldMove bool, err error) {
-	c := &conversation{uplink: u, connection: u.successor.Swap(nil), before: u.link.allowance.Figures(), questions: make(chan struct{}, 1)}
+	c := &conversation{uplink: u, connection: u.successor.Swap(nil), before: u.link.allowance.Figures(), questions: make(chan struct{}, 1), sending: make(chan struct{}, 1)}
 	allowed, release := u.untilSpent(ctx)
 	defer release()
 	if c.connection == nil {
