@@ -108,7 +108,7 @@ func (c *Cloud) noteRuns(ctx context.Context, id uint64, runs []offload.Run) err
 			err := c.moving.await(ctx, run.Version, id, func(ids []uint64) error {
 				return c.change(ctx, func(fleet *catalog.State) (*catalog.Event, error) {
 					if moved, job := needing(ids, func(id uint64) bool { return movesOn(fleet, id, run.Version) }), fleet.Versions[run.Version]; len(moved) > 0 {
-						return &catalog.Event{Ran: &catalog.Ran{Gateways: moved, Job: job.ID, Number: job.Number}}, nil
+						return &catalog.Event{Ran: &catalog.Ran{Gateways: moved, Job: job.ID, Number: inForceUnder(fleet, job)}}, nil
 					}
 					return nil, nil
 				})
@@ -121,9 +121,16 @@ func (c *Cloud) noteRuns(ctx context.Context, id uint64, runs []offload.Run) err
 	return nil
 }
 
-// movesOn is false for a version on trial, as the one before it still runs.
 func movesOn(fleet *catalog.State, id, version uint64) bool {
 	job := fleet.Versions[version]
 	ran := fleet.Gateways[id].Jobs[job.ID]
-	return ran != 0 && job.Beside == "" && job.Number > ran
+	return ran != 0 && inForceUnder(fleet, job) > ran
+}
+
+// inForceUnder returns a version's number or, if it is on trial, that of the one which runs beside it.
+func inForceUnder(fleet *catalog.State, job offload.Job) int {
+	if job.Beside == "" {
+		return job.Number
+	}
+	return lastBefore(fleet, job)
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/rollout"
+	"github.com/blinklist/blinklist/offload"
 )
 
 // PromoteJob begins the next stage of a job's rollout, or after the last gives the version to all gateways.
@@ -70,9 +71,12 @@ func (c *Cloud) RollBackJob(ctx context.Context, name string, back Rollback) (Ap
 		}
 		return applied, c.abandon(ctx, job, "an operator rolled it back")
 	}
+	if job.Stages != nil && back.To == job.Number { // applying its text would give it to all gateways
+		return Applied{}, refuse(http.StatusConflict, "version %d of the job %s is on trial; leave out --to to end that, or promote it", job.Number, name)
+	}
 	var text string
 	c.catalog.Read(func(s *catalog.State) {
-		if back.To = cmp.Or(back.To, lastBefore(s, job)); s.Edition(name, back.To) != nil {
+		if back.To = cmp.Or(back.To, lastBefore(s, job.Job)); s.Edition(name, back.To) != nil {
 			text = s.Versions[s.Edition(name, back.To).Version].Text
 		}
 	})
@@ -84,8 +88,8 @@ func (c *Cloud) RollBackJob(ctx context.Context, name string, back Rollback) (Ap
 	return c.askToApply(ctx, application{JobChange: change, Note: fmt.Sprint("a rollback to version ", back.To)})
 }
 
-// lastBefore returns the last version that has been in force before the present one, or zero.
-func lastBefore(s *catalog.State, job catalog.Job) int {
+// lastBefore returns the last version that has been in force before another, or zero.
+func lastBefore(s *catalog.State, job offload.Job) int {
 	for number := job.Number - 1; number > 0; number-- {
 		if edition := s.Edition(job.Name, number); !edition.Tried && edition.Job == job.ID {
 			return number

@@ -193,10 +193,10 @@ func (t *table) load(from statecodec.Snapshot, lacksThrough int64, since uint64,
 	}
 	t.retime(now)
 	for _, view := range t.views {
-		view.viewState = viewState{Before: max(t.consumedThrough(), lacksThrough), Since: since}
+		view.viewState = viewState{Before: max(t.consumedThrough(), lacksThrough)}
 		view.shipped, view.owedThrough = nothingShipped, watermark.None
 		if _, known := from[queryKey(view.id)]; !known {
-			view.Lane = view.lane()
+			view.Lane, view.Since = view.lane(), since // a stored zero is left out, and must stay
 		}
 		if err := from.Get(queryKey(view.id), &view.viewState); err != nil {
 			return err

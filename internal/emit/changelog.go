@@ -14,8 +14,9 @@ import (
 // or, where the sink has a key, upserts and deletes. Only the latter need state, which is its Store.
 type Changelog struct {
 	keyed.Store[keyRows, *keyRows]
-	// Through leaves out the results that end after it.
-	Through int64
+	// Through leaves out the results that end after it, and Withholds, if set, those of some stretches of time.
+	Through   int64
+	Withholds func(start, end int64) bool
 
 	query *plan.Query
 	// complete says whether a stretch of time has all its rows.
@@ -56,8 +57,8 @@ func (c *Changelog) Flush(t keyed.Time) {
 
 // give takes rows with all of the graph's columns.
 func (c *Changelog) give(b *column.Batch, change connectors.Change) {
-	if c.Through != math.MaxInt64 {
-		b = c.early(b)
+	if c.Through != math.MaxInt64 || c.Withholds != nil {
+		b = c.own(b)
 	}
 	columns := slices.Clip(b.Columns[:len(c.query.Columns)])
 	if c.query.Completes {
@@ -72,10 +73,15 @@ func (c *Changelog) give(b *column.Batch, change connectors.Change) {
 	}
 }
 
-func (c *Changelog) early(b *column.Batch) *column.Batch {
+func (c *Changelog) withholds(start, end int64) bool {
+	return c.Withholds != nil && c.Withholds(start, end)
+}
+
+// own returns the rows that are not another version's to give.
+func (c *Changelog) own(b *column.Batch) *column.Batch {
 	kept := column.NewBatch(c.query.Graph.Root.Columns)
 	for row := range b.Len {
-		if _, end := plan.Span(c.query.Graph.Anchors, b.Columns, row); end <= c.Through {
+		if start, end := plan.Span(c.query.Graph.Anchors, b.Columns, row); end <= c.Through && !c.withholds(start, end) {
 			kept.AppendFrom(&column.Batch{Columns: b.Columns}, row)
 		}
 	}

@@ -119,12 +119,13 @@ func (c *Changelog) flushByKey(t keyed.Time) {
 			return e.Closes > t.Closed
 		}
 		k.earlier = slices.DeleteFunc(k.earlier, func(page int64) bool { return (page+1)*pageTime <= t.Closed })
-		if hash, complete := column.HashKey([]byte(last.packed))|1, c.isComplete(k); hash != k.shown || complete != k.complete {
+		withheld := c.withholds(last.start, last.end) // it must not count as shown, or its retraction would delete another's row
+		if hash, complete := column.HashKey([]byte(last.packed))|1, c.isComplete(k); !withheld && (hash != k.shown || complete != k.complete) {
 			k.shown, k.complete = hash, complete
 			column.Unpack(last.packed, upserts.Columns)
 			upserts.Len++
 		}
-		if e.Due = never; c.query.Completes && !k.complete && last.end > t.Mark {
+		if e.Due = never; (withheld || c.query.Completes && !k.complete) && last.end > t.Mark {
 			e.Due = last.end
 		}
 		if upserts.Len == upsertRows {

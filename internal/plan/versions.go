@@ -1,9 +1,11 @@
 package plan
 
 import (
+	"math"
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/column"
 )
@@ -69,9 +71,8 @@ func (q *Query) whole() *Query {
 func (q *Query) CatchesUp() bool {
 	whole := q.whole()
 	parts := whole.GatewayParts()
-	return whole.Kind != Insert && len(parts) > 0 && !slices.ContainsFunc(parts, func(part *Query) bool {
-		return part.NoHistory || part.Window == nil || part.Local != nil || part.Source.PrimaryKey != nil ||
-			whole.Kind == Deliver && (!part.Aggregates || part.Input.Windows.paces)
+	return (whole.Kind == View && len(parts) > 0 || whole.Kind == Deliver && q.SumsUpWindows()) && !slices.ContainsFunc(parts, func(part *Query) bool {
+		return part.NoHistory || part.Window == nil || part.Local != nil || part.Source.PrimaryKey != nil
 	})
 }
 
@@ -101,4 +102,22 @@ func (q *Query) Afterlife() Afterlife {
 	default:
 		return TakesNone
 	}
+}
+
+// SumsUpWindows reports whether all that a query takes from gateways is aggregated by window.
+func (q *Query) SumsUpWindows() bool {
+	parts := q.whole().GatewayParts()
+	return len(parts) > 0 && !slices.ContainsFunc(parts, func(part *Query) bool { return part.Window == nil || !part.Aggregates || part.Input.Windows.paces })
+}
+
+// LongestSpan returns the most that a row's Span can be, if one of the anchors bounds that by itself.
+func LongestSpan(anchors []Anchor) (length int64, bounded bool) {
+	const year = int64(366 * day / time.Microsecond)
+	length = math.MaxInt64
+	for _, a := range anchors {
+		if a.Before <= year && a.After <= year {
+			length = min(length, a.Before+a.After)
+		}
+	}
+	return length, length != math.MaxInt64
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/blinklist/blinklist/internal/history"
+	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/watermark"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -54,12 +55,27 @@ func (m *member) newScan(from, to int64) *Backfill {
 // CatchUpID turns a view's id into that of its catch-up, and back.
 func CatchUpID(id offload.QueryID) offload.QueryID { return id ^ 1<<62 }
 
-// AwaitCatchUps makes a new view ask the gateways that have joined for their history, from the pane that has a time on.
-func (v *View) AwaitCatchUps(from int64) {
+// AwaitCatchUps makes a new view ask the gateways that have joined for their history of the windows that end after a time.
+func (v *View) AwaitCatchUps(after int64) {
 	for _, m := range v.members {
-		m.CatchUp = m.newScan(max(v.Query.Window.PaneOf(from), -history.Forever), history.Forever)
+		m.CatchUp = m.newScan(v.catchUpFrom(after), history.Forever)
 		v.touchMember(m)
 	}
+}
+
+// catchUpFrom returns the first pane of the results that end after a time. Those of a feed's owner may be longer than its own.
+func (v *View) catchUpFrom(after int64) int64 {
+	w := v.Query.Window
+	if after <= -history.Forever {
+		return -history.Forever
+	}
+	from := w.Start(w.FirstEnd(after))
+	if owner := v.Query.Owner; owner != nil {
+		if length, bounded := plan.LongestSpan(owner.Graph.Anchors); bounded && length > w.Size {
+			from = min(from, w.PaneOf(after-length))
+		}
+	}
+	return max(from, -history.Forever)
 }
 
 func (b *Backfill) abandon() { b.Done, b.Lacks = true, offload.Spans{history.Always} }
@@ -163,13 +179,15 @@ type GatewayBackfill struct {
 	Backfill
 }
 
-// Backfills returns those of the gateways that have not been removed, by name, or else their catch-ups.
+// Backfills returns those of the gateways that have not been removed, by name, each after its catch-up.
 func (v *View) Backfills() (all []GatewayBackfill) {
 	for _, m := range v.members {
-		if b := cmp.Or(m.Backfill, m.CatchUp); b != nil && m.RemovedAt == 0 {
-			all = append(all, GatewayBackfill{m.Name, *b})
+		for _, b := range m.scans() {
+			if m.RemovedAt == 0 {
+				all = append(all, GatewayBackfill{m.Name, *b})
+			}
 		}
 	}
-	slices.SortFunc(all, func(a, b GatewayBackfill) int { return cmp.Compare(a.Gateway, b.Gateway) })
+	slices.SortStableFunc(all, func(a, b GatewayBackfill) int { return cmp.Compare(a.Gateway, b.Gateway) })
 	return all
 }

@@ -36,11 +36,11 @@ type Derived struct {
 	feeds  []*View
 	reject func(rejects.Kind, string)
 	// runs has the graph of each scope, and changed names those that need a flush.
-	runs    map[string]*run
-	changed map[string]bool
-	now     int64
-	ticked  bool  // since the last Flush
-	through int64 // see StopAt
+	runs           map[string]*run
+	changed        map[string]bool
+	now            int64
+	ticked         bool  // since the last Flush
+	after, through int64 // see StartAt and StopAt
 }
 
 // outcome is where a graph's results go.
@@ -72,7 +72,7 @@ type run struct {
 func NewDerived(id offload.QueryID, job *plan.Job, query *plan.Query, feeds []*View, reject func(rejects.Kind, string)) *Derived {
 	d := &Derived{
 		ID: id, Job: job.Name, Query: query, Settings: job.Settings, feeds: feeds, reject: reject,
-		runs: map[string]*run{}, changed: map[string]bool{}, through: math.MaxInt64,
+		runs: map[string]*run{}, changed: map[string]bool{}, after: math.MinInt64, through: math.MaxInt64,
 	}
 	for i, feed := range feeds {
 		// A table that no gateway reads yet is carried along with those that the cloud reads, so that the first one sets no time back.
@@ -141,6 +141,7 @@ func (d *Derived) Flush(now int64) (ask bool) {
 			}
 			t.Mark, t.Closed = min(t.Mark, s.Frontier), min(t.Closed, s.ClosedThrough)
 		}
+		t.Mark = d.lastMark(t.Mark, scopes)
 		if r.graph.StateTTL = d.Settings.StateTTL; r.graph.Waits {
 			t.Mark, t.Closed = unlessBackfilling(t.Mark, scopes), max(t.Closed, r.graph.Closed())
 		}

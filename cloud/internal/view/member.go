@@ -32,6 +32,10 @@ type member struct {
 	Heard     int64 `json:"heard"`
 	Delivered int64 `json:"delivered"`
 	RemovedAt int64 `json:"removed_at,omitempty"`
+	// Left says that it was removed because it has gone on to a later version of the job.
+	Left bool `json:"left,omitempty"`
+	// Owed is from its first From to its last removal, if it has rejoined.
+	Owed *offload.Span `json:"owed,omitempty"`
 
 	// Lacks are the stretches of event time in which rows of it are lost for good.
 	Lacks  offload.Spans  `json:"lacks,omitempty"`
@@ -103,7 +107,7 @@ func (m *member) pending(start, end int64) bool {
 
 // missing reports whether a window may lack rows of this gateway.
 func (m *member) missing(start, end int64) bool {
-	return m.pending(start, end) || start <= m.Before && !m.scanned(start, end) ||
+	return m.pending(start, end) || start <= m.Before && !m.scanned(start, end) || m.Left && m.leftAt() < end || m.owes(start, end) ||
 		m.Losing != nil && m.Losing.Touches(start, end) || m.Lacks.Touch(start, end) ||
 		slices.ContainsFunc(m.Parked, func(p offload.Part) bool { return p.Cut != offload.Partials || start <= p.Pane && p.Pane < end })
 }

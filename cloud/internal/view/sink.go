@@ -23,6 +23,8 @@ type sinkOutcome struct {
 	judged, complete bool
 	// doubts is the hash of what the last review went by.
 	doubts uint64
+	// rejected is the end of the last result that was reported as withheld.
+	rejected int64
 }
 
 func (d *Derived) newSinkOutcome(scope string) *sinkOutcome {
@@ -31,7 +33,9 @@ func (d *Derived) newSinkOutcome(scope string) *sinkOutcome {
 		d.Delivered.Add(b.Len, d.now)
 		d.Deliver(b, change)
 	})
-	o.Through = d.through
+	if o.Through = d.through; d.after != math.MinInt64 {
+		o.Withholds = o.withholds
+	}
 	return o
 }
 
@@ -73,7 +77,7 @@ func (o *sinkOutcome) review(t keyed.Time) {
 	for _, s := range o.view.timedScopes(o.scope) {
 		for _, m := range s.members {
 			behind := int64(math.MaxInt64)
-			if !m.Idle && max(m.Watermark, m.From) < s.Frontier {
+			if !m.Idle && max(m.Watermark, m.From) < s.Frontier || m.Owed != nil && m.Watermark < m.From {
 				behind = m.Watermark
 			}
 			_, _ = fmt.Fprintln(doubts, behind, m.Before, m.RemovedAt, m.Lacks, m.Losing, m.Backfill, m.CatchUp, len(m.Parked)) // hashes never fail

@@ -87,6 +87,12 @@ func (m *member) doubts() offload.Span {
 	if m.RemovedAt != 0 && !m.Idle {
 		add(max(m.Watermark, m.From), m.RemovedAt)
 	}
+	if m.owes(watermark.None, never) {
+		add(max(m.Watermark, m.Owed.First), m.Owed.Last)
+	}
+	if m.Left {
+		add(m.leftAt(), never)
+	}
 	if b := m.Backfill; b == nil || !b.Done || m.CatchUp != nil {
 		add(watermark.None, m.Before)
 	} else {

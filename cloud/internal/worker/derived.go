@@ -31,6 +31,9 @@ func (s *State) planDerived(version finish.Version) {
 		if d.Name, d.Settings = s.Plans.Queries[id].Shown, version.Plan.Settings; query.Kind != plan.Deliver {
 			continue
 		}
+		if start, has := s.Starts[id]; has && !query.Backfill && query.SumsUpWindows() && query.Afterlife() == plan.TakesEarlier {
+			d.StartAt(start)
+		}
 		if d.Deliver = s.planSink(version, query); version.Former != nil && query.Afterlife() == plan.TakesEarlier {
 			cut, known := s.Cuts[id]
 			if !known {

@@ -1,6 +1,7 @@
 package worker
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 
@@ -82,7 +83,7 @@ func (s *State) leaveFormer(ran catalog.Ran, now int64) {
 	for id, v := range s.Views {
 		if former := s.Plans.Queries[id].Former; former != 0 && former < ran.Number && s.catalog.Jobs[v.Job].ID == ran.Job {
 			for _, gateway := range ran.Gateways {
-				v.Leave(gateway, now)
+				v.Release(gateway, now)
 			}
 		}
 	}
@@ -98,12 +99,14 @@ func (s *State) applyJob(applied catalog.Applied, replaced catalog.Job, ran []ui
 	}
 	for id, query := range s.Plans.Queries {
 		was, existed := before[id]
-		// History from before a breaking change may not be readable, and would pass for empty.
-		broken := slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return applied.Schemas[part.Source.Name].Breaking })
-		if !existed && query.CatchesUp() && !broken {
-			s.noteCut(id, query.Query, reached)
-		} else if existed && was.Former == 0 && query.Former != 0 {
-			s.noteCut(id, query.Query, reached)
+		cut, known := cutOf(query.Query, reached)
+		switch {
+		case !existed && known:
+			s.noteStart(id, cut, before)
+		case existed && was.Former == 0 && query.Former != 0:
+			if known {
+				s.Cuts[id] = cut
+			}
 			s.retireSink(id, now, applied.Former.Retention)
 		}
 	}
@@ -117,8 +120,10 @@ func (s *State) applyJob(applied catalog.Applied, replaced catalog.Job, ran []ui
 				v.Predate(id, newest)
 			}
 		}
-		if cut, has := s.Cuts[v.ID]; has && !v.Query.Backfill && !v.Query.Source.IsReadByCloud() {
-			v.AwaitCatchUps(cut)
+		// History from before a breaking change may not be readable, and would pass for empty.
+		broken := applied.Schemas[v.Query.Source.Name].Breaking
+		if start, has := s.Starts[v.ID]; has && v.Query.CatchesUp() && !broken && !v.Query.Backfill && !v.Query.Source.IsReadByCloud() {
+			v.AwaitCatchUps(start)
 		}
 	}
 	left := slices.DeleteFunc(ran, func(id uint64) bool { _, stays := slices.BinarySearch(runs, id); return stays })
@@ -151,20 +156,30 @@ func (s *State) reachedByTable(job string) map[string]int64 {
 	return reached
 }
 
-// noteCut fixes the event time at which a query begins or ends, by the slowest of its tables.
-func (s *State) noteCut(id offload.QueryID, query *plan.Query, reached map[string]int64) {
-	if query.Owner != nil {
-		query = query.Owner
-	}
-	delete(s.Cuts, id)
-	for _, part := range query.GatewayParts() {
-		mark, known := reached[part.Source.Name]
-		if cut, has := s.Cuts[id]; known && (!has || mark < cut) {
-			s.Cuts[id] = mark
+// cutOf returns the event time at which a query begins or ends, by the slowest of its tables.
+func cutOf(query *plan.Query, reached map[string]int64) (cut int64, known bool) {
+	for _, part := range cmp.Or(query.Owner, query).GatewayParts() {
+		if mark, has := reached[part.Source.Name]; has && (!known || mark < cut) {
+			cut, known = mark, true
 		}
 	}
-	if cut, has := s.Cuts[id]; has && cut > -history.Forever { // for the next version, if no gateway reports before that
-		s.noteReached(id, cut)
+	return cut, known
+}
+
+// noteStart has a new query begin where the last whole window of its predecessor ends, as its own may be shorter.
+func (s *State) noteStart(id offload.QueryID, cut int64, before map[offload.QueryID]finish.Query) {
+	if s.Starts == nil {
+		s.Starts = map[offload.QueryID]int64{}
+	}
+	if s.Starts[id] = cut; cut <= -history.Forever {
+		return
+	}
+	s.noteReached(id, cut) // for the next version, if no gateway reports before that
+	query := s.Plans.Queries[id]
+	for _, was := range before {
+		if was.Job == query.Job && was.Shown == query.Shown && was.Former == 0 && was.Window != nil && was.SumsUpWindows() {
+			s.Starts[id] = min(s.Starts[id], was.Window.EndAtOrBefore(cut))
+		}
 	}
 }
 
@@ -225,7 +240,7 @@ func (s *State) dropViews(now int64) {
 
 // forgetTimes drops what the position has of queries that are gone.
 func (s *State) forgetTimes() {
-	for _, times := range []map[offload.QueryID]int64{s.Reached, s.Cuts} {
+	for _, times := range []map[offload.QueryID]int64{s.Reached, s.Starts, s.Cuts} {
 		maps.DeleteFunc(times, func(id offload.QueryID, _ int64) bool { return s.Plans.Queries[id].Query == nil })
 	}
 }

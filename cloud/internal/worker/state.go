@@ -64,9 +64,10 @@ type position struct {
 	// Partition is the one of so many Partitions that the state is of. The catalog has more only while they grow.
 	Partition  int `json:"partition"`
 	Partitions int `json:"partitions"`
-	// Reached has the highest watermark that each query has been sent. Cuts has the one at which a query took
-	// over, or was taken over from. All partitions agree on both, whichever of them has the query.
+	// Reached has the highest watermark that each query has been sent. Starts has the event time at which a query
+	// took over, and Cuts that at which it was taken over from. All partitions agree on these, whichever of them has the query.
 	Reached map[offload.QueryID]int64 `json:"reached"`
+	Starts  map[offload.QueryID]int64 `json:"starts,omitempty"`
 	Cuts    map[offload.QueryID]int64 `json:"cuts"`
 }
 
