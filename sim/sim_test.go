@@ -41,12 +41,23 @@ var bugs = map[string]func(*connectors.Event){
 	"swallows bad payloads": func(e *connectors.Event) {
 		e.Messages = slices.DeleteFunc(slices.Clone(e.Messages), func(m connectors.Message) bool { return !json.Valid(m.Payload) })
 	},
+	"repeats a message in its next session": func(e *connectors.Event) {
+		if e.Kind == connectors.Subscribed {
+			repeated = lastMessage
+		} else if len(e.Messages) > 0 {
+			last := e.Messages[len(e.Messages)-1]
+			last.Payload = slices.Clone(last.Payload)
+			e.Messages, repeated, lastMessage = slices.Concat(e.Messages, repeated), nil, []connectors.Message{last}
+		}
+	},
 	"panics": func(e *connectors.Event) {
 		if len(e.Messages) > 0 {
 			panic("planted")
 		}
 	},
 }
+
+var lastMessage, repeated []connectors.Message
 
 type buggySource struct {
 	connectors.Source
@@ -137,7 +148,8 @@ func TestRandomScenariosPass(t *testing.T) {
 	for _, r := range pass(t, Config{Seed: new(uint64(173)), Runs: 30}) {
 		for _, view := range r.Views {
 			// Only what happened in a run, and never what the SQL says, keeps the judge from a view that reads no arrival time.
-			if view.Judged == "not" && !regexp.MustCompile("arrival|in doubt|has reported").MatchString(view.Why) {
+			// An INSERT that changes is the exception.
+			if view.Judged == "not" && !regexp.MustCompile("arrival|in doubt|has reported|INSERT changes").MatchString(view.Why) {
 				t.Errorf("seed %d: %s was not judged: %s", r.Seed, view.Name, view.Why)
 			}
 			if strings.HasPrefix(view.Name, "composite") && view.Judged == "exactly" && view.Rows > 0 {

@@ -28,10 +28,13 @@ GROUP BY window_start, window_end, body;
 type writer struct {
 	strings.Builder
 	*rand.Rand
-	// These leave the rest of a seed's scenario as it is, whatever its sinks and partitions are.
-	forSinks, forPartitions *rand.Rand
-	duration                time.Duration
-	gateways, sinks         []string
+	// These leave the rest of a seed's scenario as it is, whatever its sinks, partitions and changes are.
+	forSinks, forPartitions, forChanges *rand.Rand
+	duration                            time.Duration
+	gateways, sinks                     []string
+	// draft is the job as it stands, if it changes, and sites has each gateway's label.
+	draft *draft
+	sites []string
 	// bulky gives the first gateway more data than its disk holds.
 	bulky bool
 }
@@ -40,7 +43,7 @@ type writer struct {
 func Scenario(seed uint64) string {
 	w := &writer{
 		Rand:     rand.New(rand.NewPCG(seed, 0x5ce9a410)),
-		forSinks: rand.New(rand.NewPCG(seed, 0x51c5)), forPartitions: rand.New(rand.NewPCG(seed, 0x9a27)),
+		forSinks: rand.New(rand.NewPCG(seed, 0x51c5)), forPartitions: rand.New(rand.NewPCG(seed, 0x9a27)), forChanges: rand.New(rand.NewPCG(seed, 0xc4a9)),
 	}
 	real := w.odds(realShare)
 	w.duration, w.bulky = w.between(3*time.Minute, 40*time.Minute), w.odds(0.06)
@@ -63,7 +66,10 @@ func Scenario(seed uint64) string {
 	w.faults()
 	w.outages(lookups)
 	w.aside(w.forSinks, w.sinkOutages)
+	var changes []change
+	w.aside(w.forChanges, func() { changes = w.planChanges() })
 	w.aside(w.forPartitions, w.partitions)
+	w.writeChanges(changes)
 	w.tables(lookups)
 	return w.String()
 }
@@ -115,6 +121,7 @@ func (w *writer) job() []randomjob.Lookup {
 	if w.bulky {
 		job += blobs
 	}
+	w.aside(w.forChanges, func() { job = w.firstDraft(job) })
 	w.block("", "sql", job)
 	return made.Lookups
 }
@@ -130,7 +137,8 @@ func (w *writer) gateway(name string) {
 	bulky := w.bulky && len(w.gateways) == 0
 	w.gateways = append(w.gateways, name)
 	w.line("  - name: %s", name)
-	w.line("    labels: {site: %s}", pick(w, "north", "south"))
+	w.sites = append(w.sites, pick(w, "north", "south"))
+	w.line("    labels: {site: %s}", w.sites[len(w.sites)-1])
 	w.line("    link: %s", pick(w, "perfect", "lte", "lte", "satellite", "plant-wifi", "nb-iot", "{like: lte, udp: blocked}", "{like: lte, mtu: 1280, nat-timeout: 30s}"))
 	settings := w.some(0.25, "memory: 16MiB", "keepalive: "+pick(w, "5s", "2m", "10m"), "offload: "+pick(w, "partials", "rows", "raw"))
 	if bulky || w.odds(0.4) {

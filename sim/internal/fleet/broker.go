@@ -20,10 +20,10 @@ type broker struct {
 	down, deaf trouble
 
 	mutex sync.Mutex
-	// A gateway makes its sources in the order of the job's tables. clients has, by a source's
+	// A gateway makes the sources of one topic in the order of the job's tables. clients has, by a source's
 	// identity, the table whose name it connects under, and unclaimed the tables that are left.
 	clients   map[string]string
-	unclaimed []string
+	unclaimed []route
 }
 
 // redirect points a job's MQTT tables at this broker, whatever their address and credentials.
@@ -37,7 +37,7 @@ func (b *broker) redirect(set connectors.Set) connectors.Set {
 		set.Connectors[i].Source, set.Connectors[i].Sink = &source, &sink
 		source.New = func(config connectors.Config) (connectors.Source, error) {
 			config = local(config)
-			config.Options["client-id"] = b.clientOf(config.Identity)
+			config.Options["client-id"] = b.clientOf(config.Identity, config.Options["topic"])
 			return real.Source.New(config)
 		}
 		sink.New = func(config connectors.Config) (connectors.Sink, error) { return real.Sink.New(local(config)) }
@@ -52,11 +52,12 @@ func local(config connectors.Config) connectors.Config {
 	return config
 }
 
-func (b *broker) clientOf(identity string) string {
+func (b *broker) clientOf(identity, topic string) string {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	if identity != "" && b.clients[identity] == "" && len(b.unclaimed) > 0 {
-		b.clients[identity], b.unclaimed = b.unclaimed[0], b.unclaimed[1:]
+	if i := slices.IndexFunc(b.unclaimed, func(t route) bool { return t.options["topic"] == topic }); identity != "" && b.clients[identity] == "" && i >= 0 {
+		name := b.unclaimed[i].name
+		b.clients[identity], b.unclaimed = name, slices.DeleteFunc(b.unclaimed, func(t route) bool { return t.name == name })
 	}
 	return b.clients[identity]
 }

@@ -11,12 +11,10 @@ import (
 	"github.com/blinklist/blinklist/internal/mqtttest"
 	"github.com/blinklist/blinklist/internal/netsim"
 	"github.com/blinklist/blinklist/internal/plan"
-	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/sim/internal/feed"
 	"github.com/blinklist/blinklist/sim/internal/hardware"
 	"github.com/blinklist/blinklist/sim/internal/judge"
-	"github.com/blinklist/blinklist/sim/internal/reference"
 	"github.com/blinklist/blinklist/sim/internal/report"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 	"github.com/blinklist/blinklist/sim/internal/standin"
@@ -33,33 +31,13 @@ var defaultStart = time.Date(2026, 1, 5, 0, 0, 0, 0, time.UTC)
 
 // build makes the machines, with nothing running yet.
 func build(plan *scenario.Scenario, config Config) (*fleet, error) {
-	job, err := wiring.Compile(config.Connectors, plan.JobFile, plan.Job)
-	if err == nil {
-		err = job.CheckFleet()
-	}
-	if err == nil {
-		err = checkReach(job)
-	}
-	if err != nil {
-		return nil, plan.JobError(err)
-	}
-	oracle, err := reference.Compile(plan.JobFile, plan.Job, config.Connectors.Formats)
+	texts, err := compileTexts(plan, config.Connectors)
 	if err != nil {
 		return nil, err
 	}
-	tables, err := standin.Load(plan, job.Lookups, config.Dir)
-	if err != nil {
-		return nil, err
-	}
-	for name, table := range tables {
-		if err := oracle.Lookups[name].Fill(table.Versions...); err != nil {
-			return nil, err
-		}
-	}
-	f := &fleet{plan: plan, job: job, tables: tables, zero: time.Now().Add(setupTime), network: netsim.New(plan.Seed)}
-	f.connectors, f.log = tables.Serve(config.Connectors, f.now), f.newLog(config.Log)
-	object := func(problem string) { f.judge.Breach(report.CountedOnce, "%s", problem) }
-	if f.destinations, err = standin.NewDestinations(plan, job, f.connectors, f.now, object); err != nil {
+	f := &fleet{plan: plan, texts: texts, destinations: standin.Destinations{}, zero: time.Now().Add(setupTime), network: netsim.New(plan.Seed)}
+	f.log = f.newLog(config.Log)
+	if err := f.standIn(config); err != nil {
 		return nil, err
 	}
 	realPath := func(name string) string {
@@ -75,37 +53,47 @@ func build(plan *scenario.Scenario, config Config) (*fleet, error) {
 		g.prepare(f, g.plan.Name, i+1)
 		g.disk = hardware.NewDisk(rand.New(rand.NewPCG(g.random.Uint64(), 0)), realPath(g.name+".db"))
 		g.bootedAt.Store(int64(f.now()))
-		if g.routes, err = newRoutes(job, oracle, g.plan); err != nil {
-			return nil, fmt.Errorf("%w\n%w", plan.Error(g.plan.Line, "the job can't run on "+g.name, "give each ${NAME} that matters a value under `env`"), plan.JobError(err))
+		if g.routes, err = newRoutes(texts, g.plan); err != nil {
+			return nil, fmt.Errorf("%w\n%w", plan.Error(g.plan.Line, "the job can't run on "+g.name, "give each ${NAME} that matters a value under `env`"), err)
 		}
 		if g.feed, err = feed.Open(plan, g.plan, g.routes); err != nil {
 			return nil, err
 		}
-		g.broker = &broker{Broker: mqtttest.NewBroker(), clients: map[string]string{}}
-		for _, source := range job.Sources {
-			g.broker.unclaimed = append(g.broker.unclaimed, source.Table.Name)
-		}
+		g.broker = &broker{Broker: mqtttest.NewBroker(), clients: map[string]string{}, unclaimed: slices.Clone(g.routes.tables)}
 		f.gateways = append(f.gateways, g)
 	}
 	if err := f.placeInTime(); err != nil {
 		return nil, err
 	}
-	return f, f.appointJudge(oracle)
+	return f, f.appointJudge()
 }
 
-// checkReach refuses the tables that nothing stands in for, so that a run reaches no real system.
-func checkReach(job *wiring.Job) error {
-	for _, q := range job.Queries {
-		if t := q.Source; t != nil && (t.Options["connector"] != "mqtt" || t.IsReadByCloud()) {
-			return t.OptionError("connector", fmt.Sprintf("the simulator can't feed the %s table %s", t.Options["connector"], t.Name),
-				"for a simulation, make it an mqtt table, and give one gateway its data")
-		}
-		if t := q.Sink; t != nil && q.Kind == plan.Insert && t.Options["connector"] != "mqtt" {
-			return t.OptionError("connector", fmt.Sprintf("simulated gateways can't write to the %s table %s", t.Options["connector"], t.Name),
-				"for a simulation, make it an mqtt table")
-		}
+// standIn readies the lookup tables and the destinations of all the job's texts.
+func (f *fleet) standIn(config Config) (err error) {
+	var lookups []*plan.Lookup
+	for _, t := range slices.Backward(f.texts) {
+		lookups = append(lookups, t.job.Lookups...)
 	}
-	return nil
+	if f.tables, err = standin.Load(f.plan, lookups, config.Dir); err != nil {
+		return err
+	}
+	f.connectors = f.tables.Serve(config.Connectors, f.now)
+	object := func(problem string) { f.judge.Breach(report.CountedOnce, "%s", problem) }
+	for _, t := range f.texts {
+		for name, table := range f.tables {
+			if looked := t.judged.Job.Lookups[name]; looked != nil {
+				if err := looked.Fill(table.Versions...); err != nil {
+					return err
+				}
+			}
+		}
+		addresses, err := f.destinations.Add(t.job, f.connectors, f.now, object)
+		if err != nil {
+			return t.JobError(err)
+		}
+		t.notePlans(addresses)
+	}
+	return f.destinations.CheckFaults(f.plan)
 }
 
 func (m *machine) prepare(f *fleet, name string, number int) {
@@ -134,7 +122,7 @@ func (f *fleet) placeInTime() error {
 	f.duration = cmp.Or(f.plan.Duration, min(length, scenario.MaxDuration)+time.Second)
 	messages, bytes := 0, int64(0)
 	for _, g := range f.gateways {
-		count := g.feed.Count(f.duration)
+		count := g.feed.Count(f.duration) * len(f.texts) // each text reads them anew
 		messages, bytes = messages+count, bytes+int64(min(count, maxMessages))*g.typicalPayloadBytes()
 		f.notes = append(f.notes, g.feed.Notes(f.start, f.duration)...)
 	}
@@ -144,7 +132,7 @@ func (f *fleet) placeInTime() error {
 		return f.plan.Error(line, "the replayed files span more than 366 days", "choose a stretch of them with `start` and `duration`")
 	case messages > maxMessages || bytes > maxPayloadBytes:
 		return f.plan.Error(line, fmt.Sprintf("there would be about %d messages, and a run holds %d, or 4 GiB of payloads", messages, maxMessages),
-			"shorten the duration, or simulate fewer gateways or devices")
+			"shorten the duration, or simulate fewer gateways or devices; a message counts once for each text of the job")
 	}
 	return f.plan.CheckFaults(f.duration)
 }
@@ -160,22 +148,17 @@ func (g *gateway) typicalPayloadBytes() int64 {
 	return bytes / max(1, count)
 }
 
-func (f *fleet) appointJudge(oracle *reference.Job) (err error) {
-	plans := map[string]judge.Plan{}
-	for _, query := range f.job.Queries {
-		plans[query.Name] = judge.Plan{
-			Priority: query.Priority, Dated: query.Dated(), Retracts: query.Changes() != plan.Appends, Fetches: query.FetchedByKey() != nil,
-			Paced:  slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return part.Window != nil }),
-			Local:  slices.ContainsFunc(query.Parts(), func(part *plan.Query) bool { return part.Local != nil }),
-			Shared: query.Kind == plan.Deliver && f.destinations[query.Name].IsShared(),
-		}
+func (f *fleet) appointJudge() (err error) {
+	var texts []*judge.Text
+	for _, t := range f.texts {
+		texts = append(texts, &t.judged)
 	}
 	alerts := func(name string, sink map[string]string) []judge.Alert {
 		return f.gateways[slices.IndexFunc(f.gateways, func(g *gateway) bool { return g.name == name })].alerts(sink)
 	}
 	f.judge = judge.New(judge.Config{
-		Job: oracle, Settings: f.job.Settings, Plans: plans, Start: f.start, Now: f.now, Query: f.cloud.query, Alerts: alerts,
-		Written: func(sink string) []judge.Written { return f.destinations[sink].Written() },
+		Texts: texts, Changes: f.plan.Changes != nil, Start: f.start, Now: f.now, Query: f.cloud.query, Alerts: alerts,
+		Written: func(address string) []judge.Written { return f.destinations[address].Written() },
 	})
 	f.cloud.noteSkew = f.judge.NoteCloudClock
 	for _, g := range f.gateways {

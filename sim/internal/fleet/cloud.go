@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/sim/internal/hardware"
+	"github.com/blinklist/blinklist/sim/internal/judge"
 	"github.com/blinklist/blinklist/sim/internal/report"
 	"github.com/blinklist/blinklist/sim/internal/standin"
 )
@@ -25,8 +27,14 @@ type cloudMachine struct {
 	// node is nil while it is down.
 	node atomic.Pointer[cloudNode]
 	// growths are the operator's wishes for more partitions, and partitions is the last of them.
-	growths    trouble
-	partitions atomic.Int64
+	growths      trouble
+	partitions   atomic.Int64
+	lookupFaults trouble
+	// makers has, by its number, the change that makes each version. The operator has seen those through lastMade made.
+	makers   sync.Map
+	lastMade int
+	// versions are as they were last read.
+	versions []judge.Version
 }
 
 // cloudNode is one run of the cloud's process.

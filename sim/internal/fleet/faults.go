@@ -85,8 +85,10 @@ func (m *machine) stepClock(by time.Duration) {
 	m.noteSkew(time.Duration(m.skew.Add(int64(by))))
 }
 
-func (m *machine) failStorage(fail func() (end func())) func() {
-	over, mend := m.storageFaults.begin(m.now), fail()
+func (m *machine) failStorage(fail func() (end func())) func() { return m.fail(&m.storageFaults, fail) }
+
+func (m *machine) fail(kind *trouble, fail func() (end func())) func() {
+	over, mend := kind.begin(m.now), fail()
 	return func() {
 		mend()
 		over()
@@ -100,7 +102,7 @@ func (c *cloudMachine) begin(ctx context.Context, fault scenario.Fault) (end fun
 	case scenario.FsyncFails:
 		return c.failStorage(c.store.FailSyncs), ""
 	case scenario.TableDown, scenario.TableHangs:
-		return c.tables.Strike(fault), fault.Table
+		return c.fail(&c.lookupFaults, func() func() { return c.tables.Strike(fault) }), fault.Table
 	case scenario.SinkDown, scenario.SinkUnanswered:
 		return c.destinations.Strike(fault), fault.Table
 	case scenario.Grow:

@@ -16,7 +16,6 @@ import (
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/netsim"
-	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/sim/internal/judge"
 	"github.com/blinklist/blinklist/sim/internal/report"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
@@ -43,7 +42,7 @@ type Config struct {
 
 type fleet struct {
 	plan         *scenario.Scenario
-	job          *wiring.Job
+	texts        []*text
 	connectors   connectors.Set
 	tables       standin.Tables
 	destinations standin.Destinations
@@ -59,9 +58,9 @@ type fleet struct {
 	// faults are the goroutines that end with the data.
 	faults sync.WaitGroup
 	times  []time.Duration
-	notes  []string
 
 	mutex  sync.Mutex
+	notes  []string
 	struck []report.Fault
 }
 
@@ -78,6 +77,7 @@ func Run(plan *scenario.Scenario, config Config) (*report.Result, error) {
 		return nil, err
 	}
 	f.startFaults(ctx)
+	f.faults.Go(func() { f.cloud.playChanges(ctx) })
 	for _, g := range f.gateways {
 		f.faults.Go(func() { g.publish(ctx) })
 	}
@@ -114,6 +114,12 @@ func (f *fleet) record(fault report.Fault) {
 	defer f.mutex.Unlock()
 	f.struck = append(f.struck, fault)
 	slog.New(f.log).Info("fault", "on", fault.On, "do", fault.Kind, "seconds", fault.To-fault.From, "detail", fault.Detail)
+}
+
+func (f *fleet) note(text string) {
+	f.mutex.Lock()
+	defer f.mutex.Unlock()
+	f.notes = append(f.notes, text)
 }
 
 // setUp starts the cloud, applies the job, and has every gateway join.
@@ -171,7 +177,7 @@ func (f *fleet) endFaults() {
 		unsprung += g.steps.Disarm()
 	}
 	if unsprung > 0 {
-		f.notes = append(f.notes, fmt.Sprintf("%d crashes never came, as their step was not reached before the data ended.", unsprung))
+		f.note(fmt.Sprintf("%d crashes never came, as their step was not reached before the data ended.", unsprung))
 	}
 	f.faults.Wait()
 }

@@ -2,12 +2,15 @@ package fleet
 
 import (
 	"context"
+	"net"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/gauge"
 	"github.com/blinklist/blinklist/internal/netsim"
+	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/sim/internal/feed"
 	"github.com/blinklist/blinklist/sim/internal/hardware"
 	"github.com/blinklist/blinklist/sim/internal/judge"
@@ -45,7 +48,7 @@ type gateway struct {
 func (g *gateway) process(ctx context.Context, life *hardware.Life) error {
 	machine, mount := g.newHost(), g.disk.Mount(life)
 	machine.Disk, machine.Checkpoints = mount, mount.OpenCheckpoints
-	machine.Dial, machine.LookupEnv = g.broker.dialer(life), g.routes.lookupEnv
+	machine.Dial, machine.LookupEnv = g.dialer(life), g.routes.lookupEnv
 	machine.Boot = func() (uint64, time.Duration) {
 		return uint64(g.boots.Load()) + 1, g.now() - time.Duration(g.bootedAt.Load())
 	}
@@ -62,6 +65,39 @@ func (g *gateway) process(ctx context.Context, life *hardware.Life) error {
 	g.agent.Store(agent)
 	life.AtDeath(func() { g.agent.CompareAndSwap(agent, nil) })
 	return agent.Run(ctx)
+}
+
+// dialer tells the ledger which version of the job each connection to the broker is for. A gateway makes new ones
+// at each switch, and its status shows the switch in the same instant.
+func (g *gateway) dialer(life *hardware.Life) func(context.Context, string, string) (net.Conn, error) {
+	dial := g.broker.dialer(life)
+	return func(ctx context.Context, network, address string) (net.Conn, error) {
+		if g.fleet.plan.Changes != nil && wake.After(ctx, time.Microsecond) {
+			g.noteRun()
+		}
+		return dial(ctx, network, address)
+	}
+}
+
+func (g *gateway) noteRun() {
+	agent := g.agent.Load()
+	if agent == nil {
+		return
+	}
+	status, tables := agent.Status(), map[string]bool{}
+	for _, table := range status.Tables {
+		tables[strings.TrimPrefix(table.Name, g.texts[0].job.Name+".")] = true
+	}
+	if status.Ready || len(status.Jobs) > 0 { // otherwise it has yet to start
+		g.ledger.Switch(runOf(status), tables)
+	}
+}
+
+func runOf(status edge.Status) judge.Run {
+	if len(status.Jobs) == 0 {
+		return judge.Run{}
+	}
+	return judge.Run{Version: status.Jobs[0].Version, OnTrial: status.Jobs[0].OnTrial}
 }
 
 func (g *gateway) threadCPU() time.Duration {

@@ -23,6 +23,12 @@ func (f *fleet) heal(progress func(float64)) error {
 			return err
 		}
 		waiting, left := f.undelivered()
+		if waiting == "" && f.plan.Changes != nil {
+			var err error
+			if waiting, err = f.unsettled(); err != nil {
+				return err
+			}
+		}
 		if waiting == "" && len(f.destinations) > 0 {
 			var err error
 			if waiting, left, err = f.cloud.unwritten(); err != nil {
@@ -61,9 +67,9 @@ func (f *fleet) rest(most time.Duration) {
 	}
 }
 
-// patience adds the waits that the job, the budgets and the cloud's clock call for.
+// patience adds the waits that the job, its rollouts, the budgets and the cloud's clock call for.
 func (f *fleet) patience() time.Duration {
-	wait, settings := time.Duration(0), f.job.Settings
+	wait, settings := time.Duration(0), f.judge.Settings
 	for _, g := range f.gateways {
 		own := g.history.status.Settings
 		needed := max(own.SyncInterval, settings.SyncInterval) + 3*own.Keepalive
@@ -72,15 +78,20 @@ func (f *fleet) patience() time.Duration {
 		}
 		wait = max(wait, needed)
 	}
-	for _, source := range f.job.Sources {
-		wait += source.Table.WatermarkDelay
+	delays := time.Duration(0)
+	for _, t := range f.texts {
+		sum := time.Duration(0)
+		for _, source := range t.job.Sources {
+			sum += source.Table.WatermarkDelay
+		}
+		delays = max(delays, sum)
 	}
 	for _, fault := range f.plan.Faults {
 		if fault.On == f.cloud.name {
 			wait += fault.By.Abs()
 		}
 	}
-	return patience + wait + settings.IdleTimeout
+	return patience + wait + delays + f.longestRollout() + settings.IdleTimeout
 }
 
 // undelivered names something that has yet to arrive, if anything, and measures all of that.

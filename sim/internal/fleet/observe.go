@@ -62,6 +62,12 @@ func (f *fleet) observe() error {
 	}
 	f.times = append(f.times, f.now())
 	serves := accounts != nil
+	for i := 0; i < len(f.gateways) && f.plan.Changes != nil; i++ {
+		f.gateways[i].noteRun()
+	}
+	if serves && f.plan.Changes != nil {
+		f.judge.Follow(f.cloud.versions)
+	}
 	for _, g := range f.gateways {
 		if serves {
 			g.history.account = accounts[g.name]
@@ -85,8 +91,12 @@ func (f *fleet) settle() (map[string]account, error) {
 		}
 		asked := f.now()
 		accounts, err := f.cloud.accounts()
+		moved := false
+		if err == nil && f.plan.Changes != nil {
+			moved, err = f.cloud.readVersions()
+		}
 		switch {
-		case f.now() == asked && (err == nil || f.cloud.growths.until() < asked):
+		case f.now() == asked && !moved && (err == nil || f.cloud.growths.until() < asked):
 			return accounts, err
 		case f.now()-began > settleTime:
 			f.judge.Breach(report.Progress, "the cloud has answered no query for %s: %v", settleTime, err)
@@ -107,12 +117,12 @@ func (g *gateway) sample() {
 	for _, query := range h.status.Queries {
 		cut = max(cut, offload.CutNamed(query.Cut))
 	}
+	used, peak := g.disk.Used()
 	staleness := g.ledger.Hear(judge.Claim{
 		Delivered: h.account.Delivered, Lag: g.plan.Link.Delay + g.plan.Link.Jitter + 50*time.Millisecond - time.Duration(g.cloud.skew.Load()),
 		Drained: agent != nil && h.status.BacklogSegments == 0, Unsteady: g.restarts() > 0 || cut == offload.Raw,
-		Rejects: slices.Collect(maps.Keys(h.rejects())),
+		Rejects: slices.Collect(maps.Keys(h.rejects())), Full: h.status.DiskBudgetBytes > 0 && peak > h.status.DiskBudgetBytes/2,
 	})
-	used, _ := g.disk.Used()
 	usage := g.link.Usage()
 	h.Link, h.Cut, h.Staleness = append(h.Link, link), append(h.Cut, cut.String()), append(h.Staleness, staleness.Round(time.Millisecond).Seconds())
 	h.BacklogBytes, h.DiskBytes = append(h.BacklogBytes, h.status.BacklogBytes), append(h.DiskBytes, used)

@@ -19,7 +19,7 @@ func (f *fleet) result() *report.Result {
 	r := &report.Result{
 		Version: report.Version, Scenario: f.plan.Name, About: f.plan.About, Seed: f.plan.Seed, Stores: "memory", Start: f.start,
 		Duration: min(f.now(), f.duration).Seconds(), Healing: max(0, f.now()-f.duration).Seconds(),
-		Breaches: f.judge.Breaches(), Views: f.judge.Views(), Notes: append([]string{}, f.notes...),
+		Breaches: f.judge.Breaches(), Views: f.judge.Views(),
 	}
 	if r.Passed = len(r.Breaches) == 0; f.plan.RealStores {
 		r.Stores = "real"
@@ -30,9 +30,9 @@ func (f *fleet) result() *report.Result {
 	for _, g := range f.gateways {
 		r.Gateways = append(r.Gateways, g.result())
 	}
-	r.Notes = append(r.Notes, f.advice()...)
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
+	r.Notes = append(append([]string{}, f.notes...), f.advice()...)
 	r.Faults = append([]report.Fault{}, f.struck...)
 	slices.SortStableFunc(r.Faults, func(a, b report.Fault) int { return cmp.Or(cmp.Compare(a.From, b.From), cmp.Compare(a.On, b.On)) })
 	return r

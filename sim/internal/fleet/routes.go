@@ -13,7 +13,7 @@ import (
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
-// routes says which of the job's tables read a topic on one gateway. It is that gateway's feed.Tables.
+// routes says which tables of any of the job's texts read a topic on one gateway. It is that gateway's feed.Tables.
 type routes struct {
 	origin reference.Origin
 	tables []route
@@ -32,11 +32,20 @@ type route struct {
 
 // newRoutes gives each ${NAME} that the scenario leaves unset the gateway's name. Most are for the
 // broker's address and credentials, which are not used.
-func newRoutes(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) (*routes, error) {
+func newRoutes(texts []*text, g *scenario.Gateway) (*routes, error) {
 	r := &routes{
 		origin:     reference.Origin{Gateway: g.Name, Labels: g.Labels, Env: map[string]string{}},
 		sinkTopics: map[string]string{}, known: map[string][]string{},
 	}
+	for _, t := range texts {
+		if err := r.add(t.job, t.judged.Job, g); err != nil {
+			return nil, t.JobError(err)
+		}
+	}
+	return r, nil
+}
+
+func (r *routes) add(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) error {
 	for _, table := range job.Tables {
 		for _, name := range wiring.Variables(table) {
 			value, set := g.Env[name]
@@ -49,23 +58,23 @@ func newRoutes(job *wiring.Job, oracle *reference.Job, g *scenario.Gateway) (*ro
 	for _, sink := range job.Sinks {
 		options, err := sink.ConnectorOptions(r.lookupEnv)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		r.sinkTopics[sink.Table.Options["topic"]] = options["topic"]
 	}
 	for _, source := range job.Sources {
 		options, err := source.ConnectorOptions(r.lookupEnv)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		table := oracle.Tables[slices.IndexFunc(oracle.Tables, func(t *reference.Table) bool { return t.Name == source.Table.Name })]
 		reader, err := table.NewReader(r.origin)
 		if err != nil {
-			return nil, err
+			return err
 		}
 		r.tables = append(r.tables, route{table.Name, options, source.Table.Payload, reader})
 	}
-	return r, nil
+	return nil
 }
 
 func (r *routes) lookupEnv(name string) (string, bool) {
@@ -86,7 +95,7 @@ func (r *routes) tablesOf(topic string) []string {
 	names, seen := r.known[topic]
 	if !seen {
 		for _, t := range r.tables {
-			if t.reads(topic) {
+			if t.reads(topic) && !slices.Contains(names, t.name) {
 				names = append(names, t.name)
 			}
 		}

@@ -57,7 +57,7 @@ type raising struct{ gateway, identity string }
 func (v *view) checkAlerts(raised map[raising]time.Duration) {
 	for identity, p := range v.places {
 		for _, in := range p.inputs {
-			if in.isRepeat() || in.acked == never || in.hasReported(rejects.Alert) || in.wasDamaged() {
+			if in.isRepeat() || in.acked == never || !v.owns(in.delivery) || in.hasReported(rejects.Alert) || in.wasDamaged() {
 				continue
 			}
 			wasCalm := slices.ContainsFunc(in.calm, func(s span) bool { return s.from <= in.acked && in.acked+Patience <= s.to })
@@ -78,7 +78,7 @@ func (v *view) checkAlerts(raised map[raising]time.Duration) {
 
 // alertsOf returns what a gateway's own rows give, and what it has sent. The answer is nil if it has left rows out.
 func (v *view) alertsOf(l *Ledger, reached time.Duration) (a *reference.Answer, sent []reference.Result) {
-	if l.hasReported(rejects.Alert) || v.timed && l.hasReported(rejects.Late) || l.wasDamaged() {
+	if l.hasReported(rejects.Alert) || v.timed && l.hasReported(rejects.Late) || l.wasDamaged() || l.leftAt != never {
 		return nil, nil
 	}
 	for _, alert := range v.judge.Alerts(l.origin.Gateway, v.SinkOptions) {
@@ -87,7 +87,7 @@ func (v *view) alertsOf(l *Ledger, reached time.Duration) (a *reference.Answer, 
 		}
 	}
 	must := func(in input) bool { return in.Ledger == l && !in.isRepeat() && in.acked != never }
-	return v.evaluateAmong(must, func(in input) bool { return in.Ledger == l && in.mayCount() }, reached), sent
+	return v.evaluateAmong(must, func(in input) bool { return in.Ledger == l && in.wasTaken() }, reached), sent
 }
 
 // waitingAlerts describes one that a gateway's watermark must come to, and that it has not sent.

@@ -16,6 +16,8 @@ type Claim struct {
 	Unsteady bool
 	// Rejects are the kinds that have been reported.
 	Rejects []string
+	// Full says that its files have come near their budget.
+	Full bool
 }
 
 // Hear takes in a claim, which the next check holds the views to. It returns the age of the oldest
@@ -25,7 +27,7 @@ func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
 	defer l.mutex.Unlock()
 	l.takeIn()
 	now := l.judge.now()
-	l.claimed, l.unsteady = l.judge.since(claim.Delivered), l.unsteady || claim.Unsteady
+	l.claimed, l.unsteady, l.wasFull = l.judge.since(claim.Delivered), l.unsteady || claim.Unsteady, l.wasFull || claim.Full
 	l.silence = max(l.silence, now+l.judge.ahead()-l.delivered[true])
 	for _, kind := range claim.Rejects {
 		l.reported[kind] = true
@@ -53,8 +55,13 @@ func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
 func (l *Ledger) takeIn() {
 	for _, d := range l.fresh {
 		for _, v := range l.judge.views {
-			v.add(d)
+			if !v.gone || v.Alert || v.Sink {
+				v.add(d)
+			}
 		}
+	}
+	if l.judge.Changes {
+		l.all = append(l.all, l.fresh...)
 	}
 	l.fresh = nil
 }
@@ -73,5 +80,6 @@ func (l *Ledger) Calm(since time.Duration) {
 func (l *Ledger) Delivered(since time.Duration) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	return l.queued == 0 && l.delivered[true] > max(l.ackedAt, since)
+	held, _ := l.held()
+	return held == 0 && l.delivered[true] > max(l.ackedAt, l.switchedAt, since)
 }

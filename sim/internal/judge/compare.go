@@ -15,7 +15,7 @@ func (v *view) compare(p *place, must func(input) bool) (problem string, sizes [
 	for _, in := range p.inputs {
 		if needed := must(in); needed {
 			sizes[0], sizes[1] = sizes[0]+1, sizes[1]+1
-		} else if in.mayCount() {
+		} else if v.mayCount(in) {
 			sizes[1]++
 		}
 	}
@@ -27,7 +27,7 @@ func (v *view) compare(p *place, must func(input) bool) (problem string, sizes [
 	for _, in := range p.inputs {
 		if must(in) {
 			needed, possible = append(needed, *in.row), append(possible, *in.row)
-		} else if in.mayCount() {
+		} else if v.mayCount(in) {
 			possible = append(possible, *in.row)
 		}
 	}
@@ -91,8 +91,11 @@ func (v *view) check() {
 
 // close excuses only the losses that were reported, and tells of those.
 func (v *view) close() (notes []string) {
-	if v.whyNot() != "" {
+	if v.checkScans(); v.whyNot() != "" || v.isSucceeded() {
 		return nil
+	}
+	if v.Sink && v.changes {
+		return v.closeSuccession()
 	}
 	if v.Sink {
 		v.checkSink()

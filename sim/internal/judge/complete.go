@@ -14,7 +14,7 @@ import (
 func (v *view) furthestMark(at time.Duration) time.Time {
 	delay := never / 2
 	for _, t := range v.Tables {
-		delay = min(delay, t.Delay)
+		delay = min(delay, v.judge.ledgers[0].tables[t].leastDelay)
 	}
 	return v.judge.Start.Add(at + v.judge.ahead() - delay)
 }
@@ -38,7 +38,7 @@ func (v *view) checkComplete() (decided bool) {
 		return true
 	}
 	a := v.evaluate(func(in input) bool {
-		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Ledger]
+		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Ledger] && v.owns(in.delivery)
 		return (wasDelivered || !in.row.Time.IsZero() && v.isAwaited(in)) && !v.hasExpired(in) && len(v.excuses(in, false)) == 0
 	}, -never)
 	defer v.pay(a)

@@ -57,7 +57,7 @@ func (v *view) addRows(d *delivery) {
 
 // evaluate takes the rule for the rows that must count, and a time that the watermark must have reached.
 func (v *view) evaluate(must func(input) bool, reached time.Duration) *reference.Answer {
-	return v.evaluateAmong(must, input.mayCount, reached)
+	return v.evaluateAmong(must, v.mayCount, reached)
 }
 
 func (v *view) evaluateAmong(must, may func(input) bool, reached time.Duration) *reference.Answer {
@@ -154,6 +154,9 @@ func (v *view) waitingComposite(due time.Duration, named map[string]*Ledger) str
 		if problem := a.Judge(v.got); problem != "" {
 			return fmt.Sprintf("a timer of %s has yet to fire: %s", v.Name, problem)
 		}
+	}
+	if v.first > 1 { // nothing says which of its rows rest on readings from before it came
+		return ""
 	}
 	waits := slices.DeleteFunc(slices.Clone(v.got), func(row reference.Result) bool {
 		return !slices.ContainsFunc(row.Missing, func(name string) bool { return named[name] == nil || !named[name].mayStayMissing() })

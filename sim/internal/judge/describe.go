@@ -16,6 +16,8 @@ func (v *view) describe() report.View {
 	described := report.View{Name: v.Name, Alert: v.Alert, Sink: v.Sink, Judged: "exactly", Rows: len(v.last), Columns: v.Columns}
 	if why := v.whyNot(); why != "" {
 		described.Judged, described.Why = "not", why
+	} else if v.gone && !v.Sink && !v.Alert {
+		described.Judged, described.Why = "in bounds", "it was deleted before the end, and was judged until then"
 	} else if v.byTotals() {
 		described.Judged, described.Why = "by totals", "it reads arrival times, which only the gateway knows"
 	} else if a := v.verdict; a != nil && a.Undecided != "" {

@@ -20,10 +20,9 @@ const maxBreaches = 5
 
 // Config describes what is judged.
 type Config struct {
-	Job      *reference.Job
-	Settings plan.Settings
-	// Plans are by the name of a view, or of an INSERT's sink.
-	Plans map[string]Plan
+	// Texts are all that the job may have. It starts with the first, and Changes says that Follow will be called.
+	Texts   []*Text
+	Changes bool
 	// Start is when the data begins, and Now returns the true time since.
 	Start time.Time
 	Now   func() time.Duration
@@ -32,12 +31,14 @@ type Config struct {
 	// Alerts returns those that a gateway has published to the sink with these options.
 	Alerts func(gateway string, sink map[string]string) []Alert
 	// Written returns the rows that a sink's destination has taken from the cloud.
-	Written func(sink string) []Written
+	Written func(destination string) []Written
 }
 
 // Plan is what the product says of a view or an alert.
 type Plan struct {
-	Priority bool
+	// An update keeps the Query of this name if its Meaning stays the same.
+	Query, Meaning string
+	Priority       bool
 	// Dated says that its rows belong to a stretch of time, and Retracts that they can be taken back.
 	Dated, Retracts bool
 	// Paced says that some part of it goes by the watermark.
@@ -46,15 +47,24 @@ type Plan struct {
 	Local bool
 	// Fetches says that its rows may wait in the cloud for their keys to be looked up.
 	Fetches bool
-	// Shared says that another INSERT writes to its destination too.
-	Shared bool
+	// CatchesUp says that it may get rows from before it came. Backfill and NoHistory are the two values of its option.
+	CatchesUp, Backfill, NoHistory bool
+	// Destination is a sink's, and Shared says that another INSERT of the same text writes to it too.
+	Destination string
+	Shared      bool
 }
+
+func (p Plan) means(other Plan) bool { return p.Query == other.Query && p.Meaning == other.Meaning }
 
 // Judge is for one goroutine. Others may call Breach and NoteCloudClock, and a Ledger's methods but for Hear.
 type Judge struct {
 	Config
-	ledgers []*Ledger
-	views   []*view
+	// Settings promise no more than those of any of the texts.
+	Settings plan.Settings
+	ledgers  []*Ledger
+	// views has all that there have been.
+	views []*view
+	lineup
 	// cloudLead is the most that the cloud's clock has been ahead.
 	cloudLead    atomic.Int64
 	cloudStepped atomic.Bool
@@ -67,9 +77,9 @@ type Judge struct {
 
 // New returns a judge of a fleet with no gateways yet.
 func New(config Config) *Judge {
-	j := &Judge{Config: config}
-	for _, v := range config.Job.Views {
-		j.views = append(j.views, newView(j, v))
+	j := &Judge{Config: config, Settings: mildest(config.Texts), lineup: lineup{latest: 1, inForce: 1}}
+	for i := range config.Texts[0].Job.Views {
+		j.current = append(j.current, j.follow(config.Texts[0], i, firstLife()))
 	}
 	return j
 }
@@ -77,17 +87,17 @@ func New(config Config) *Judge {
 // AddGateway returns a new gateway's ledger. With sheds, it may give up rows if it says so.
 func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Ledger, error) {
 	l := &Ledger{
-		judge: j, origin: origin, sheds: sheds, tables: map[string]*tableLedger{},
+		judge: j, origin: origin, sheds: sheds, tables: map[*reference.Table]*tableLedger{}, named: map[string][]*tableLedger{}, run: Run{Version: 1}, leftAt: never,
 		tornCommits: map[time.Duration]bool{}, delivered: map[bool]time.Duration{}, reported: map[string]bool{},
 	}
-	for _, table := range j.Job.Tables {
-		reader, err := table.NewReader(origin)
-		if err != nil {
-			return nil, err
-		}
-		l.tables[table.Name] = &tableLedger{
-			Ledger: l, table: table, reader: reader, keys: map[string][]*delivery{},
-			firstAckedAt: never, newest: -never, heardAt: map[bool]time.Duration{},
+	if !j.Texts[0].Where.Picks(origin.Labels) {
+		l.run, l.leftAt = Run{}, -never
+	}
+	for _, text := range j.Texts {
+		for _, table := range text.Job.Tables {
+			if err := l.addTable(table); err != nil {
+				return nil, err
+			}
 		}
 	}
 	j.ledgers = append(j.ledgers, l)
@@ -144,12 +154,17 @@ func (j *Judge) holdLedgers() (release func()) {
 // Nothing else may be running.
 func (j *Judge) Check(all bool) error {
 	defer j.holdLedgers()()
+	if j.latest > 1 {
+		if err := j.readScans(); err != nil {
+			return err
+		}
+	}
 	for _, v := range j.views {
 		if v.Sink && all {
 			if err := v.readSink(); err != nil {
 				return err
 			}
-		} else if !v.Alert && !v.Sink && (v.isDue() || all) {
+		} else if !v.Alert && !v.Sink && !v.gone && (v.isDue() || all) {
 			if err := v.read(); err != nil {
 				return err
 			}
@@ -178,7 +193,7 @@ func (j *Judge) Waiting(end time.Duration) string {
 func (j *Judge) Close() (notes []string) {
 	defer j.holdLedgers()()
 	for _, v := range j.views {
-		if !v.Alert {
+		if !v.Alert && (!v.gone || v.Sink) {
 			notes = append(notes, v.close()...)
 		}
 	}
@@ -202,7 +217,9 @@ func (l *Ledger) CheckRejects(counted uint64) {
 // Views describes the views as they were last read.
 func (j *Judge) Views() (views []report.View) {
 	for _, v := range j.views {
-		views = append(views, v.describe())
+		if !v.isSucceeded() {
+			views = append(views, v.describe())
+		}
 	}
 	return views
 }

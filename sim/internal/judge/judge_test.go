@@ -50,8 +50,10 @@ func newCourt(t *testing.T, job string, sheds bool) *court {
 	}
 	c := &court{t: t}
 	c.Judge = New(Config{
-		Job: oracle, Settings: plan.Settings{Retention: time.Hour, ViewTTL: time.Hour, IdleTimeout: time.Second},
-		Plans: map[string]Plan{"minutes": {Dated: true, Paced: true}},
+		Texts: []*Text{{
+			Job: oracle, Settings: plan.Settings{Retention: time.Hour, ViewTTL: time.Hour, IdleTimeout: time.Second},
+			Plans: []Plan{{Query: "minutes", Dated: true, Paced: true}},
+		}},
 		Start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Now: func() time.Duration { return c.clock },
 		Query: func(string) ([]byte, error) {
 			return []byte(`{"m":0,"n":1,"_complete":true,"_missing":[]}` + "\n" + c.rows), nil

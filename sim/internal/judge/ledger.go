@@ -1,7 +1,9 @@
 package judge
 
 import (
+	"maps"
 	"math"
+	"slices"
 	"sync"
 	"time"
 
@@ -20,9 +22,19 @@ const (
 type Ledger struct {
 	judge  *Judge
 	origin reference.Origin
-	tables map[string]*tableLedger
+	// Each text has its own definition of a table. named has those of each name.
+	tables map[*reference.Table]*tableLedger
+	named  map[string][]*tableLedger
 
 	mutex sync.Mutex
+	// run is the version that it has had since switchedAt. That reads the tables in reads, which is nil until it is told.
+	run        Run
+	switchedAt time.Duration
+	reads      map[string]bool
+	// leftAt is when the job first ceased to be for it.
+	leftAt time.Duration
+	// all has the deliveries that are in the views' places, if the job may change.
+	all []*delivery
 	// fresh deliveries are not yet in any view's places. undelivered ones are not known to be in
 	// the cloud, and unacknowledged ones may still be in the broker. All are oldest first.
 	fresh, undelivered, unacknowledged []*delivery
@@ -33,6 +45,8 @@ type Ledger struct {
 
 	// sheds says that the gateway was told to give up rows when it is full.
 	sheds bool
+	// wasFull says that it may have given up some of its history.
+	wasFull bool
 	// Its own clock has been wrong since misdatesFrom, by at most mostSkew.
 	misdatesFrom, mostSkew time.Duration
 	// damaged has, for each flipped bit, the time in which the rows came that only the gateway held.
@@ -64,6 +78,12 @@ type tableLedger struct {
 	*Ledger
 	table  *reference.Table
 	reader *reference.Reader
+	// counts is set for one definition of each table, whose deliveries go into the ledger's figures.
+	counts bool
+	// transient says that the gateway need not always have the same subscription.
+	transient bool
+	// The watermark's delay is from leastDelay to mostDelay, as the text has it.
+	leastDelay, mostDelay time.Duration
 	// keys has the deliveries of each primary key.
 	keys map[string][]*delivery
 	// lead is the most that a row has been stamped ahead of its publication.
@@ -83,11 +103,43 @@ type delivery struct {
 	// earlier has, by the index of a row whose primary key came before, the deliveries that had it.
 	earlier map[int][]*delivery
 	rejects uint64
+	// runs are the versions to which the broker has sent it.
+	runs []Run
 	// ships says that some view in the cloud depends on it.
 	ships                    bool
 	step                     mqtttest.Step
 	published, sentAt, acked time.Duration
 	lead                     time.Duration
+}
+
+func (l *Ledger) addTable(table *reference.Table) error {
+	reader, err := table.NewReader(l.origin)
+	t := &tableLedger{
+		Ledger: l, table: table, reader: reader, counts: l.named[table.Name] == nil, keys: map[string][]*delivery{},
+		firstAckedAt: never, newest: -never, heardAt: map[bool]time.Duration{}, leastDelay: never,
+	}
+	for _, text := range l.judge.Texts {
+		other := sameTable(text, table.Name)
+		if other != nil {
+			t.leastDelay, t.mostDelay = min(t.leastDelay, other.Delay), max(t.mostDelay, other.Delay)
+		}
+		t.transient = t.transient || other == nil || other.Options["topic"] != table.Options["topic"] || !text.Where.Picks(l.origin.Labels)
+	}
+	l.tables[table], l.named[table.Name] = t, append(l.named[table.Name], t)
+	return err
+}
+
+// Switch records the version that the gateway runs, and the tables that it reads.
+func (l *Ledger) Switch(run Run, tables map[string]bool) {
+	l.mutex.Lock()
+	defer l.mutex.Unlock()
+	if l.reads = tables; run != l.run {
+		l.run, l.switchedAt = run, l.judge.now()
+	}
+}
+
+func (l *Ledger) changesTables() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.tables)), func(t *tableLedger) bool { return t.transient })
 }
 
 func (d *delivery) inBroker() bool { return d.step == mqtttest.Queued || d.step == mqtttest.Sent }
@@ -98,13 +150,17 @@ func (d *delivery) lost() bool { return d.step == 0 || d.step == mqtttest.Forgot
 // Publish gives a message to the gateway's broker, for some tables. Each table's client has its name.
 func (l *Ledger) Publish(broker interface{ Publish(...mqtttest.Message) }, tables []string, topic string, payload []byte) {
 	now := l.judge.now()
-	deliveries := make([]*delivery, len(tables))
-	for i, name := range tables {
-		t := l.tables[name]
-		deliveries[i] = &delivery{tableLedger: t, published: now, sentAt: never, acked: never}
-		rows, refused := t.reader.Read(topic, payload, l.judge.Start.Add(now))
-		if deliveries[i].rows, deliveries[i].rejects = rows, uint64(t.reader.BadValues); refused {
-			deliveries[i].rejects = 1
+	var deliveries []*delivery
+	for _, name := range tables {
+		first := len(deliveries)
+		for _, t := range l.named[name] {
+			rows, refused := t.reader.Read(topic, payload, l.judge.Start.Add(now))
+			d := &delivery{tableLedger: t, rows: rows, rejects: uint64(t.reader.BadValues), published: now, sentAt: never, acked: never}
+			if refused {
+				d.rejects = 1
+			}
+			deliveries = append(deliveries, d)
+			deliveries[first].rejects = min(deliveries[first].rejects, d.rejects)
 		}
 	}
 	broker.Publish(mqtttest.Message{Topic: topic, Payload: payload, Watch: func(client string, step mqtttest.Step) {
@@ -125,10 +181,12 @@ func (l *Ledger) Publish(broker interface{ Publish(...mqtttest.Message) }, table
 func (d *delivery) enter() {
 	d.fresh = append(d.fresh, d)
 	if d.step == 0 {
-		d.figures.Dropped++
+		d.noteDropped()
 		return
 	}
-	d.undelivered, d.unacknowledged = append(d.undelivered, d), append(d.unacknowledged, d)
+	if d.undelivered = append(d.undelivered, d); d.counts {
+		d.unacknowledged = append(d.unacknowledged, d)
+	}
 	for i, row := range d.rows {
 		earlier := d.keys[row.Key]
 		if row.Key != "" {
@@ -157,22 +215,39 @@ func (d *delivery) advance(step mqtttest.Step) {
 	defer d.mutex.Unlock()
 	switch d.step = step; step {
 	case mqtttest.Queued:
-		d.queued++
+		d.queue(1)
 		d.figures.PeakQueue = max(d.figures.PeakQueue, d.queued)
 	case mqtttest.Sent:
 		d.sentAt, d.lastPublished = min(d.sentAt, now), max(d.lastPublished, d.published)
+		if !slices.Contains(d.runs, d.run) {
+			d.runs = append(d.runs, d.run)
+		}
 	case mqtttest.Forgotten:
-		d.queued--
-		d.figures.Dropped++
+		d.queue(-1)
+		d.noteDropped()
 	case mqtttest.Acknowledged:
-		d.queued--
+		d.queue(-1)
 		d.acked, d.ackedAt = now, now
 		d.noteAcknowledged()
 	}
 }
 
+func (d *delivery) queue(by int) {
+	if d.counts {
+		d.queued += by
+	}
+}
+
+func (d *delivery) noteDropped() {
+	if d.counts && !d.transient {
+		d.figures.Dropped++
+	}
+}
+
 func (d *delivery) noteAcknowledged() {
-	d.rejectable += d.rejects
+	if d.counts {
+		d.rejectable += d.rejects
+	}
 	for i, row := range d.rows {
 		if at := d.judge.since(row.Time); d.earlier[i] == nil && !row.Time.IsZero() && at < d.published+farFuture/2 {
 			d.firstAckedAt, d.newest = min(d.firstAckedAt, d.acked), max(d.newest, min(at, d.published))
@@ -214,15 +289,26 @@ func (l *Ledger) Figures() Figures {
 	return l.figures
 }
 
-// Unacknowledged returns how many messages the broker holds, and when the oldest was published.
+// Unacknowledged returns how many messages the broker holds for the gateway, and since when it could have taken the oldest.
 func (l *Ledger) Unacknowledged() (count int, since time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	return l.held()
+}
+
+// held leaves out the session of a table that the gateway no longer reads, which its broker may keep.
+func (l *Ledger) held() (count int, since time.Duration) {
 	for len(l.unacknowledged) > 0 && !l.unacknowledged[0].inBroker() {
 		l.unacknowledged = l.unacknowledged[1:]
 	}
-	if len(l.unacknowledged) == 0 {
-		return 0, l.judge.now()
+	if len(l.unacknowledged) > 0 && !l.changesTables() {
+		return l.queued, l.unacknowledged[0].published
 	}
-	return l.queued, l.unacknowledged[0].published
+	since = l.judge.now()
+	for _, d := range l.unacknowledged {
+		if d.inBroker() && l.reads[d.table.Name] {
+			count, since = count+1, min(since, max(d.published, l.switchedAt))
+		}
+	}
+	return count, since
 }

@@ -29,26 +29,26 @@ func (in input) isRepeat() bool {
 	return slices.ContainsFunc(in.earlier, func(d *delivery) bool { return !d.lost() || d.sentAt != never })
 }
 
-// mayCount reports whether a view can have the row. A repeat is new to a gateway that lost its keys,
+// wasTaken reports whether the gateway can have given the row to its queries. A repeat is new to a gateway that lost its keys,
 // or got none of the earlier ones.
-func (in input) mayCount() bool {
-	return in.sentAt != never && (len(in.damaged) > 0 || !slices.ContainsFunc(in.earlier, func(d *delivery) bool { return !d.lost() }))
+func (in input) wasTaken() bool {
+	return in.sentAt != never && (len(in.damaged) > 0 || in.transient || !slices.ContainsFunc(in.earlier, func(d *delivery) bool { return !d.lost() }))
 }
 
 // isDelivered reports whether the cloud says that it has the row.
 func (v *view) isDelivered(in input) bool {
-	return !in.isRepeat() && in.acked < in.delivered[v.priority]
+	return !in.isRepeat() && in.acked < in.delivered[v.priority] && v.gets(in)
 }
 
 // lateness is the most by which its gateway's watermark can have been past the window's end when the
 // row came. A watermark never passes the time, nor the newest row's by more than the time since.
 func (v *view) lateness(in input) time.Duration {
-	return min(in.acked, in.published+in.lead) + v.judge.ahead() - in.table.Delay - in.windowEnd
+	return min(in.acked, in.published+in.lead) + v.judge.ahead() - in.leastDelay - in.windowEnd
 }
 
 // isAwaited reports whether a window that doesn't name the row's gateway in _missing must have it.
 func (v *view) isAwaited(in input) bool {
-	return v.timed && !in.isRepeat() && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLedger, in.windowEnd)
+	return v.timed && !in.isRepeat() && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLedger, in.windowEnd) && v.speaksFor(in)
 }
 
 // waitsFor reports whether a window can't have taken a table for one that is idle and never had a row.
@@ -83,6 +83,7 @@ func (v *view) excuses(in input, marked bool) (kinds []rejects.Kind) {
 	misdated := in.acked >= in.misdatesFrom && in.acked-in.sentAt+in.mostSkew+v.judge.ahead() >= settings.Retention
 	pastRetention = pastRetention || v.ReadsArrival && misdated
 	crowdsFuture := v.judge.futureRows.Load() > maxFuturePanes && v.judge.since(in.row.Time) > in.published+farFuture/2
+	pastRetention = pastRetention || v.backfills && marked && !v.owns(in.delivery) && v.judge.now()+v.judge.ahead()-in.windowEnd >= settings.Retention
 	pastRetention = pastRetention || v.plan.Local && v.lateness(in) > settings.KeyedLateness
 	if v.timed && (pastRetention || in.wasOverdue() && (marked || !v.isAwaited(in)) || crowdsFuture) {
 		kinds = append(kinds, rejects.Late)
@@ -96,11 +97,11 @@ func (l *Ledger) hasReported(kinds ...rejects.Kind) bool {
 
 // mayStayMissing reports whether the gateway has given a reason for windows to name it for good.
 func (l *Ledger) mayStayMissing() bool {
-	return l.wasDamaged() || l.sheds && l.hasReported(rejects.Shed) || l.hasReported(rejects.Clock) || l.wasOverdue() && l.hasReported(rejects.Late)
+	return l.mayHaveLostState() || l.hasReported(rejects.Clock) || l.wasOverdue() && l.hasReported(rejects.Late)
 }
 
 func (l *Ledger) mayHaveLostState() bool {
-	return l.wasDamaged() || l.sheds && l.hasReported(rejects.Shed)
+	return l.wasDamaged() || l.sheds && l.hasReported(rejects.Shed) || l.leftAt != never
 }
 
 func (l *Ledger) wasDamaged() bool { return len(l.damaged) > 0 && l.hasReported(rejects.Damage) }
@@ -109,7 +110,7 @@ func (l *Ledger) wasDamaged() bool { return len(l.damaged) > 0 && l.hasReported(
 // heartbeat longer than the gateway as a whole.
 func (l *Ledger) wasOverdue() bool {
 	maxWait := l.judge.Settings.MaxWait
-	return maxWait > 0 && l.silence+heartbeat > maxWait
+	return maxWait > 0 && l.silence+heartbeat > maxWait || l.leftAt != never
 }
 
 // reaches returns the event time that the table's watermark must come to by being idle for a while
@@ -117,7 +118,7 @@ func (l *Ledger) wasOverdue() bool {
 func (t *tableLedger) reaches(end time.Duration) time.Duration {
 	const while = 10 * time.Minute
 	switch {
-	case t.judge.Settings.IdleTimeout == 0:
+	case slices.ContainsFunc(t.judge.Texts, func(text *Text) bool { return text.Settings.IdleTimeout == 0 }):
 		return -never
 	case t.firstAckedAt == never && t.lastPublished == 0:
 		return end

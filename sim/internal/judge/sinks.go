@@ -38,7 +38,7 @@ func (v *view) readSink() error {
 	if v.standing == nil {
 		v.standing = map[string][]Written{}
 	}
-	written := v.judge.Written(v.Name)
+	written := v.judge.Written(v.plan.Destination)
 	for _, row := range written[v.played:] {
 		if err := v.play(row); err != nil {
 			return fmt.Errorf("reading a row of %s: %w", v.Name, err)
@@ -100,7 +100,12 @@ func (v *view) waitingSink() string {
 	if slices.ContainsFunc(v.judge.ledgers, (*Ledger).mayStayMissing) { // the rows that would move its watermark may be lost
 		v.due = -never
 	}
-	if v.whyNot() != "" || v.due == -never {
+	if v.whyNot() == "" && v.changes && !v.isSucceeded() {
+		if problem := v.objectToSuccession(reportedInto(map[string]bool{})); problem != "" {
+			return fmt.Sprintf("%s has yet to get each row from one version of its INSERT: %s", v.Name, problem)
+		}
+	}
+	if v.whyNot() != "" || v.due == -never || v.changes {
 		return ""
 	}
 	// The last verdict excuses only the losses that were reported, so every other row has to be waited for.

@@ -25,6 +25,12 @@ const (
 // view follows one view or alert.
 type view struct {
 	*reference.View
+	*life
+	// Name is the one that it is read by, which may have a version.
+	Name string
+	// changes says that it is an INSERT that some text lacks, and unfit why it then can't be judged.
+	changes  bool
+	unfit    string
 	judge    *Judge
 	plan     Plan
 	priority bool
@@ -69,10 +75,15 @@ type place struct {
 
 var unjudged = [2]int{-1, -1}
 
-func newView(j *Judge, v *reference.View) *view {
-	plan := j.Plans[v.Name]
+func newView(j *Judge, v *reference.View, plan Plan, life *life) *view {
+	changes, unfit := (v.Sink || v.Alert) && !j.isInEveryText(plan), ""
+	if life.backfills = life.backfills || plan.Backfill; changes && v.Sink {
+		unfit = j.whyNoSuccession(v, plan.Destination)
+	} else if changes && (v.Composite || v.Aggregates) {
+		unfit = "its INSERT changes, and keeps state"
+	}
 	return &view{
-		View: v, judge: j, plan: plan, priority: plan.Priority, marked: !v.Sink && (v.Windowed || plan.Dated), timed: v.Windowed || plan.Paced, due: -never,
+		View: v, life: life, Name: v.Name, changes: changes, unfit: unfit, judge: j, plan: plan, priority: plan.Priority, marked: !v.Sink && (v.Windowed || plan.Dated), timed: v.Windowed || plan.Paced, due: -never,
 		places: map[string]*place{}, open: map[string]*place{}, windows: map[string]*window{},
 		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Ledger]time.Duration{}},
 	}
@@ -81,13 +92,15 @@ func newView(j *Judge, v *reference.View) *view {
 func (v *view) byTotals() bool { return v.ReadsArrival && !v.Alert && !v.Sink }
 
 // isWhole reports whether the view is evaluated whole, and not by places.
-func (v *view) isWhole() bool { return v.Composite || v.Sink || v.Alert && v.Aggregates }
+func (v *view) isWhole() bool { return v.Composite || v.Sink && !v.changes || v.Alert && v.Aggregates }
 
 // whyNot says why a view's rows are not judged, if they are not.
 func (v *view) whyNot() string {
 	switch {
 	case v.Unjudged != "":
 		return v.Unjudged
+	case v.unfit != "":
+		return v.unfit
 	case v.plan.Shared:
 		return "several INSERTs write to its destination"
 	case v.Alert && v.Aggregates && v.ReadsArrival:
@@ -97,7 +110,7 @@ func (v *view) whyNot() string {
 	case v.judge.Settings.StateTTL > 0 && v.judge.now()+v.judge.ahead() >= v.judge.Settings.StateTTL && (v.Composite || v.Aggregates && !v.Windowed):
 		return "its keys may have outlived table.exec.state.ttl"
 	case v.plan.Local && slices.ContainsFunc(v.judge.ledgers, (*Ledger).mayHaveLostState):
-		return "a gateway has reported damage or shed rows, after which its ordered state starts anew"
+		return "a gateway has reported damage or shed rows, or has left the job, after which its ordered state starts anew"
 	case v.byTotals() && !v.CanTotal():
 		return "all that it gives depends on arrival times; add a COUNT(*)"
 	}
@@ -122,8 +135,8 @@ func (v *view) add(d *delivery) {
 		return
 	}
 	v.noteGatewayKeys(d)
-	if v.Unjudged != "" || v.isWhole() {
-		if d.ships = d.ships || !v.Alert; v.whyNot() == "" {
+	if v.Unjudged != "" || v.unfit != "" || v.isWhole() {
+		if d.ships = d.ships || v.ships(); v.whyNot() == "" {
 			v.addRows(d)
 		}
 		return
@@ -131,7 +144,7 @@ func (v *view) add(d *delivery) {
 	for r := range d.rows {
 		for _, at := range v.Places(d.rows[r]) {
 			p, in := v.place(at.Identity), input{delivery: d, row: &d.rows[r], earlier: d.earlier[r]}
-			if d.ships = d.ships || !v.Alert; v.Windowed {
+			if d.ships = d.ships || v.ships(); v.Windowed {
 				in.windowEnd = v.judge.since(at.WindowEnd)
 				v.noteWindow(at, in)
 			}
@@ -141,6 +154,8 @@ func (v *view) add(d *delivery) {
 		}
 	}
 }
+
+func (v *view) ships() bool { return !v.Alert && v.former == 0 }
 
 func (v *view) noteGatewayKeys(d *delivery) {
 	for _, row := range d.rows {

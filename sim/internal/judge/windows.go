@@ -12,7 +12,7 @@ import (
 
 // window is what is known of the window that a row of some identity is in.
 type window struct {
-	end time.Duration
+	start, end time.Duration
 	// group and end are those of all its inputs, unless mixed. Only then does _missing speak for them all.
 	group string
 	mixed bool
@@ -23,7 +23,7 @@ type window struct {
 func (v *view) noteWindow(at reference.Place, in input) {
 	w := v.windows[at.Identity]
 	if w == nil {
-		w = &window{end: in.windowEnd, group: at.Group}
+		w = &window{start: v.judge.since(at.WindowStart), end: in.windowEnd, group: at.Group}
 		v.windows[at.Identity] = w
 	}
 	w.mixed = w.mixed || w.group != at.Group
@@ -40,7 +40,7 @@ func (v *view) checkMissing(row reference.Result, text string) {
 		return
 	}
 	for _, t := range w.tables {
-		if !t.unsteady && v.waitsFor(t, w.end) && t.claimed+time.Second < w.end && !slices.Contains(row.Missing, t.origin.Gateway) {
+		if !t.unsteady && t.leftAt == never && v.waitsFor(t, w.end) && t.claimed+time.Second < w.end && !slices.Contains(row.Missing, t.origin.Gateway) {
 			v.judge.Breach(report.Completeness, "in %s, a row doesn't name %s, which has delivered only through %s: %s", v.Name, t.origin.Gateway, t.claimed, text)
 		}
 	}
@@ -61,17 +61,23 @@ func (v *view) checkNotEarly(p *place) {
 func (v *view) dueAt(l *Ledger, end time.Duration) time.Duration {
 	due := end
 	for _, t := range v.Tables {
-		due = min(due, l.tables[t.Name].reaches(end))
+		due = min(due, l.tables[t].reaches(end))
 	}
 	return due
 }
 
 // waiting describes a row that names a gateway which has no more reason to hold it back.
 func (v *view) waiting(end time.Duration) string {
+	if v.gone && !v.Sink {
+		return ""
+	}
+	if waiting := v.waitingScans(); waiting != "" {
+		return waiting
+	}
 	if v.fetching {
 		return "rows of " + v.Name + " still wait for a lookup"
 	}
-	if !v.timed {
+	if !v.timed && !(v.Sink && v.changes) {
 		return ""
 	}
 	if v.Alert {
@@ -81,17 +87,25 @@ func (v *view) waiting(end time.Duration) string {
 	for _, l := range v.judge.ledgers {
 		due, named[l.origin.Gateway] = min(due, v.dueAt(l, end)), l
 	}
+	if v.Composite && !v.isRunByAll() { // its time stands still
+		due = -never
+	}
 	if v.due = due; v.Sink {
 		return v.waitingSink()
 	} else if v.Composite {
 		return v.waitingComposite(due, named)
 	}
+	mayName := map[string]func(*window) bool{}
+	for name, l := range named {
+		mayName[name] = v.mayName(l)
+	}
 	for text, l := range v.lines {
-		if w := v.windows[l.Identity]; w == nil || w.mixed || w.end > due {
+		w := v.windows[l.Identity]
+		if w == nil || w.mixed || w.end > due {
 			continue
 		}
 		for _, name := range l.Missing {
-			if named[name] == nil || !named[name].mayStayMissing() {
+			if named[name] == nil || !named[name].mayStayMissing() && !mayName[name](w) {
 				return fmt.Sprintf("a row of %s still waits for %s: %s", v.Name, name, strings.TrimSpace(text))
 			}
 		}

@@ -45,8 +45,8 @@ type Place struct {
 	Identity string
 	// Group names the whole grouping key, with its window. It is empty if the view has no aggregate.
 	Group string
-	// WindowEnd is zero unless the view is Windowed.
-	WindowEnd time.Time
+	// These are zero unless the view is Windowed.
+	WindowStart, WindowEnd time.Time
 }
 
 // newView takes the sink of an INSERT, or nil.
@@ -135,7 +135,7 @@ func (v *View) Places(row Row) []Place {
 		in := &copies[i]
 		place := Place{Identity: v.identityOf(v.identifying, in), Group: v.groupOf(in)}
 		if v.Windowed {
-			place.WindowEnd = instant(in.windowStart + v.window.size)
+			place.WindowStart, place.WindowEnd = instant(in.windowStart), instant(in.windowStart+v.window.size)
 		} else if v.Aggregates && slices.Contains(places, place) {
 			continue
 		}

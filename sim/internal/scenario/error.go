@@ -21,7 +21,8 @@ func mistake(file string, line int, message, hint string) error {
 
 // inlineJob says where a job's text lies in the scenario. It is zero for a job with a file of its own.
 type inlineJob struct {
-	// line is that of the key's value.
+	// path is the scenario's, and line that of the key's value.
+	path string
 	line int
 	// literal says that the text follows it line for line, after indent spaces.
 	literal bool
@@ -30,13 +31,13 @@ type inlineJob struct {
 
 // JobError makes a mistake in a job that is written out in the scenario cite the scenario's line.
 // It returns any other error as it is.
-func (s *Scenario) JobError(err error) error {
+func (s Script) JobError(err error) error {
 	var inJob *sql.Error
 	if s.inline.line == 0 || !errors.As(err, &inJob) || inJob.File != s.JobFile {
 		return err
 	}
 	moved := *inJob
-	moved.File, moved.Line = s.Path, s.inline.line
+	moved.File, moved.Line = s.inline.path, s.inline.line
 	if s.inline.literal {
 		moved.Line += inJob.Line
 		moved.Column += s.inline.indent

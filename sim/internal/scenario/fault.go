@@ -91,7 +91,7 @@ func ParseLinkFaults(entries []string) ([]Fault, error) {
 	return faults, nil
 }
 
-// CheckFaults refuses a fault that starts after the end. Parse does so itself, unless replayed files decide the end.
+// CheckFaults refuses a fault or a change that starts after the end. Parse does so itself, unless replayed files decide the end.
 func (s *Scenario) CheckFaults(end time.Duration) error {
 	started := map[int]bool{}
 	for _, fault := range s.Faults {
@@ -100,6 +100,12 @@ func (s *Scenario) CheckFaults(end time.Duration) error {
 			return s.Error(fault.Line, message, hint)
 		}
 		started[fault.Line] = true
+	}
+	for _, change := range s.Changes {
+		if change.At > end {
+			message, hint := afterEnd("this change", change.At, end)
+			return s.Error(change.Line, message, hint)
+		}
 	}
 	return nil
 }

@@ -35,7 +35,7 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 	if v := top.get("version"); v.integer(Version, 1, math.MaxInt32) > Version {
 		v.fail(fmt.Sprintf("this scenario is of version %s, and this program reads up to version %d", v.text(), Version), "use a newer blinklist")
 	}
-	top.only("version", "about", "seed", "job", "sql", "start", "duration", "stores", "partitions", "tables", "links", "gateways", "faults")
+	top.only("version", "about", "seed", "job", "sql", "start", "duration", "stores", "partitions", "tables", "links", "gateways", "faults", "changes")
 
 	p := parser{Scenario: &Scenario{
 		Path: path, Files: files,
@@ -47,8 +47,7 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 		RealStores: top.get("stores").oneOf("memory", "real") == "real",
 		Partitions: readPartitions(top.get("partitions")),
 	}}
-	p.readJob(top, text)
-	p.embedFiles(top)
+	p.Script = p.readScript(top, "the scenario", text)
 	p.readTables(top.get("tables"))
 	p.profiles = readProfiles(top.get("links"))
 	p.readGateways(top.need("gateways", "[{name: ship}]"))
@@ -56,6 +55,7 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 		top.fail("the key duration is missing", "add it, as in `duration: 1d`; only a scenario whose data is all replayed can do without")
 	}
 	p.readFaults(top.get("faults"))
+	p.readChanges(top.get("changes"), text)
 	if d.err != nil {
 		return nil, d.err
 	}
@@ -97,30 +97,31 @@ func (p *parser) onlyReplays() bool {
 	return replays
 }
 
-func (p *parser) readJob(top mapping, scenario []byte) {
-	switch file, text := top.get("job"), top.get("sql"); {
+// readScript reads the key job or sql of the scenario, or of a change.
+func (p *parser) readScript(m mapping, of string, scenario []byte) (s Script) {
+	switch file, text := m.get("job"), m.get("sql"); {
 	case text.given():
-		top.refuse("sql", "give the job's file or its text, not both", "job")
-		p.JobFile, p.Job = "job.sql", text.text()
-		p.inline = locateJob(text.node, string(scenario))
+		m.refuse("sql", "give the job's file or its text, not both", "job")
+		s = Script{JobFile: "job.sql", Job: text.text(), inline: locateJob(p.Path, text.node, string(scenario))}
 	case !file.given():
-		top.fail("the scenario has no job", "name its file, as in `job: ship.sql`, or give its text under `sql: |`")
+		m.fail(of+" has no job", "name its file, as in `job: ship.sql`, or give its text under `sql: |`")
 	case strings.Contains(file.text(), "\n"):
 		file.fail("job must name a file", "give a job's text under `sql: |`")
 	default:
-		p.JobFile = p.locate(file, file.text())
-		if top.document.err != nil {
-			return
+		if s.JobFile = p.locate(file, file.text()); m.document.err != nil {
+			return s
 		}
 		var err error
-		if p.Job, err = p.readSQL(p.JobFile); err != nil {
+		if s.Job, err = p.readSQL(s.JobFile); err != nil {
 			file.fail("the job can't be read: "+err.Error(), "name a file of SQL, from the scenario's folder")
 		}
 	}
+	p.embedFiles(m, &s)
+	return s
 }
 
-func locateJob(node *yaml.Node, scenario string) inlineJob {
-	job := inlineJob{line: node.Line, literal: node.Style&yaml.LiteralStyle != 0}
+func locateJob(path string, node *yaml.Node, scenario string) inlineJob {
+	job := inlineJob{path: path, line: node.Line, literal: node.Style&yaml.LiteralStyle != 0}
 	number := 0
 	for line := range strings.Lines(scenario) {
 		if number++; number > job.line && strings.TrimSpace(line) != "" {
@@ -168,12 +169,12 @@ func (p *parser) open(name string) (io.ReadCloser, error) {
 }
 
 // embedFiles finds the files that the job names from the folder of the file that holds it.
-func (p *parser) embedFiles(top mapping) {
-	folder := filepath.Dir(p.JobFile)
+func (p *parser) embedFiles(top mapping, s *Script) {
+	folder := filepath.Dir(s.JobFile)
 	if top.get("sql").given() {
 		folder = filepath.Dir(p.Path)
 	}
-	whole, err := sql.EmbedFiles(p.JobFile, p.Job, func(name string) (io.ReadCloser, error) {
+	whole, err := sql.EmbedFiles(s.JobFile, s.Job, func(name string) (io.ReadCloser, error) {
 		if !filepath.IsAbs(name) {
 			name = filepath.ToSlash(filepath.Join(folder, name))
 		}
@@ -182,7 +183,7 @@ func (p *parser) embedFiles(top mapping) {
 	if mistake, is := errors.AsType[*sql.Error](err); is {
 		top.fail(fmt.Sprintf("in line %d of the job, %s", mistake.Line, mistake.Message), mistake.Hint)
 	}
-	p.Job = whole
+	s.Job = whole
 }
 
 // readSQL reads just enough of a file that is too long for the SQL parser to say so.

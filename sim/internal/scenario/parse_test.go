@@ -90,7 +90,7 @@ func TestEveryKey(t *testing.T) {
 		}
 	}
 	want := &Scenario{
-		Name: "week", Path: "in/week.yaml", Files: files, About: "A ship is offline for a week.", Seed: 7, JobFile: "in/ship.sql", Job: "SELECT 1",
+		Name: "week", Path: "in/week.yaml", Files: files, About: "A ship is offline for a week.", Seed: 7, Script: Script{JobFile: "in/ship.sql", Job: "SELECT 1"},
 		Start: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Duration: 8 * day, RealStores: true, Partitions: 2,
 		Gateways: []Gateway{ship("ship-1"), ship("ship-2")},
 		Faults: []Fault{
@@ -107,7 +107,7 @@ func TestEveryKey(t *testing.T) {
 		},
 	}
 	for _, text := range []string{everything, "\ufeff" + strings.ReplaceAll(everything, "\n", "\r\n")} {
-		if diff := cmp.Diff(want, parse(t, text), cmpopts.IgnoreUnexported(Scenario{})); diff != "" {
+		if diff := cmp.Diff(want, parse(t, text), cmpopts.IgnoreUnexported(Script{})); diff != "" {
 			t.Error(diff)
 		}
 	}

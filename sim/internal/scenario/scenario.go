@@ -17,8 +17,10 @@ type Scenario struct {
 	// Name is the file's, without its extension. About says what it shows.
 	Name, About string
 	Seed        uint64
-	// JobFile names the job, and is what its errors cite.
-	JobFile, Job string
+	// Script is the job that it starts with, whose file names the job.
+	Script
+	// Changes are in the order of their times.
+	Changes []Change
 	// Start is the true time at which the data begins. It is zero if the file leaves it open.
 	Start time.Time
 	// Duration is how long data flows and faults last. It is zero if replayed files decide it.
@@ -36,6 +38,11 @@ type Scenario struct {
 	Path string
 	// Files holds the replayed files. It is nil if they are real ones.
 	Files fs.FS
+}
+
+// Script is a job's text. JobFile is what its errors cite.
+type Script struct {
+	JobFile, Job string
 
 	inline inlineJob
 }

@@ -18,7 +18,7 @@ type Process interface {
 	Write(part string, operation func() error) error
 }
 
-// Destinations are those of the INSERTs that the cloud writes, by the names of their queries.
+// Destinations are those of the INSERTs that the cloud writes, by their addresses.
 type Destinations map[string]*Destination
 
 // simulated is a connector that only the simulator has, so that random jobs need no other's options.
@@ -27,34 +27,40 @@ var simulated = connectors.Connector{Name: "simulated", Sink: &connectors.SinkSp
 	Guarantee: func(connectors.Config) (string, error) { return "exactly once", nil },
 }}
 
-// NewDestinations checks a job's sinks in the cloud. Now counts from the data's start, and object hears of a write that breaks the rules of connectors.Sink.
-func NewDestinations(s *scenario.Scenario, job *wiring.Job, set connectors.Set, now func() time.Duration, object func(string)) (Destinations, error) {
-	destinations, byAddress := Destinations{}, map[string]*Destination{}
-	set = destinations.Serve(set, nil)
+// Add checks the sinks in the cloud of one of the job's texts, and returns each one's address. Now counts from the data's
+// start, and object hears of a write that breaks the rules of connectors.Sink.
+func (all Destinations) Add(job *wiring.Job, set connectors.Set, now func() time.Duration, object func(string)) (map[*plan.Query]string, error) {
+	addresses := map[*plan.Query]string{}
+	set = all.Serve(set, nil)
 	for _, q := range job.Queries {
 		if q.Kind != plan.Deliver {
 			continue
 		}
 		sink, err := wiring.FindSink(set, q)
 		if err != nil {
-			return nil, s.JobError(err)
+			return nil, err
 		}
 		options, err := sink.ConnectorOptions(Env)
 		if err != nil {
-			return nil, s.JobError(err)
+			return nil, err
 		}
 		at := sinkAddress(sink.Connector.Name, connectors.Config{Options: options, Columns: sink.Columns})
-		if byAddress[at] == nil {
-			byAddress[at] = &Destination{address: at, now: now, object: object, writers: map[string]*writer{}}
+		if all[at] == nil {
+			all[at] = &Destination{now: now, object: object, writers: map[string]*writer{}}
 		}
-		destinations[q.Name], byAddress[at].tables = byAddress[at], append(byAddress[at].tables, q.Sink.Name)
+		addresses[q], all[at].tables = at, append(all[at].tables, q.Sink.Name)
 	}
+	return addresses, nil
+}
+
+// CheckFaults refuses one that would strike no destination.
+func (all Destinations) CheckFaults(s *scenario.Scenario) error {
 	for _, fault := range s.Faults {
-		if fault.IsOfSinks() && destinations.struckBy(fault) == nil {
-			return nil, s.Error(fault.Line, "the job has no such sink for this fault to strike", "name a table that the cloud writes, or remove the fault")
+		if fault.IsOfSinks() && all.struckBy(fault) == nil {
+			return s.Error(fault.Line, "the job has no such sink for this fault to strike", "name a table that the cloud writes, or remove the fault")
 		}
 	}
-	return destinations, nil
+	return nil
 }
 
 // sinkAddress is all that a connector is told of a table, and so what tells it from the others.
@@ -99,10 +105,8 @@ func (all Destinations) Serve(set connectors.Set, process Process) connectors.Se
 			served.Options = append(served.Options, unlessVariable(option))
 		}
 		served.New = func(config connectors.Config) (connectors.Sink, error) {
-			for _, d := range all {
-				if d.address == sinkAddress(real.Name, config) {
-					return sink{d, config, process}, nil
-				}
+			if d := all[sinkAddress(real.Name, config)]; d != nil {
+				return sink{d, config, process}, nil
 			}
 			return nil, errors.New("the scenario has no such destination")
 		}

@@ -26,7 +26,6 @@ const (
 
 // Destination is a system that stores a position with its rows, and so takes each once.
 type Destination struct {
-	address string
 	// tables has the sink's name for each INSERT that writes to it.
 	tables []string
 	now    func() time.Duration
@@ -52,9 +51,6 @@ func (d *Destination) Written() []judge.Written {
 	defer d.mutex.Unlock()
 	return slices.Clip(d.taken)
 }
-
-// IsShared reports whether several INSERTs write to it.
-func (d *Destination) IsShared() bool { return len(d.tables) > 1 }
 
 type sink struct {
 	*Destination
