@@ -17,7 +17,7 @@ ifneq ($(VERSION),$(shell echo '$(VERSION)' | grep -Ex 'v[0-9]+\.[0-9]+\.[0-9]+(
 $(error VERSION must be such as v1.2.3 or v1.2.3-rc.1)
 endif
 
-.PHONY: build $(PROGRAMS:%=bin/%) install demo test race bench soak soak-sim soak-fuzz lint lint-dashboard dist clean $(PLATFORMS)
+.PHONY: build $(PROGRAMS:%=bin/%) install demo test race compat bench soak soak-sim soak-fuzz lint lint-dashboard dist clean $(PLATFORMS)
 
 build:
 	$(BUILD) -o bin/ ./cmd/...
@@ -40,6 +40,12 @@ race:
 	CGO_ENABLED=1 $(GO) test -race -short -timeout 20m $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
 		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
 	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
+
+# Runs these programs with those of another release, by default the last tag.
+compat:
+	earlier=$$(mktemp -d) && trap 'rm -rf $$earlier' EXIT && \
+		git archive $(or $(EARLIER),$$(git describe --tags --abbrev=0)) | tar -xC $$earlier && $(MAKE) -C $$earlier build && \
+		BLINKLIST_TEST_EARLIER=$$earlier/bin $(GO) test -count=1 -run DifferentReleases ./test/system
 
 # About 50 minutes, on an otherwise idle machine. BENCHFLAGS=--help lists its flags.
 bench:

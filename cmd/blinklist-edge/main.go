@@ -9,7 +9,7 @@ import (
 
 func main() {
 	root := &cobra.Command{Use: "blinklist-edge", Short: "Run Blinklist's jobs on a gateway"}
-	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), queryCommand())
+	root.AddCommand(runCommand(), statusCommand(), rejectsCommand(), queryCommand(), doctorCommand())
 	root.AddCommand(cli.EncryptionKeyCommand())
 	cli.Main(root)
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/blinklist/blinklist/cmd/internal/cli"
-	"github.com/blinklist/blinklist/connectors/standard"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/internal/release"
@@ -39,27 +38,16 @@ type runner struct {
 }
 
 func runCommand() *cobra.Command {
-	r := &runner{config: edge.Config{Connectors: standard.Connectors()}}
+	r := &runner{}
 	command := &cobra.Command{Use: "run --data DIR --cloud ADDR[,ADDR] [--join TOKEN]", Short: "Run the gateway", Args: cli.Args(0)}
 	flags := command.Flags()
-	flags.StringVar(&r.config.Dir, "data", "", "folder for the gateway's identity, journal and backlog")
-	flags.StringSliceVar(&r.config.Cloud, "cloud", nil, "the cloud's addresses, as HOST:PORT, for both UDP and TCP")
-	flags.StringVar(&r.config.JoinToken, "join", "", "token from 'blinklist gateway invite'; ignored once the gateway has joined")
-	flags.StringVar(&r.config.Name, "name", "", "what to call the gateway, if the token is for a batch (default the batch's name and a number)")
-	cli.KeyFileFlag(flags, &r.config.EncryptionKeyFile)
-	allowed := &r.config.Allowed
-	flags.StringSliceVar(&allowed.Files, "allow-files", nil, "the only `paths` of files and folders that jobs may read, or none (default all but the gateway's own)")
-	flags.StringSliceVar(&allowed.Hosts, "allow-hosts", nil, "the only `hosts` that jobs may connect to, such as broker:1883, *.example.com or 10.0.0.0/8, or none (default all)")
-	flags.StringSliceVar(&allowed.Listen, "allow-listen", nil, "the only `addresses` that jobs may listen on, such as localhost:8080 or *:8000-8099, or none (default all)")
-	flags.StringSliceVar(&allowed.Variables, "allow-variables", nil, "the only `names` that jobs may use as ${NAME}, such as MQTT_*, or none (default all but BLINKLIST_*)")
-	cli.SettingsFlags(flags, &r.config.Settings)
+	config := gatewayFlags(flags)
 	flags.StringVar(&r.address, "http", defaultHTTP, "address for /readyz, /metrics and /status")
 	keys := flags.StringSlice("upgrade-key", nil, "public `keys` whose releases the cloud may have this gateway run; with none it never upgrades")
 	flags.DurationVar(&r.trial, "upgrade-trial", 10*time.Minute, "time in which a new release must be ready and reach the cloud")
 
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		configFile, _ := flags.GetString("config") // it has the join token, and every variable
-		allowed.Private = []string{configFile}
+		r.config = config()
 		for _, text := range *keys {
 			key, err := release.ParseKey(text)
 			if err != nil {

@@ -5,9 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"log/slog"
 	"maps"
-	"net"
 	"slices"
 	"time"
 
@@ -28,9 +26,8 @@ type Broker struct {
 	// Name is what findings call it. The URL may hold a password.
 	Name      string
 	Connector connectors.Connector
-	// Options are the table's. With no 'topic', the devices are not listened to.
-	Options connectors.Options
-	Dial    func(ctx context.Context, network, address string) (net.Conn, error)
+	// Config has the table's options. With no 'topic', the devices are not listened to.
+	Config connectors.Config
 	// Listen is for how long they are.
 	Listen time.Duration
 }
@@ -47,7 +44,7 @@ type heard struct {
 // queues is false if that has been tried on this broker already.
 func (b Broker) Examine(ctx context.Context, queues bool) []Finding {
 	f, rate := &findings{area: "broker"}, 0.0
-	if b.Options["topic"] != "" {
+	if b.Config.Options["topic"] != "" {
 		h, err := b.listen(ctx)
 		switch rate = float64(h.messages) / b.Listen.Seconds(); {
 		case err != nil:
@@ -94,10 +91,11 @@ func (b Broker) judgeQueue(ctx context.Context, f *findings, rate float64) {
 
 // config never has the table's client id, which would take over the gateway's session.
 func (b Broker) config(identity, topic string, state []byte) connectors.Config {
-	options := maps.Clone(b.Options)
-	delete(options, "client-id")
-	options["topic"] = topic
-	return connectors.Config{Options: options, Identity: identity, State: state, Dial: b.Dial, Log: slog.New(slog.DiscardHandler)}
+	config := b.Config
+	config.Options, config.Identity, config.State = maps.Clone(config.Options), identity, state
+	delete(config.Options, "client-id")
+	config.Options["topic"] = topic
+	return config
 }
 
 // receive runs a source until it fails, or until it has had all that was sent by the end of meanwhile.
@@ -151,7 +149,7 @@ func (h *heard) add(messages []connectors.Message) {
 }
 
 func (b Broker) listen(ctx context.Context) (heard, error) {
-	return b.receive(ctx, b.config("", b.Options["topic"], nil), func(ctx context.Context) error {
+	return b.receive(ctx, b.config("", b.Config.Options["topic"], nil), func(ctx context.Context) error {
 		wake.After(ctx, b.Listen)
 		return nil
 	})

@@ -32,7 +32,7 @@ func expect(t *testing.T, got []Finding, wants ...string) {
 }
 
 func brokerAt(url, topic string) Broker {
-	return Broker{Name: "t", Connector: mqtt.Connector(), Options: connectors.Options{"url": url, "topic": topic}, Dial: new(net.Dialer).DialContext, Listen: 300 * time.Millisecond}
+	return Broker{Name: "t", Connector: mqtt.Connector(), Config: connectors.Config{Options: connectors.Options{"url": url, "topic": topic}, Dial: new(net.Dialer).DialContext}, Listen: 300 * time.Millisecond}
 }
 
 func TestQueueIsMeasuredOnARealBroker(t *testing.T) {

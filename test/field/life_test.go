@@ -143,8 +143,7 @@ func TestRenewalEndsTheOldKeyAndBringsBackNoRemovedOne(t *testing.T) {
 		f.leap(2 * trust.GatewayLifetime)
 		_, err := renew(trust.NewKey()) // its answer is lost
 		f.must(err)
-		next := *c
-		next.key = trust.NewKey()
+		next := &client{fleet: f, wire: c.wire, token: c.token, key: trust.NewKey()}
 		next.certificate, err = renew(next.key)
 		f.must(err)
 		if _, answer, err := next.ask(hello); err != nil || answer.Welcome == nil {

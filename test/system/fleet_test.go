@@ -1,6 +1,7 @@
 package system
 
 import (
+	"cmp"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,13 +17,16 @@ import (
 
 type cloud struct {
 	*process
-	dir, listen, http string
-	flags, env        []string
+	// program is "blinklist" if empty.
+	program, dir, listen, http string
+	flags, env                 []string
 }
 
-func startCloud(t testing.TB, flags ...string) *cloud {
+func startCloud(t testing.TB, flags ...string) *cloud { return startCloudAs(t, "", flags...) }
+
+func startCloudAs(t testing.TB, program string, flags ...string) *cloud {
 	t.Helper()
-	c := &cloud{dir: t.TempDir(), listen: mqtttest.FreeAddress(t), http: mqtttest.FreeAddress(t), flags: flags}
+	c := &cloud{program: program, dir: t.TempDir(), listen: mqtttest.FreeAddress(t), http: mqtttest.FreeAddress(t), flags: flags}
 	c.start(t)
 	token, err := os.ReadFile(filepath.Join(c.dir, "admin.token"))
 	must(t, err)
@@ -32,7 +36,7 @@ func startCloud(t testing.TB, flags ...string) *cloud {
 
 func (c *cloud) start(t testing.TB) {
 	t.Helper()
-	c.process = start(t, []string{}, "blinklist", slices.Concat([]string{"cloud", "--data", c.dir, "--listen", c.listen, "--http", c.http}, c.flags)...)
+	c.process = start(t, []string{}, cmp.Or(c.program, "blinklist"), slices.Concat([]string{"cloud", "--data", c.dir, "--listen", c.listen, "--http", c.http}, c.flags)...)
 	await(t, "200 OK", func() string { return get(c.http, "/readyz") })
 }
 
