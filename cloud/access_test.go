@@ -126,6 +126,28 @@ func TestTokens(t *testing.T) {
 	})
 }
 
+func TestStartUpToken(t *testing.T) {
+	simulateAPI(t, func(t *testing.T, r *rig) {
+		reader, config := r.newToken("reader", readOnly, ""), r.config
+		r.Close()
+		// The client reads the same variable, so it may hold any token.
+		config.Store, config.Token = r.bareStore, reader
+		c, err := Open(t.Context(), config)
+		if err == nil {
+			c.Close()
+			t.Fatal("a read-only token has become the start-up admin token")
+		} else if !strings.Contains(err.Error(), "unset BLINKLIST_TOKEN") || strings.Contains(err.Error(), reader) {
+			t.Errorf("got %v", err)
+		}
+		config.Token = rootToken + "\n" // as a secret that was made with echo has it
+		c, err = Open(t.Context(), config)
+		must(t, err)
+		defer c.Close()
+		r.handler = c.Handler()
+		r.expect(200, rootToken, "GET", "whoami", nil)
+	})
+}
+
 func TestAuditLog(t *testing.T) {
 	simulateAPI(t, func(t *testing.T, r *rig) {
 		ops, reader := r.newToken("ops", admin, ""), r.newToken("reader", readOnly, "")

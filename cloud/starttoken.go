@@ -27,7 +27,8 @@ var tokenFormat = statecodec.Format{Kind: 't', Version: 1, MaxBytes: 64 << 10, P
 
 // loadToken finds out which admin tokens this node takes: the one that it was given, or else its own and the one that its cluster has made.
 func (c *Cloud) loadToken(ctx context.Context) (err error) {
-	token, shared := c.config.Token, ""
+	given := strings.TrimSpace(c.config.Token) // no header can end in a line break
+	token, shared := given, ""
 	if c.catalog.Read(func(s *catalog.State) { shared = s.TokenHash }); token != "" || !c.config.Store.Shared() {
 		shared = ""
 	}
@@ -36,6 +37,10 @@ func (c *Cloud) loadToken(ctx context.Context) (err error) {
 			return err
 		}
 	}
+	if strings.HasPrefix(token, tokenPrefix) { // the client reads the same variable
+		return errors.New("a token from `blinklist token create` can't be the start-up token, which is an admin's and can't be revoked; " +
+			"unset BLINKLIST_TOKEN, or put another value there or in admin.token")
+	}
 	if token != "" || shared == "" {
 		if len(token) < minTokenBytes {
 			return fmt.Errorf("the admin token is too easy to guess; use %d characters or more, "+
@@ -43,7 +48,7 @@ func (c *Cloud) loadToken(ctx context.Context) (err error) {
 		}
 		c.startTokens = []string{trust.SecretHash([]byte(token))}
 	}
-	if c.config.Token != "" || !c.config.Store.Shared() {
+	if given != "" || !c.config.Store.Shared() {
 		return nil
 	}
 	err = c.catalog.Change(ctx, c.now(), func(s *catalog.State) (*catalog.Event, error) {
