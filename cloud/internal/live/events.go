@@ -41,6 +41,11 @@ func (e *Events) heartbeat() error { return e.write([]byte(":\n\n")) }
 func (e *Events) update(old, newest *version) (err error) {
 	name, members := "change", []byte(nil)
 	if old == nil || old.columns != newest.columns {
+		if e.printer != nil { // whoever reads only the text must lose the old rows too
+			if err := e.print(old, &version{}); err != nil {
+				return err
+			}
+		}
 		name, members, old = "result", fmt.Appendf(nil, `"columns":%s,`, newest.columns), nil
 	}
 	switch {

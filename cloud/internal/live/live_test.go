@@ -130,6 +130,24 @@ func TestPassingTroubleIsToldAndOutlasted(t *testing.T) {
 	})
 }
 
+func TestTextTakesBackItsRowsWhenTheColumnsChange(t *testing.T) {
+	q, client := &counter{}, httptest.NewRecorder()
+	events := NewEvents(client, "csv")
+	var sent *version
+	for _, name := range []string{"n", "m"} {
+		result, _ := q.Run(t.Context())
+		result.Columns[0].Name = name
+		newest, err := sent.next(result)
+		if err = errors.Join(err, events.update(sent, newest)); err != nil {
+			t.Fatal(err)
+		}
+		sent = newest
+	}
+	if got := client.Body.String(); !strings.Contains(got, `"text":"-,0\n_op,m\n+,0\n"`) {
+		t.Error(got)
+	}
+}
+
 func TestLimits(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		h := NewHub()
