@@ -78,22 +78,26 @@ func (g *Gateway) unlock() error {
 	if err != nil {
 		return err
 	}
-	current, isNew := g.stored.Keys().Current(), len(used.Keys) == 0
+	current, noted := g.stored.Keys().Current(), used.Keys
 	used.add(current)
 	switch settled := len(used.Keys) == 1; {
 	case settled && (current == keyring.None || used.copies == 2):
 		return nil
-	case settled && (isNew || used.copies == 1):
+	case settled && (len(noted) == 0 || used.copies == 1):
 		_ = g.noteKeys(used) // the identity or the other copy says as much, and the next start tries again
 		return nil
 	}
-	if err := g.noteKeys(used); err != nil {
-		return err
-	}
 	began := time.Now()
-	if g.config.Upgrades != nil && g.config.Upgrades.OnTrial {
+	switch err = g.noteKeys(used); {
+	case err != nil && !slices.Contains(noted, current):
+		// Only a gateway that runs can make room on a full disk.
+		earlier := noted[len(noted)-1]
+		g.stored = g.framer.AtRest(g.stored.Keys().WritingWith(earlier))
+		err = fmt.Errorf("the gateway still writes with the key %s, as %w", earlier, err)
+	case err != nil:
+	case g.config.Upgrades != nil && g.config.Upgrades.OnTrial:
 		err = errors.New("a release on trial has no time to rewrite it")
-	} else {
+	default:
 		g.log.Info("rewriting the data folder; messages wait until that is done", "key", current)
 		err = g.rekey()
 	}
@@ -111,7 +115,7 @@ func (g *Gateway) unlock() error {
 
 func (g *Gateway) noteKeys(used keysInUse) error {
 	if err := g.writeDocument(&g.framer, encryptionFile, used); err != nil {
-		return fmt.Errorf("the encryption key can't be changed until the data folder can be written: %w", err)
+		return fmt.Errorf("its list of keys can't be written: %w", err)
 	}
 	return nil
 }

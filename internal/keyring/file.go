@@ -32,7 +32,7 @@ func NewKey() (lines string, id ID) {
 func Parse(text string) (*Ring, error) {
 	r := &Ring{}
 	for i, line := range strings.Split(text, "\n") {
-		line = strings.TrimSpace(line)
+		line = strings.TrimSpace(strings.TrimPrefix(line, "\ufeff")) // on any line, as `rotate` moves the first one down
 		digits, isKey := strings.CutPrefix(line, keyPrefix)
 		switch secret, err := hex.DecodeString(digits); {
 		case line == "" || line[0] == '#':

@@ -83,6 +83,12 @@ func (r *Ring) Current() ID {
 	return r.keys[0].id
 }
 
+// WritingWith returns the same keys, but with another of them as the current one.
+func (r *Ring) WritingWith(id ID) *Ring {
+	k, _ := r.find(id)
+	return &Ring{append([]key{k}, r.keys...)}
+}
+
 func (r *Ring) find(id ID) (key, bool) {
 	if r == nil {
 		return key{}, id == None

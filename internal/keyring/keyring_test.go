@@ -18,7 +18,7 @@ func TestKeyFiles(t *testing.T) {
 		}
 		return Load(files, path, "/data")
 	}
-	r, err := load("/data.key", strings.ReplaceAll(newer+"\n"+older, "\n", "\r\n"))
+	r, err := load("/data.key", strings.ReplaceAll(newer+"\n\ufeff"+older, "\n", "\r\n"))
 	if err != nil || r.Current() != newerID || r.Require(olderID, newerID) != nil || r.Require(None) == nil {
 		t.Fatalf("got %v", err)
 	}

@@ -216,6 +216,48 @@ func TestChangeOfKeyCanFailAtEveryStep(t *testing.T) {
 	})
 }
 
+// Only a gateway that runs can deliver its backlog, and so make room.
+func TestFullDiskPutsOffAChangeOfKey(t *testing.T) {
+	simulate(t, markedJob, func(t *testing.T, f *fleet) {
+		g := f.prepare("north")
+		g.keys = firstKey
+		g.start()
+		g.plant(5)
+		f.await(totals, "5,5")
+		// There is no room to note the new key, then none to rewrite the journal, and then none to note the key again.
+		for i, step := range []struct{ full, problem string }{
+			{"/encryption", "still writes with the key"}, {"/journal/", "not yet wholly under"}, {"/encryption", "not yet wholly under"},
+		} {
+			g.stop()
+			g.keys = secondKey + firstKey
+			g.renaming = func(path string) error {
+				if strings.Contains(path, step.full) {
+					return syscall.ENOSPC
+				}
+				return nil
+			}
+			g.start()
+			g.contains("the problems", strings.Join(g.edge.Status().Problems, "\n"), step.problem, "keep every line")
+			g.plant(5)
+			f.await(totals, fmt.Sprint(10+5*i, ",", 10+5*i))
+			if i == 0 { // nothing is under a key that the folder doesn't ask for
+				g.stop()
+				g.keys = firstKey
+				g.start()
+			}
+		}
+		g.stop()
+		g.renaming = nil
+		for _, g.keys = range []string{secondKey + firstKey, secondKey} {
+			g.start()
+			if s := g.edge.Status(); s.Tables[0].Messages != 24 || s.Rejects["damage"] > 0 || len(s.Problems) > 0 {
+				t.Fatalf("got %+v", s)
+			}
+			g.stop()
+		}
+	})
+}
+
 func (g *gateway) configWith(keys string) edge.Config {
 	g.keys = keys
 	return g.config()
