@@ -1,7 +1,9 @@
 package edge
 
 import (
+	"cmp"
 	"context"
+	"strings"
 	"time"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -24,6 +26,18 @@ func newGuard(config Config, machine *host.Host) (*confine.Guard, error) {
 	limits := confine.Limits(config.Allowed)
 	limits.Private = append([]string{config.Dir, config.EncryptionKeyFile}, limits.Private...)
 	return confine.New(limits, machine)
+}
+
+// logAllowed lets the owner see that a limit has arrived, as one that hasn't allows everything.
+func (g *Gateway) logAllowed() {
+	spell := func(entries []string) string {
+		if entries == nil {
+			return "all"
+		}
+		return cmp.Or(strings.Join(entries, ","), "none")
+	}
+	a := g.config.Allowed
+	g.log.Info("jobs may use", "files", spell(a.Files), "hosts", spell(a.Hosts), "listen", spell(a.Listen), "variables", spell(a.Variables))
 }
 
 // means returns all of this machine that a connector gets.

@@ -127,6 +127,7 @@ func Open(config Config) (*Gateway, error) {
 		_ = g.lock.Close()
 		return nil, err
 	}
+	g.logAllowed()
 	var boots []offload.Boot
 	_ = g.loadDocument(clockFile, &boots) // without them, the time is unknown until the cloud is reached
 	g.clock = newClock(g.host, boots)

@@ -17,7 +17,7 @@ import (
 const (
 	filesFlag, hostsFlag, listenFlag, variablesFlag = "allow-files", "allow-hosts", "allow-listen", "allow-variables"
 
-	// nothing is an entry that matches nothing, as a variable can't hold an empty list.
+	// nothing is an entry that takes back those before it. A variable can't hold an empty list.
 	nothing = "none"
 	// ownPrefix starts the variables that configure the gateway itself.
 	ownPrefix = "BLINKLIST_"
@@ -48,7 +48,10 @@ type list[Rule any] struct {
 func parseList[Rule any](flag string, entries []string, parse func(string) (Rule, error)) (list[Rule], error) {
 	l := list[Rule]{flag: flag, limited: entries != nil}
 	for _, entry := range entries {
-		if entry = strings.TrimSpace(entry); entry == "" || entry == nothing {
+		if entry = strings.TrimSpace(entry); entry == nothing { // a config file's later line adds to the list
+			l.rules = nil
+		}
+		if entry == "" || entry == nothing {
 			continue
 		}
 		rule, err := parse(entry)

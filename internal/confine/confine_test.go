@@ -131,7 +131,7 @@ func TestOpenJudgesWhereAPathLeads(t *testing.T) {
 }
 
 func TestVariables(t *testing.T) {
-	for allowed, want := range map[string]string{"": "MQTT_URL MQTT HOME ", "*": "MQTT_URL MQTT HOME ", "MQTT_*,HOME": "MQTT_URL HOME ", "none": ""} {
+	for allowed, want := range map[string]string{"": "MQTT_URL MQTT HOME ", "*": "MQTT_URL MQTT HOME ", "MQTT_*,HOME": "MQTT_URL HOME ", "none": "", "HOME,none": "", "none,HOME": "HOME "} {
 		var limits Limits
 		if allowed != "" {
 			limits.Variables = strings.Split(allowed, ",")
