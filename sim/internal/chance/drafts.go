@@ -126,11 +126,11 @@ func (w *writer) refilter(s *statement) bool {
 	return !strings.HasPrefix(s.text, "CREATE TABLE") && readings.MatchString(s.text)
 }
 
-// toggle leaves the first view, so that the job always has a query.
+// toggle leaves a view of each table that the data needs.
 func (w *writer) toggle(s *statement) bool {
 	s.off = !s.off
 	name := keptView.FindStringSubmatch(s.text)
-	return name != nil && name[1] != "view1" || strings.HasPrefix(s.text, "INSERT")
+	return name != nil && name[1] != "view1" && name[1] != "bodies" || strings.HasPrefix(s.text, "INSERT")
 }
 
 func (w *writer) setBackfill(s *statement) bool {

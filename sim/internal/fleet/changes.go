@@ -71,7 +71,8 @@ func (c *cloudMachine) command(ctx context.Context, node *cloud.Cloud, change sc
 		return "", err
 	}
 	if shown.Changed && shown.Version > max(1, c.lastMade) {
-		c.makers.Store(shown.Version, change)
+		endsTrial := slices.ContainsFunc(shown.Warnings, func(warning string) bool { return strings.HasPrefix(warning, "the rollout of") })
+		c.makers.Store(shown.Version, maker{change, endsTrial})
 	}
 	applied, err := give(false)
 	if err == nil {
@@ -120,7 +121,9 @@ func (c *cloudMachine) readVersions() (moved bool, err error) {
 	for i := 0; i < len(shown) && err == nil; i++ {
 		if i == len(c.versions) {
 			change := c.makerOf(i + 1)
-			c.versions = append(c.versions, judge.Version{Text: c.textOf(change), Number: i + 1, Staged: change.Stages != nil, Breaking: change.AllowBreaking})
+			c.versions = append(c.versions, judge.Version{
+				Text: c.textOf(change.Change), Number: i + 1, Staged: change.Stages != nil, EndsTrial: change.endsTrial, Breaking: change.AllowBreaking,
+			})
 		}
 		v := &c.versions[i]
 		v.State, v.AppliedAt, v.EndedAt, v.Former = shown[i].State, shown[i].Applied, shown[i].Ended, shown[i].Former
@@ -129,10 +132,15 @@ func (c *cloudMachine) readVersions() (moved bool, err error) {
 	return moved, err
 }
 
-// makerOf returns the change that made a version, or the zero one for the first.
-func (c *cloudMachine) makerOf(version int) scenario.Change {
+// maker is the change that has made a version, or zero for the first.
+type maker struct {
+	scenario.Change
+	endsTrial bool
+}
+
+func (c *cloudMachine) makerOf(version int) maker {
 	stored, _ := c.makers.Load(version)
-	change, _ := stored.(scenario.Change)
+	change, _ := stored.(maker)
 	return change
 }
 
@@ -141,10 +149,9 @@ func (c *cloudMachine) textOf(change scenario.Change) *judge.Text {
 	if change.To != 0 {
 		return c.versions[change.To-1].Text
 	}
-	for i := len(c.versions) - 2; i >= 0 && change.Do == scenario.Rollback; i-- {
-		if c.versions[i].State == "replaced" {
-			return c.versions[i].Text
-		}
+	if change.Do == scenario.Rollback { // the last is the one that it takes over from
+		inForce := slices.DeleteFunc(slices.Clone(c.versions), func(v judge.Version) bool { return v.State == "rolled back" })
+		return inForce[len(inForce)-2].Text
 	}
 	return &c.texts[max(0, slices.IndexFunc(c.texts, func(t *text) bool { return t.Job == change.Job }))].judged
 }

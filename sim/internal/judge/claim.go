@@ -28,7 +28,7 @@ func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
 	l.takeIn()
 	now := l.judge.now()
 	l.claimed, l.unsteady, l.wasFull = l.judge.since(claim.Delivered), l.unsteady || claim.Unsteady, l.wasFull || claim.Full
-	l.silence = max(l.silence, now+l.judge.ahead()-l.delivered[true])
+	l.drained, l.silence = claim.Drained, max(l.silence, now+l.judge.ahead()-l.delivered[true])
 	for _, kind := range claim.Rejects {
 		l.reported[kind] = true
 	}
@@ -80,6 +80,9 @@ func (l *Ledger) Calm(since time.Duration) {
 func (l *Ledger) Delivered(since time.Duration) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
+	if l.run == (Run{}) { // with no job it has nothing to seal, so the cloud's claim stands still
+		return l.drained
+	}
 	held, _ := l.held()
 	return held == 0 && l.delivered[true] > max(l.ackedAt, l.switchedAt, since)
 }

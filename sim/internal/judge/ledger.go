@@ -61,6 +61,7 @@ type Ledger struct {
 	// claimed is the last claim as it stands, and unsteady says that a watermark may have been ahead of one.
 	claimed  time.Duration
 	unsteady bool
+	drained  bool
 	// silence is the longest that the cloud may have gone without a word of the gateway.
 	silence time.Duration
 	// calm has the times in which nothing kept the gateway from its work.

@@ -20,8 +20,9 @@ type life struct {
 	first, former int
 	// No watermark was past bornAt when it came, or past endedAt when it was replaced. One was then past reached.
 	bornAt, endedAt, reached time.Duration
-	// catchesUp says that its windows from bornAt on are promised to be whole, and backfills that it has had that option.
-	catchesUp, backfills bool
+	// catchesUp says that its windows from bornAt on are promised to be whole, and mayCatchUp that the planner would let them.
+	// backfills says that it has had that option.
+	catchesUp, mayCatchUp, backfills bool
 	// retimed says that its tables may have been read otherwise before.
 	retimed bool
 	// scans are by gateway, as they were last shown.
@@ -49,7 +50,8 @@ func (j *Judge) newLife(version Version, query int, run Run, at time.Time) *life
 	})
 	return &life{
 		runs: map[Run]bool{run: true}, first: version.Number, bornAt: j.latestAt(at), endedAt: never, scans: map[string]scan{}, retimed: version.Breaking,
-		catchesUp: v.Windowed && !v.Alert && !v.Table.HasKey() && !version.Plans[query].NoHistory && hadWindows && !version.Breaking,
+		mayCatchUp: version.Plans[query].CatchesUp,
+		catchesUp:  v.Windowed && !v.Alert && !v.Table.HasKey() && !version.Plans[query].NoHistory && hadWindows && !version.Breaking,
 	}
 }
 
@@ -103,7 +105,7 @@ func (v *view) mayCount(in input) bool {
 		return in.wasTaken() && p.own
 	}
 	s, shown := v.scans[in.origin.Gateway]
-	return v.backfills || v.plan.CatchesUp && (!shown || v.ReadsArrival || in.row.Time.IsZero() || v.judge.since(in.row.Time) >= s.least)
+	return v.backfills || v.mayCatchUp && (!shown || v.ReadsArrival || in.row.Time.IsZero() || v.judge.since(in.row.Time) >= s.least)
 }
 
 // speaksFor reports whether _missing must name the gateway while the view lacks the row. It needn't once the job

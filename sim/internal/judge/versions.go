@@ -22,15 +22,17 @@ type Text struct {
 	Where    plan.Where
 }
 
-// Version is a row of _versions. Its times are on the cloud's clock.
+// Version is a row of _versions. Its times are on the cloud's clock, in whole seconds.
 type Version struct {
 	*Text
 	Number             int
 	State              string
 	AppliedAt, EndedAt time.Time
 	Former             []string
-	// Staged says that it began on trial, and Breaking that it has, or may have, a breaking change to a table.
-	Staged, Breaking bool
+	// Staged says that it began on trial, and EndsTrial that it came while another was.
+	Staged, EndsTrial bool
+	// Breaking says that it has, or may have, a breaking change to a table.
+	Breaking bool
 }
 
 // Run is a version as a gateway runs it, and zero if it runs none.
@@ -68,10 +70,10 @@ func mildest(texts []*Text) plan.Settings {
 // Follow takes in all of the job's versions, in order. It must come before the Hear and the Check of the same instant.
 func (j *Judge) Follow(versions []Version) {
 	defer j.holdLedgers()()
-	for i, version := range versions {
+	for _, version := range versions {
 		if version.Number > j.latest {
 			// The views on trial go on only if every gateway gets them at once.
-			if j.latest = version.Number; version.Staged || !version.AppliedAt.Equal(versions[i-1].EndedAt) {
+			if j.latest = version.Number; version.Staged || !version.EndsTrial {
 				j.endTrial()
 			}
 			if version.Staged {
@@ -97,7 +99,7 @@ func (j *Judge) latestAt(shown time.Time) time.Duration {
 	if j.cloudStepped.Load() {
 		return j.now() + j.ahead()
 	}
-	return j.since(shown)
+	return j.since(shown) + time.Second
 }
 
 func (j *Judge) beginTrial(version Version) {
