@@ -95,6 +95,11 @@ func (v *view) gets(in input) bool {
 		return !p.later
 	}
 	from := v.scans[in.origin.Gateway].most
+	if v.ReadsArrival && from != -never { // a gateway's time lags by its link's delay, and follows the cloud's clock
+		if from += time.Minute; v.judge.cloudStepped.Load() {
+			return false
+		}
+	}
 	return v.hasScanned(in.Ledger) && (from == -never && !v.timed || !in.row.Time.IsZero() && v.judge.since(in.row.Time) >= from)
 }
 
