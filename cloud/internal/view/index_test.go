@@ -44,7 +44,7 @@ func walk(v *View, s *scope, now int64) (slowest, fastest, delivered int64, back
 		if m.RemovedAt != 0 || v.Settings.MaxWait != 0 && now-m.Heard > v.Settings.MaxWait.Microseconds() {
 			continue
 		}
-		if m.Backfill.running() {
+		if backfilling = backfilling || m.CatchUp.running(); m.Backfill.running() || m.CatchUp.running() {
 			delivered = watermark.None
 		}
 		if delivered = min(delivered, m.Delivered); !m.Idle {
