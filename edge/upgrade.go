@@ -239,6 +239,8 @@ func (u *upgrader) fitForTrial(before upgrade.Outcome) error {
 		awaited = "the link budget"
 	case u.priorityWaits():
 		awaited = "priority results to be delivered"
+	case !ready && before.Attempts >= upgrade.MaxAttempts-1: // or an outage of the broker would fail the release
+		awaited = "the gateway to be ready"
 	case !ready && time.Since(u.unreadySince) < readyPatience:
 		awaited = "the gateway to be ready, for up to an hour"
 	default:

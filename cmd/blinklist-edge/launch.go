@@ -19,11 +19,15 @@ import (
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-const (
-	// A release that has passed its trial is given up after maxCrashes in a row, each within steadyTime of its start.
-	maxCrashes = 5
+// A release that has passed its trial is given up after maxCrashes in a row, each before it has worked for steadyTime.
+const maxCrashes = 5
+
+// Only tests change these.
+var (
 	steadyTime = 10 * time.Minute
 	crashPause = time.Second
+	// startTimeout has room for the longest replay of a journal.
+	startTimeout = 15 * time.Minute
 )
 
 // launch runs the installed gateway in this process, or else stays to supervise a downloaded one.
@@ -57,7 +61,6 @@ func (r *runner) launch(ctx context.Context) error {
 			}
 			continue
 		}
-		began := time.Now()
 		end := r.supervise(ctx, systemd, choice, l.Accept)
 		if err := r.checkKeys(); err != nil && end.kind == failed {
 			if end.onTrial {
@@ -75,7 +78,7 @@ func (r *runner) launch(ctx context.Context) error {
 		case end.kind == stopped:
 			crashes = 0
 		default:
-			if crashes++; time.Since(began) > steadyTime {
+			if crashes++; end.worked > steadyTime {
 				crashes = 1
 			}
 			if slog.Error("the gateway has failed", "release", choice.Version, "reason", end.reason); crashes >= maxCrashes {

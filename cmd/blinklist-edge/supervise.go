@@ -28,10 +28,8 @@ const (
 )
 
 const (
-	// startTimeout has room for the longest replay of a journal.
-	startTimeout = 15 * time.Minute
-	hangTimeout  = 2 * time.Minute
-	stopTimeout  = 30 * time.Second
+	hangTimeout = 2 * time.Minute
+	stopTimeout = 30 * time.Second
 	// idleTrialTimeout ends a trial in which no messages are taken, as a broker queues only so many.
 	idleTrialTimeout = time.Minute
 )
@@ -64,6 +62,8 @@ type ending struct {
 	kind    endKind
 	reason  string
 	onTrial bool
+	// worked is from the end of its start to its last sign of life, so the time that it hung is no part of it.
+	worked time.Duration
 }
 
 // supervise runs a release until it ends, hangs, or is out of time. It feeds systemd's watchdog only while its own is fed.
@@ -83,6 +83,7 @@ func (r *runner) supervise(ctx context.Context, systemd cli.Supervisor, choice u
 	if systemd.Patience > 0 {
 		feed = time.Tick(systemd.Patience / 8)
 	}
+	var started time.Time
 	silence, status := time.NewTimer(startTimeout), ""
 	if choice.OnTrial {
 		trialOver, unready = time.After(r.trial), time.After(idleTrialTimeout)
@@ -103,7 +104,10 @@ func (r *runner) supervise(ctx context.Context, systemd cli.Supervisor, choice u
 				status = text
 				systemd.Say(cli.Status + choice.Version + ": " + text)
 			case line == cli.Started || line == cli.Alive:
-				silence.Reset(hangTimeout)
+				if silence.Reset(hangTimeout); started.IsZero() {
+					started = time.Now()
+				}
+				end.worked = time.Since(started)
 			case line == ready:
 				unready = nil
 			case line == proven && end.onTrial && killing == nil:

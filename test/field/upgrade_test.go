@@ -224,6 +224,30 @@ func TestOutageInATrialIsNoVerdict(t *testing.T) {
 	})
 }
 
+func TestLongOutageOfTheBrokerFailsNoTrial(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		signer := f.signer()
+		u := f.upgradable("north", signer)
+		u.broker.SetDown(true)
+		u.powerOn()
+		f.publishRelease(signer, "v1.1.0", 10_000)
+		f.upgrade("v1.1.0")
+		end := time.Now().Add(200 * time.Minute)
+		f.superviseUntil(4*time.Hour, func() string {
+			if time.Now().Before(end) {
+				return "the outage lasts"
+			}
+			return ""
+		}, u)
+		// It has been tried, as it might have been the cure.
+		if f.expect(agents, "v1.0.0,waiting"); u.trials != 2 {
+			t.Fatalf("there were %d trials", u.trials)
+		}
+		u.broker.SetDown(false)
+		f.awaitAgents("v1.1.0,done", u)
+	})
+}
+
 func TestTrialsAreCountedThroughPowerCuts(t *testing.T) {
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 		signer := f.signer()
