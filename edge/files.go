@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -67,7 +68,7 @@ func (g *Gateway) writeDocument(framer *statecodec.Framer, name string, value an
 }
 
 // loadDocument leaves value as it is if the document was never saved. It mends a damaged copy from
-// the other, while there is one. Only Open may call it.
+// the other, while there is one, and brings an old one up to date. Only Open may call it.
 func (g *Gateway) loadDocument(name string, value any) error {
 	var intact []byte
 	var damaged []string
@@ -82,6 +83,9 @@ func (g *Gateway) loadDocument(name string, value any) error {
 			return fmt.Errorf("%s: %w", path, err)
 		case err == nil && intact == nil:
 			intact = data
+		case err == nil && !bytes.Equal(data, intact):
+			// A power cut came between the two writes. The cloud refuses the key of an identity from before a renewal.
+			_ = disk.Replace(g.host.Disk, path, g.stored.Append(nil, documentFormat, intact)) // or else the next start does
 		case err != nil && !errors.Is(err, fs.ErrNotExist):
 			damaged, failures = append(damaged, path), errors.Join(failures, fmt.Errorf("%s: %w", path, err))
 		}

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud"
+	"github.com/blinklist/blinklist/edge"
+	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/trust"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -174,5 +176,26 @@ func TestGatewayThatCannotSaveANewKeyRenewsTheOldOne(t *testing.T) {
 		g.start()
 		g.measure(1)
 		f.await(totals, "2,8")
+	})
+}
+
+func TestIdentitysCopyCatchesUpWithARenewal(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.stop()
+		before, err := g.disk.Read("/data/identity.copy", 0)
+		f.must(err)
+		f.leap(trust.GatewayLifetime)
+		connect := func() {
+			t.Helper()
+			g.start()
+			g.awaitStatus("connected", func(s edge.Status) bool { return s.Connected })
+			g.stop()
+		}
+		connect()
+		f.must(disk.Replace(g.disk, "/data/identity.copy", before)) // as a power cut between the two writes leaves it
+		connect()
+		g.disk.Flip("/data/identity", 100)
+		connect()
 	})
 }
