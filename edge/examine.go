@@ -93,7 +93,8 @@ func (g *Gateway) examineBrokers(ctx context.Context, jobs offload.Jobs, e Exami
 	examine := func(name string, connector connectors.Connector, options connectors.Options) {
 		means := g.means()
 		means.Options = options
-		tell(doctor.Broker{Name: name, Connector: connector, Config: means, Listen: e.Listen}.Examine(ctx, !tried[options["url"]])...)
+		broker := doctor.Broker{Name: name, Connector: connector, Config: means, Listen: e.Listen, MosquittoConfig: e.MosquittoConfig}
+		tell(broker.Examine(ctx, !tried[options["url"]])...)
 		tried[options["url"]] = true
 	}
 	for _, job := range jobs.Jobs {

@@ -30,6 +30,8 @@ type Broker struct {
 	Config connectors.Config
 	// Listen is for how long they are.
 	Listen time.Duration
+	// MosquittoConfig is the path of what may be its configuration, if any.
+	MosquittoConfig string
 }
 
 // heard is what a source has received.
@@ -44,6 +46,11 @@ type heard struct {
 // queues is false if that has been tried on this broker already.
 func (b Broker) Examine(ctx context.Context, queues bool) []Finding {
 	f, rate := &findings{area: "broker"}, 0.0
+	if takesUserForClientID(b.MosquittoConfig) {
+		f.add(Warning, "%s: it is not tried, as %s has use_username_as_clientid, so any connection would wipe the gateway's queue; "+
+			"check by hand, or give --mosquitto-config none if that is another broker's", b.Name, b.MosquittoConfig)
+		return f.all
+	}
 	if b.Config.Options["topic"] != "" {
 		h, err := b.listen(ctx)
 		switch rate = float64(h.messages) / b.Listen.Seconds(); {

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
@@ -77,6 +78,33 @@ func TestDevicesAtQoS0AreFound(t *testing.T) {
 		expect(t, found, want)
 	}
 	expect(t, brokerAt(url, "quiet").Examine(t.Context(), false), "warning: no message came")
+}
+
+func TestQueueOfABrokerThatGoesByUserNamesIsLeftAlone(t *testing.T) {
+	const setting = "use_username_as_clientid true"
+	url, nothing := mqtttest.Mosquitto(t, setting).URL, func(context.Context) error { return nil }
+	must := func(err error) {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+	}
+	b, device := brokerAt(url, "in"), brokerAt(url, "in").Config
+	b.Config.Options["username"], device.Options["username"] = "gateway", "device"
+	b.MosquittoConfig = filepath.Join(t.TempDir(), "mosquitto.conf")
+	must(os.WriteFile(b.MosquittoConfig, []byte(setting+"\nlistener 1884\nuse_username_as_clientid false"), 0o600))
+	gateway, err := b.receive(t.Context(), b.config("gateway", "in", nil), nothing)
+	must(err)
+	sink, err := b.Connector.Sink.New(device)
+	must(err)
+	_, err = sink.Write(t.Context(), []connectors.Row{{Number: 1, Payload: []byte("1")}})
+	must(errors.Join(err, sink.Close()))
+
+	expect(t, b.Examine(t.Context(), false), "warning: use_username_as_clientid")
+	gateway, err = b.receive(t.Context(), b.config("gateway", "in", gateway.state), nothing)
+	if must(err); gateway.messages != 1 {
+		t.Fatalf("the gateway's queue has %d messages", gateway.messages)
+	}
 }
 
 func TestMosquittoConfiguration(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 // Mosquitto reads a configuration for what can't be tried without restarting the broker.
 func Mosquitto(path string) []Finding {
 	f, settings := &findings{area: "broker"}, map[string]string{}
-	if err := readMosquitto(path, settings, true); err != nil {
+	if err := readMosquitto(path, true, func(name, value string) { settings[name] = value }); err != nil {
 		f.add(Warning, "Mosquitto's configuration can't be read: %v; check by hand that it has persistence true", err)
 		return f.all
 	}
@@ -35,8 +35,16 @@ func Mosquitto(path string) []Finding {
 	return f.all
 }
 
+// takesUserForClientID reports whether a configuration gives all connections of a user one session, on any listener.
+func takesUserForClientID(path string) (does bool) {
+	_ = readMosquitto(path, true, func(name, value string) { // Mosquitto reports what can't be read
+		does = does || name == "use_username_as_clientid" && value == "true"
+	})
+	return does
+}
+
 // readMosquitto follows include_dir only in the main file, as Mosquitto does.
-func readMosquitto(path string, settings map[string]string, main bool) error {
+func readMosquitto(path string, main bool, set func(name, value string)) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
 		return err
@@ -46,12 +54,13 @@ func readMosquitto(path string, settings map[string]string, main bool) error {
 		if len(words) < 2 {
 			continue
 		}
-		if settings[words[0]] = strings.Join(words[1:], " "); words[0] != "include_dir" || !main {
+		value := strings.Join(words[1:], " ")
+		if set(words[0], value); words[0] != "include_dir" || !main {
 			continue
 		}
-		included, _ := filepath.Glob(filepath.Join(settings[words[0]], "*.conf")) // a bad pattern has no files
+		included, _ := filepath.Glob(filepath.Join(value, "*.conf")) // a bad pattern has no files
 		for _, file := range included {
-			if err := readMosquitto(file, settings, false); err != nil {
+			if err := readMosquitto(file, false, set); err != nil {
 				return err
 			}
 		}
