@@ -62,12 +62,13 @@ func TestDevicesAtQoS0AreFound(t *testing.T) {
 			t.Fatal(err)
 		}
 		ctx, stop := context.WithTimeout(t.Context(), time.Minute)
-		stopped := make(chan error)
+		stopped := make(chan struct{})
 		go func() {
 			for tick := time.Tick(time.Millisecond); ctx.Err() == nil; <-tick {
 				_, _ = sink.Write(ctx, []connectors.Row{{Number: 1, Payload: []byte("1")}})
 			}
-			stopped <- sink.Close()
+			_ = sink.Close()
+			close(stopped)
 		}()
 		found := brokerAt(url, topic).Examine(ctx, false)
 		for ctx.Err() == nil && found[0].Level == Warning { // on a busy machine, none may have come in time
