@@ -176,3 +176,16 @@ func TestAuditLog(t *testing.T) {
 			fmt.Sprintf("401,%d,after 500 more refusals that were not recorded", refusalBurst+1), "403,2,")
 	})
 }
+
+func TestResultsThatWaitForTheirClientsAreBounded(t *testing.T) {
+	simulateAPI(t, func(t *testing.T, r *rig) {
+		query := object{"sql": "SELECT * FROM _nodes"}
+		must(t, r.queries.printing.Acquire(t.Context(), maxPrintingBytes))
+		r.expect(503, rootToken, "POST", "query", query)
+		r.queries.printing.Release(maxPrintingBytes)
+		r.expect(200, rootToken, "POST", "query", query)
+		if !r.queries.printing.TryAcquire(maxPrintingBytes) {
+			t.Error("a result that was sent is still counted")
+		}
+	})
+}

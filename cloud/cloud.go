@@ -15,7 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/semaphore"
 	"golang.org/x/time/rate"
 
 	"github.com/blinklist/blinklist/cloud/internal/backup"
@@ -103,7 +102,7 @@ type Cloud struct {
 	startTokens   []string // hashes
 	unknownTokens *rate.Limiter
 	auditing      auditing
-	queries       *semaphore.Weighted
+	queries       queryLimits
 	live          *live.Hub
 
 	// life ends, with a cause, when the node is closed or can't go on.
@@ -120,7 +119,7 @@ type Cloud struct {
 func Open(ctx context.Context, config Config) (*Cloud, error) {
 	c := &Cloud{config: config, log: cmp.Or(config.Log, slog.Default()), host: cmp.Or(config.Host, host.Real())}
 	c.attaching, c.moving = newSharing[struct{}](), newSharing[uint64]()
-	c.unknownTokens, c.queries, c.live = rate.NewLimiter(unknownTokenRate, unknownTokenRate), semaphore.NewWeighted(maxQueries), live.NewHub()
+	c.unknownTokens, c.queries, c.live = rate.NewLimiter(unknownTokenRate, unknownTokenRate), newQueryLimits(), live.NewHub()
 	c.life, c.end = context.WithCancelCause(context.WithoutCancel(ctx))
 	ctx, cancel := whileAlive(ctx, c.life)
 	defer cancel()

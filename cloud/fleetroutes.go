@@ -50,6 +50,7 @@ func (c *Cloud) serveReplace(w http.ResponseWriter, r *http.Request) error {
 	if err := readRequest(w, r, &request); err != nil {
 		return err
 	}
+	auditDetail(r, "forced: %t", request.Force)
 	life, err := invitationLife(request.Expires)
 	if err != nil {
 		return err

@@ -21,7 +21,7 @@ func (c *Cloud) serveApply(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	applied, err := c.ChangeJob(r.Context(), change)
-	auditDetail(r, "%s, version %d, dry run: %t", change.File, applied.Version, change.DryRun)
+	auditDetail(r, "%s, version %d, dry run: %t, stages: %q, breaking changes allowed: %t", change.File, applied.Version, change.DryRun, change.Stages, change.AllowBreaking)
 	return reply(w, applied, err)
 }
 

@@ -108,13 +108,18 @@ func (c *Cloud) Query(ctx context.Context, sql, format string, out io.Writer) er
 
 // query goes to the first task, which knows every relation. One about the cluster itself needs no task to be running.
 func (c *Cloud) query(ctx context.Context, asked selection) (*result, error) {
-	if selected, read, err := c.compile(asked, c.nodeTables()); err == nil {
+	selected, read, notOfNodes := c.compile(asked, c.nodeTables())
+	turns := c.queries.ofViews
+	if notOfNodes == nil {
+		turns = c.queries.ofNodes
+	}
+	if err := turns.Acquire(ctx, 1); err != nil {
+		return nil, fmt.Errorf("this node has been busy with other queries: %w", err)
+	}
+	defer turns.Release(1)
+	if notOfNodes == nil {
 		return run(ctx, selected, read, scanHere)
 	}
-	if err := c.queries.Acquire(ctx, 1); err != nil {
-		return nil, fmt.Errorf("this node has been busy with %d other queries: %w", maxQueries, err)
-	}
-	defer c.queries.Release(1)
 	a, err := c.ask(ctx, question{Task: cluster.First, Query: &asked})
 	return a.Result, err
 }

@@ -4,16 +4,30 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/blinklist/blinklist/cloud/internal/live"
 	"github.com/blinklist/blinklist/internal/output"
 )
 
-// maxQueries is how many a node runs at once for its callers. Others wait.
-const maxQueries = 16
+// queryLimits bound what a node's callers can hold of its memory.
+type queryLimits struct {
+	// Queries wait for a turn. Those about the cluster have their own, so that it can be looked at when it is busy.
+	ofViews, ofNodes *semaphore.Weighted
+	// printing counts the bytes of the results that clients have yet to take.
+	printing *semaphore.Weighted
+}
+
+const maxPrintingBytes = 4 * maxResultBytes
+
+func newQueryLimits() queryLimits {
+	return queryLimits{semaphore.NewWeighted(16), semaphore.NewWeighted(2), semaphore.NewWeighted(maxPrintingBytes)}
+}
 
 var contentTypes = map[string]string{
 	"json": "application/json", "jsonl": "application/jsonl", "csv": "text/csv; charset=utf-8", "table": "text/plain; charset=utf-8",
@@ -36,9 +50,16 @@ func (c *Cloud) serveQuery(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	answer, err := c.query(r.Context(), selection{request.SQL, callOf(r).role})
-	if err != nil {
+	if errors.Is(err, context.DeadlineExceeded) {
+		return fmt.Errorf("the query has run into the limit of %s; add a filter, or try again when the cloud is less busy (%w)", requestTimeout, err)
+	} else if err != nil {
 		return err
 	}
+	size := min(int64(answer.Rows.Size()), maxResultBytes)
+	if !c.queries.printing.TryAcquire(size) {
+		return errors.New("other clients have yet to take their results, which fill this node's memory for them; try again")
+	}
+	defer c.queries.printing.Release(size)
 	if w.Header().Set("Content-Type", contentTypes[format]); answer.Warning != "" {
 		w.Header().Set("Blinklist-Warning", url.PathEscape(answer.Warning))
 	}
