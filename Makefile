@@ -9,6 +9,8 @@ PREFIX ?= /usr/local
 SOURCE_DATE_EPOCH ?= $(shell git log -1 --format=%ct 2>/dev/null)
 TESTFLAGS ?=
 BENCHFLAGS ?=
+# Which of test/field run under the race detector. All of them take a quarter of an hour.
+RACE_FIELD ?= .
 SOAK_RUNS ?= 2000
 FUZZ_TIME ?= 5m
 GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
@@ -32,12 +34,14 @@ install:
 demo: build
 	bin/blinklist demo
 
+# The longest start first, as they mostly wait.
 test:
-	$(GO) test $(TESTFLAGS) ./...
+	$(GO) test $(TESTFLAGS) ./test/system ./...
 
 # The tests of what runs on several goroutines. It needs a C compiler.
 race:
-	CGO_ENABLED=1 $(GO) test -race -short -timeout 20m $(TESTFLAGS) ./test/field ./cloud/... ./edge/... ./offload ./connectors/mqtt \
+	CGO_ENABLED=1 $(GO) test -race -short -timeout 30m $(TESTFLAGS) -run '$(RACE_FIELD)' ./test/field
+	CGO_ENABLED=1 $(GO) test -race -short $(TESTFLAGS) ./cloud/... ./edge/... ./offload ./connectors/mqtt \
 		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
 	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
 

@@ -2,6 +2,7 @@ package field
 
 import (
 	"errors"
+	"strings"
 	"testing"
 	"time"
 
@@ -13,7 +14,8 @@ import (
 )
 
 func TestReplacementKeepsThePlaceAndMarksTheGap(t *testing.T) {
-	eachNumberOfPartitions(t, "SET 'gateway.label.site' = 'mill';"+countAndSum, func(t *testing.T, f *fleet) {
+	const job = "SET 'gateway.label.site' = 'mill';" + countAndSum
+	eachNumberOfPartitions(t, job, func(t *testing.T, f *fleet) {
 		old, south := f.join("north", "site", "mill"), f.join("south", "site", "mill")
 		both := func(minute int, north *gateway) {
 			f.atMinute(minute)
@@ -33,6 +35,7 @@ func TestReplacementKeepsThePlaceAndMarksTheGap(t *testing.T) {
 		token, err := f.cloud.ReplaceGateway(t.Context(), cloud.Replacement{Name: "north"})
 		f.must(err)
 		f.hardware("mistaken", unused).expectRefusedJoin("replaced by a later invitation")
+		f.apply(job + strings.Replace(minutes, "minutes", "again", 1))
 		both(6, old)
 		f.settle(sums, "0,11,[]; 2,10,[north]; 6,10,[north]")
 		f.stopCloud(true)
@@ -44,7 +47,8 @@ func TestReplacementKeepsThePlaceAndMarksTheGap(t *testing.T) {
 		old.awaitProblem("it was removed")
 		both(15, next)
 		f.settle(sums, "0,11,[]; 2,10,[north]; 6,10,[north]; 15,11,[]")
-		f.expect("SELECT name, labels, jobs FROM _gateways WHERE name = 'north'", "north,[site=mill],[job@1]")
+		f.expect(strings.Replace(sums, "minutes", "again", 1), "6,10,[north]; 15,11,[]")
+		f.expect("SELECT name, labels, jobs FROM _gateways WHERE name = 'north'", "north,[site=mill],[job@2]")
 		f.contains("the rejects", f.query("SELECT gateway, kind, reason FROM _rejects"), "north,damage,the gateway was replaced, and what it took after 2026-03-01")
 	})
 }

@@ -126,6 +126,7 @@ func (s *State) applyJob(applied catalog.Applied, replaced catalog.Job, ran []ui
 			v.AwaitCatchUps(start)
 		}
 	}
+	s.inheritVacancies(job, created, now)
 	left := slices.DeleteFunc(ran, func(id uint64) bool { _, stays := slices.BinarySearch(runs, id); return stays })
 	for _, v := range s.Views {
 		for i := 0; i < len(left) && v.Job == job.Name; i++ {

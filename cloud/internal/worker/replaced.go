@@ -2,8 +2,11 @@ package worker
 
 import (
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/rejects"
 )
 
@@ -17,6 +20,22 @@ func (s *State) vacate(id uint64, now int64) {
 		lost = "what it took after " + rejects.SpellTime(delivered)
 	}
 	s.rejectOnce(id, rejects.Damage, "", nil, fmt.Sprintf("the gateway was replaced, and %s is lost; the windows from then until its successor starts are marked", lost))
+}
+
+// inheritVacancies has a job's new views name the gateways that ran it, and whose successors have yet to.
+func (s *State) inheritVacancies(job catalog.Job, created []*view.View, now int64) {
+	for _, id := range slices.Sorted(maps.Values(s.catalog.Named)) {
+		next := s.catalog.Gateways[id]
+		if _, runs := job.For(next); !runs || len(next.Jobs) > 0 || s.catalog.Gateways[next.Replaces].Jobs[job.ID] == 0 {
+			continue
+		}
+		for _, v := range created {
+			if !v.Query.Source.IsReadByCloud() {
+				s.join(v, next.Replaces, now)
+				v.Leave(next.Replaces, now)
+			}
+		}
+	}
 }
 
 // fillVacancies follows the first jobs of some gateways, or their removal.
