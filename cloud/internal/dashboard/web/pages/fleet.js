@@ -38,16 +38,12 @@ function summary(all) {
       meter(joined.length, ["good", connected.length], ["warn", offline]),
     ),
     tile("Need attention", count(troubled), troubled ? `${count(offline)} offline, ${count(withProblems)} with problems` : "All is well"),
-    tile("Messages", [rate(sum(connected, (g) => g.messages_per_second)), h("small", {}, " a second")], "At the connected gateways"),
-    tile(
-      "Backlog",
-      (guessed ? "≈ " : "") + bytes(sum(all, (g) => g.backlog_bytes)),
-      guessed ? "Estimated for those offline" : "Waiting to be sent",
-    ),
+    tile("Messages", [rate(sum(connected, (g) => g.messages_per_second)), h("small", {}, " a second")], "At those connected"),
+    tile("Backlog", (guessed ? "≈ " : "") + bytes(sum(all, (g) => g.backlog_bytes)), guessed ? "In part estimated" : "Waiting to be sent"),
     tile(
       "Bytes saved",
       bytes(saved),
-      saved > 0 ? `${percent(saved / received)} of the ${bytes(received)} taken in` : "Taken in, less the links' traffic",
+      saved > 0 ? `${percent(saved / received)} of ${bytes(received)} taken in` : "Taken in, less the links' traffic",
     ),
   );
 }

@@ -36,23 +36,17 @@ function linkNotice(g) {
 function vitals(g) {
   const used = (/** @type {number | null} */ part, /** @type {number | null} */ whole) =>
     meter(whole ?? 0, [(part ?? 0) > 0.8 * (whole ?? 0) ? "warn" : "accent", part ?? 0]);
-  const of = (/** @type {number | null} */ whole) => h("small", {}, ` of ${bytes(whole)}`);
   return tiles(
     tile("Messages", [rate(g.messages_per_second), h("small", {}, " a second")], `Reported ${ago(g.reported_at)}`),
-    tile(
-      "Backlog",
-      [estimate(g, g.backlog_bytes, bytes), of(g.backlog_room_bytes)],
-      undefined,
-      used(g.backlog_bytes, g.backlog_room_bytes),
-    ),
+    tile("Backlog", estimate(g, g.backlog_bytes, bytes), `of ${bytes(g.backlog_room_bytes)}`, used(g.backlog_bytes, g.backlog_room_bytes)),
     tile(
       "Disk time left",
       estimate(g, g.disk_left_seconds, duration),
       g.disk_left_seconds === null ? "The backlog isn't growing" : "With no link",
     ),
     tile("CPU", percent(g.cpu), "Of one core"),
-    tile("Memory", [bytes(g.memory_bytes), of(g.memory_budget_bytes)], undefined, used(g.memory_bytes, g.memory_budget_bytes)),
-    tile("Bytes saved", bytes(g.saved_bytes), `${bytes(g.received_bytes)} in, ${bytes(g.link_bytes)} on the link`),
+    tile("Memory", bytes(g.memory_bytes), `of ${bytes(g.memory_budget_bytes)}`, used(g.memory_bytes, g.memory_budget_bytes)),
+    tile("Bytes saved", bytes(g.saved_bytes), `${bytes(g.received_bytes)} in, ${bytes(g.link_bytes)} by link`),
   );
 }
 

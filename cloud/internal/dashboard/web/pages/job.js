@@ -27,7 +27,7 @@ function summary(job, steps) {
     tile(
       "Backpressure",
       held.length > 0 ? some(held.length, "step") : "None",
-      held.length > 0 ? sentence(held[0].backpressure[0]) : "Every step keeps up",
+      held.length > 0 ? held[0].backpressure[0] : "Every step keeps up",
     ),
     tile(
       "State",

@@ -1,7 +1,7 @@
 // One view, live: what it lacks, its chart and its rows.
 import { h, render } from "../lib/dom.js";
 import { follow, turns } from "../lib/feeds.js";
-import { count, sentence, some } from "../lib/format.js";
+import { byText, count, sentence, some } from "../lib/format.js";
 import { address, remember } from "../lib/route.js";
 import { rowsQuery } from "../lib/viewshape.js";
 import { card, empty, heading, loading, notice } from "../parts/blocks.js";
@@ -17,7 +17,7 @@ const limits = [200, 1000, 10000];
 const typingPause = 250;
 const mostNamed = 6;
 
-/** @type {(shape: Shape, result: Result) => import("../lib/dom.js").View} Names the gateways that the most windows lack. */
+/** @type {(shape: Shape, result: Result) => import("../lib/dom.js").View} Names the gateways that the most windows lack, or the oldest. */
 function completeness({ time, columns }, result) {
   const [lackOf, timeAt] = [lackReader(result), time ? columns.indexOf(time) : -1];
   /** @type {Map<string, Set<unknown>>} */
@@ -33,14 +33,15 @@ function completeness({ time, columns }, result) {
   }
   const noun = time ? "window" : "row";
   if (open.size === 0) return h("div", { class: "lacks good" }, icon("good"), h("strong", {}, `Every ${noun} shown is complete`));
-  const named = [...lacking].sort(([, a], [, b]) => b.size - a.size).slice(0, mostNamed);
+  const oldest = (/** @type {Set<unknown>} */ windows) => String([...windows].sort()[0]);
+  const named = [...lacking].sort(([, a], [, b]) => b.size - a.size || byText(oldest(a), oldest(b))).slice(0, mostNamed);
   const more = Math.max(most, lacking.size) - named.length;
   return h(
     "div",
     { class: "lacks" },
     h("span", { class: "swatch" }),
     h("strong", {}, `${some(open.size, noun)} incomplete`),
-    named.length > 0 && h("span", { class: "muted" }, "Waiting for"),
+    named.length > 0 && h("span", { class: "muted" }, "Missing"),
     named.map(([name, windows]) =>
       h(
         "a",
@@ -49,7 +50,7 @@ function completeness({ time, columns }, result) {
         windows.size > 1 && h("b", {}, ` ${some(windows.size, noun)}`),
       ),
     ),
-    more > 0 && h("span", { class: "muted" }, `and ${count(more)} or more others`),
+    more > 0 && h("span", { class: "muted" }, `and at least ${count(more)} more`),
   );
 }
 

@@ -21,7 +21,7 @@ export function demoBar(signal) {
     const switches = links.map(({ gateway, up }) => toggle(gateway, up, (on) => set(gateway, on), { "aria-label": `Link of ${gateway}` }));
     render(
       bar,
-      h("p", {}, h("strong", {}, "Demo"), " Cut a gateway's link, and watch the results heal when it returns."),
+      h("p", {}, h("strong", {}, "Demo"), h("span", {}, " Cut a gateway's link, and watch the results heal when it returns.")),
       h("div", {}, switches),
     );
   }

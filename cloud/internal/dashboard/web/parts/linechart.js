@@ -29,15 +29,24 @@ function trace(points, x, y, longestStep) {
   return { ...paths, dots: points.filter((p, i) => Number.isFinite(p.value) && ((p.lack && sparse) || !(joined(i) || joined(i + 1)))) };
 }
 
+/** @type {(points: (Point | undefined)[]) => Lack | undefined} Series may each wait for gateways of their own. */
+function lackOfAll(points) {
+  const lacks = points.flatMap((point) => point?.lack ?? []);
+  const names = [...new Set(lacks.flatMap(({ names }) => names))];
+  return lacks.length > 0 ? { names, total: Math.max(names.length, ...lacks.map(({ total }) => total)) } : undefined;
+}
+
 /** @type {(times: number[], all: Point[], x: Scale, step: number) => View} One for each run of incomplete windows. */
 function bands(times, all, x, step) {
-  const lacks = new Map(all.filter(({ lack }) => lack).map(({ at, lack }) => [at, lack]));
+  const incomplete = all.filter(({ lack }) => lack);
+  const lacks = new Set(incomplete.map(({ at }) => at));
   const runs = [];
   for (const [i, at] of times.entries()) {
     if (lacks.has(at) && lacks.has(times[i - 1])) runs[runs.length - 1].to = at;
-    else if (lacks.has(at)) runs.push({ from: at, to: at, lack: lacks.get(at) });
+    else if (lacks.has(at)) runs.push({ from: at, to: at });
   }
-  return runs.map(({ from, to, lack }) => {
+  return runs.map(({ from, to }) => {
+    const lack = lackOfAll(incomplete.filter(({ at }) => at === from));
     const [left, end] = [x(from - step / 2), x(to + step / 2)];
     const label = lack?.total ? `lacks ${list(lack.names, 2, lack.total)}` : "incomplete";
     return [
@@ -50,7 +59,7 @@ function bands(times, all, x, step) {
 /** @type {(series: Series[], at: number) => View} */
 function readout(series, at) {
   const points = series.map(({ points }) => points.find((point) => point.at === at));
-  const lack = points.find((point) => point?.lack)?.lack;
+  const lack = lackOfAll(points);
   return [
     h("strong", {}, `${points.find(Boolean)?.time} UTC`),
     points.map((point, i) => point && h("div", { class: `key series-${i}` }, h("span", {}, series[i].name), h("b", {}, point.text))),
