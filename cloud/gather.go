@@ -30,6 +30,7 @@ type pageRequest struct {
 	ID         offload.QueryID
 	Partitions int
 	Names      bool
+	Summary    bool
 	From       view.Place
 }
 
@@ -56,7 +57,7 @@ func (g gathering) placeOf(relations []relation) (partition int) {
 }
 
 func (g gathering) page(ctx context.Context, partition int, from relation, r *reading, after view.Place) (page, error) {
-	a, err := g.ask(ctx, question{Task: viewsOf(partition), After: g.after, Page: &pageRequest{from.Name, from.id, g.partitions, r.names, after}})
+	a, err := g.ask(ctx, question{Task: viewsOf(partition), After: g.after, Page: &pageRequest{from.Name, from.id, g.partitions, r.names, r.summary, after}})
 	r.warnings = append(r.warnings, a.Page.Warnings...)
 	return a.Page, err
 }
@@ -108,7 +109,7 @@ func (g gathering) shares(ctx context.Context, partition int, from relation, r *
 
 // page answers a task that gathers.
 func (t *viewTask) page(ctx context.Context, request pageRequest) (p page, err error) {
-	r := &reading{names: request.Names}
+	r := &reading{names: request.Names, summary: request.Summary}
 	// visit shows the relation under the worker's lock.
 	visit := func(look func(relation, *worker.State)) error {
 		found := false
@@ -146,7 +147,7 @@ func (p *page) addShares(v *view.View, request pageRequest) {
 	const shareBytes, nameBytes = 64, 16
 	size := 0
 	v.Shares(request.From, func(share view.Share) bool {
-		if !request.Names { // one shows that it is incomplete
+		if !request.Names && !request.Summary { // one shows that it is incomplete
 			share.Missing = share.Missing[:min(1, len(share.Missing))]
 		}
 		p.Shares, size = append(p.Shares, share), size+shareBytes+nameBytes*len(share.Missing)

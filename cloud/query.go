@@ -53,10 +53,11 @@ type selection struct {
 type reading struct {
 	// selected is nil where the query runs in another task.
 	selected *plan.Select
-	names    bool // see view.Scanning
-	failures operator.Failures
-	warnings []string
-	err      error
+	// See view.Scanning.
+	names, summary bool
+	failures       operator.Failures
+	warnings       []string
+	err            error
 
 	sightings map[uint64]sighting
 	figures   map[offload.QueryID]figures
@@ -64,7 +65,7 @@ type reading struct {
 }
 
 func (r *reading) scanning() view.Scanning {
-	return view.Scanning{Report: r.failures.Add, Names: r.names}
+	return view.Scanning{Report: r.failures.Add, Names: r.names, Summary: r.summary}
 }
 
 // result is a query's answer.
@@ -184,7 +185,7 @@ func run(ctx context.Context, selected *plan.Select, relations []relation, scan 
 	rows, err := dataflow.Select(ctx, selected, func(name string, yield func(*column.Batch) bool) {
 		for _, from := range relations {
 			if from.Name == name && unreached == nil {
-				r.names = selected.MayRead(name, len(from.Columns)-1)
+				r.names, r.summary = view.Reads(selected, from.Relation)
 				unreached = scan(ctx, from, r, func(b *column.Batch) bool { return ctx.Err() == nil && yield(b) })
 			}
 		}

@@ -12,7 +12,9 @@ import (
 )
 
 // isReserved reports whether the cloud adds a column of this name to windowed views.
-func isReserved(name string) bool { return name == "_complete" || name == "_missing" }
+func isReserved(name string) bool {
+	return name == "_complete" || name == "_missing" || name == "_missing_count" || name == "_missing_first"
+}
 
 // addQuery completes a query from its relation, and adds it to the job.
 func (c *compiler) addQuery(q *Query, r *relation) error {

@@ -45,3 +45,19 @@ func TestGraphShowsTheSplitAndWhatHoldsItBack(t *testing.T) {
 		f.contains("the backpressure", f.query("SELECT backpressure FROM _graph"), "1 of 2 gateways offline", "rows wait: connection refused")
 	})
 }
+
+func TestMissingGatewaysCanBeCountedAndSampled(t *testing.T) {
+	eachNumberOfPartitions(t, countAndSum, func(t *testing.T, f *fleet) {
+		var all []*gateway
+		for i := range 10 {
+			all = append(all, f.join(fmt.Sprint("g", i)))
+		}
+		f.steadily(10*time.Second, all...)
+		const newest = " FROM minutes ORDER BY window_start DESC LIMIT 1"
+		f.expect("SELECT _missing_count"+newest, "10")
+		f.expect("SELECT _missing_first"+newest, "[g0,g1,g2,g3,g4,g5,g6,g7]")
+		all[9].link(0, 0)
+		f.steadily(2*time.Minute, all[:9]...)
+		f.expect("SELECT _complete, _missing_count, _missing_first, _missing FROM minutes ORDER BY window_start LIMIT 1", "false,1,[g9],[g9]")
+	})
+}

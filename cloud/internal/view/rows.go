@@ -10,8 +10,13 @@ import (
 	"github.com/blinklist/blinklist/internal/plan"
 )
 
+// firstNames bounds _missing_first. Reading _missing costs the rows times the gateways that they lack.
+const firstNames = 8
+
 var completeness = []column.Field{
 	{Name: "_complete", Type: column.Type{Kind: column.Boolean}},
+	{Name: "_missing_count", Type: column.Type{Kind: column.Int}},
+	{Name: "_missing_first", Type: column.ArrayOf(column.Type{Kind: column.String})},
 	{Name: "_missing", Type: column.ArrayOf(column.Type{Kind: column.String})},
 }
 
@@ -28,6 +33,14 @@ type Scanning struct {
 	Report operator.Report
 	// Names says that it reads _missing. In a large fleet, that is most of an open window's bytes.
 	Names bool
+	// Summary says that it reads _missing_count or _missing_first.
+	Summary bool
+}
+
+// Reads returns the Names and Summary of a query's Scanning.
+func Reads(query *plan.Select, view plan.Relation) (names, summary bool) {
+	fromEnd := func(place int) bool { return query.MayRead(view.Name, len(view.Columns)-place) }
+	return fromEnd(1), fromEnd(2) || fromEnd(3)
 }
 
 // Scan yields the view's rows as they stand, until yield returns false. It changes nothing.
@@ -116,20 +129,18 @@ func (v *View) statesOf(s *scope, panes []*pane, read map[*pane]*operator.State)
 	return states
 }
 
-// withCompleteness yields rows with their last two columns, in batches of a bounded number of names.
+// withCompleteness yields rows with their hidden columns, in batches of a bounded number of names.
 func withCompleteness(rows *column.Batch, how Scanning, missingIn func(row int) []string, yield func(*column.Batch) bool) bool {
 	const mostNames = 64 << 10
 	for start, end := 0, 0; start < rows.Len; start = end {
-		complete, names := column.NewVector(completeness[0].Type), column.NewVector(completeness[1].Type)
-		for ; end < rows.Len && names.Children[0].Len() < mostNames; end++ {
+		hidden := column.NewBatch(completeness).Columns
+		complete, count, first, names := hidden[0], hidden[1], hidden[2], hidden[3]
+		for ; end < rows.Len && first.Children[0].Len()+names.Children[0].Len() < mostNames; end++ {
 			missing := missingIn(end)
-			if complete.AppendBool(len(missing) == 0); !how.Names {
-				missing = nil
-			}
-			for _, name := range missing {
-				names.Children[0].AppendString(name)
-			}
-			names.AppendNested()
+			complete.AppendBool(len(missing) == 0)
+			count.AppendInt(int64(len(missing)))
+			appendNames(first, missing[:min(len(missing), firstNames)], how.Summary)
+			appendNames(names, missing, how.Names)
 		}
 		some := rows
 		if end-start < rows.Len {
@@ -139,9 +150,17 @@ func withCompleteness(rows *column.Batch, how Scanning, missingIn func(row int) 
 			}
 			some.AppendRange(rows, start, end)
 		}
-		if !yield(&column.Batch{Columns: append(slices.Clip(some.Columns), complete, names), Len: some.Len}) {
+		if !yield(&column.Batch{Columns: append(slices.Clip(some.Columns), hidden...), Len: some.Len}) {
 			return false
 		}
 	}
 	return true
+}
+
+// appendNames leaves the array empty unless it is read.
+func appendNames(to *column.Vector, names []string, read bool) {
+	for i := 0; read && i < len(names); i++ {
+		to.Children[0].AppendString(names[i])
+	}
+	to.AppendNested()
 }

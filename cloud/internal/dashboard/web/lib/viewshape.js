@@ -15,8 +15,8 @@ import { equals, isInteger, isNested, isNumber, quoteName, quoteText } from "./s
 
 /** @typedef {{text: string, incomplete: boolean}} Filter */
 
-// In a large fleet an open window lacks thousands of gateways.
-const completeness = ["_complete", "ARRAY_SLICE(_missing, 1, 12) AS _missing", "CARDINALITY(_missing) AS _missing_count"];
+// In a large fleet an open window lacks thousands of gateways, so _missing itself is too much for every row.
+const completeness = ["_complete", "_missing_count", "_missing_first"];
 
 /** @type {(name: string, all: import("./sql.js").TableColumn[]) => Shape} */
 export function shapeOf(name, all) {
@@ -54,7 +54,7 @@ export function rowsQuery(shape, { text, incomplete }, order, limit) {
   const rest = [shape.time, ...shape.keys].flatMap((column) =>
     column && column.name !== order?.by && !isNested(column) ? quoteName(column.name) + (column === shape.time ? " DESC" : "") : [],
   );
-  const lacking = shape.dated && incomplete && "(NOT _complete OR CARDINALITY(_missing) > 0)";
+  const lacking = shape.dated && incomplete && "NOT _complete";
   return selection(shape, shape.columns, [keysHave(shape, text), lacking], [...first, ...rest], limit);
 }
 

@@ -11,8 +11,8 @@ import { pastQueries } from "../parts/history.js";
 export function consoleSide(tables, run) {
   const ownFirst = [...tables].sort(([a], [b]) => Number(a.startsWith("_")) - Number(b.startsWith("_")));
   const described = ownFirst.map(([table, columns]) => {
-    const hidden = columns.filter(({ name, hidden }) => hidden && name.startsWith("_")).map(({ name }) => `, ${name}`);
-    const onclick = () => run(`SELECT *${hidden.join("")}\nFROM ${quoteName(table)}\nLIMIT 100`);
+    const hidden = columns.some(({ name }) => name === "_missing") ? ", _complete, _missing" : "";
+    const onclick = () => run(`SELECT *${hidden}\nFROM ${quoteName(table)}\nLIMIT 100`);
     return h(
       "details",
       { key: table },

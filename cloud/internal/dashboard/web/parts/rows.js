@@ -13,10 +13,10 @@ import { grid } from "./grid.js";
 const pixelsPerLetter = 8.4;
 const mostLetters = 48; // the longest DECIMAL has 41
 
-/** @type {(result: Result) => (row: any[]) => Lack | null} Reads _complete, _missing and _missing_count, as far as they are there. */
+/** @type {(result: Result) => (row: any[]) => Lack | null} Reads a view's hidden columns, as far as they are there. */
 export function lackReader({ columns }) {
-  const find = (/** @type {string} */ name, /** @type {string} */ type) => columns.findIndex((c) => c.name === name && c.type === type);
-  const [complete, missing, total] = [find("_complete", "BOOLEAN"), find("_missing", "ARRAY<STRING>"), find("_missing_count", "INT")];
+  const find = (/** @type {RegExp} */ pattern) => columns.findLastIndex(({ name, type }) => pattern.test(`${name} ${type}`));
+  const [complete, missing, total] = [/^_complete BOOLEAN$/, /^_missing(_first)? ARRAY<STRING>$/, /^_missing_count INT$/].map(find);
   return (row) => {
     const names = row[missing] ?? [];
     return row[complete] === false || names.length > 0 ? { names, total: row[total] ?? names.length } : null;
