@@ -58,12 +58,6 @@ export function rowsQuery(shape, { text, incomplete }, order, limit) {
   return selection(shape, shape.columns, [keysHave(shape, text), lacking], [...first, ...rest], limit);
 }
 
-/** @type {(shape: Shape, text: string, limit: number) => string} The first keys, by name. */
-export function keysQuery(shape, text, limit) {
-  const [names, where] = [shape.keys.map(({ name }) => quoteName(name)).join(", "), keysHave(shape, text)];
-  return `SELECT DISTINCT ${names} FROM ${quoteName(shape.name)}${where ? ` WHERE ${where}` : ""} ORDER BY ${names} LIMIT ${limit}`;
-}
-
 /** @type {(shape: Shape, time: Column, measure: Column, series: any[][], points: number) => string} Gives time, measure and keys. */
 export function linesQuery(shape, time, measure, series, points) {
   const tests = series.map((values) => `(${shape.keys.map((key, i) => equals(key, values[i])).join(" AND ")})`);

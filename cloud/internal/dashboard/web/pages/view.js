@@ -71,10 +71,12 @@ export function showView(pane, signal, shape, params) {
     problem = "";
     const show = (/** @type {Result} */ newest) => {
       result = newest;
+      chart.meet(newest);
       draw();
     };
     follow(nextRows(), rowsQuery(shape, filter, order, limit), show, (message) => {
       [result, problem] = [undefined, message];
+      chart.meet({ columns: [], rows: [] });
       draw();
     });
     draw();
