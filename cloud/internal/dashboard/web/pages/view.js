@@ -17,8 +17,8 @@ const limits = [200, 1000, 10000];
 const typingPause = 250;
 const mostNamed = 6;
 
-/** @type {(shape: Shape, result: Result) => import("../lib/dom.js").View} Names the gateways that the most windows lack, or the oldest. */
-function completeness({ time, columns }, result) {
+/** @type {(shape: Shape, result: Result, cutShort: boolean) => import("../lib/dom.js").View} Names the gateways that the most windows lack, or the oldest. */
+function completeness({ time, columns }, result, cutShort) {
   const [lackOf, timeAt] = [lackReader(result), time ? columns.indexOf(time) : -1];
   /** @type {Map<string, Set<unknown>>} */
   const lacking = new Map();
@@ -31,8 +31,9 @@ function completeness({ time, columns }, result) {
     most = Math.max(most, lack.total);
     for (const name of lack.names) lacking.set(name, (lacking.get(name) ?? new Set()).add(window));
   }
+  const among = cutShort ? ` in the first ${count(result.rows.length)} rows` : "";
   const noun = time ? "window" : "row";
-  if (open.size === 0) return h("div", { class: "lacks good" }, icon("good"), h("strong", {}, `Every ${noun} shown is complete`));
+  if (open.size === 0) return h("div", { class: "lacks good" }, icon("good"), h("strong", {}, `Every ${noun}${among} is complete`));
   const oldest = (/** @type {Set<unknown>} */ windows) => String([...windows].sort()[0]);
   const named = [...lacking].sort(([, a], [, b]) => b.size - a.size || byText(oldest(a), oldest(b))).slice(0, mostNamed);
   const more = Math.max(most, lacking.size) - named.length;
@@ -40,7 +41,7 @@ function completeness({ time, columns }, result) {
     "div",
     { class: "lacks" },
     h("span", { class: "swatch" }),
-    h("strong", {}, `${some(open.size, noun)} incomplete`),
+    h("strong", {}, `${some(open.size, noun)} incomplete${among}`),
     named.length > 0 && h("span", { class: "muted" }, "Missing"),
     named.map(([name, windows]) =>
       h(
@@ -104,7 +105,7 @@ export function showView(pane, signal, shape, params) {
       ),
       problem && notice("bad", sentence(problem)),
       result?.warning && notice("warn", sentence(result.warning)),
-      shape.dated && result && rows > 0 && completeness(shape, result),
+      shape.dated && result && rows > 0 && completeness(shape, result, rows >= limit),
       chart.element,
       card(
         !result ? "Rows" : rows < limit ? some(rows, "row") : `The first ${count(rows)} rows`,

@@ -83,7 +83,7 @@ export function resultGrid(label) {
       cell: (_, i) => h("button", { type: "button", class: "number", "aria-label": `Show row ${i + 1} in full` }, i + 1),
     });
     if (dated) {
-      const state = (/** @type {Lack | null} */ lack) => (lack ? status("idle", spellLack(lack, 3)) : status("good", "Complete"));
+      const state = (/** @type {Lack | null} */ lack) => (lack ? status("idle", spellLack(lack, 2)) : status("good", "Complete"));
       columns.push({ title: "Window", width: 380, cell: (row) => state(lackOf(row)) });
     }
     return fill({
