@@ -123,6 +123,12 @@ func changeAtRandom(t *testing.T, random *rand.Rand, v *View, id uint64, now int
 		v.Settings.MaxWait = time.Duration(random.IntN(4)) * time.Minute
 	case 16, 17:
 		v.Tick(now)
+	case 24:
+		if random.IntN(4) == 0 {
+			v.Release(id, now)
+		} else if !v.members[id].Left {
+			v.Rejoin(id, now)
+		}
 	case 18, 19, 20:
 		v.want(v.members[id].scope.name, recent())
 	case 21, 22, 23:

@@ -168,9 +168,10 @@ func (f *fleet) unsettled() (string, error) {
 	}
 	var inForce, onTrial judge.Version
 	for _, version := range f.cloud.versions {
-		if version.State == "in force" {
+		switch version.State {
+		case "in force":
 			inForce = version
-		} else if version.State == "on trial" {
+		case "on trial":
 			onTrial = version
 		}
 	}

@@ -48,11 +48,14 @@ func newCourt(t *testing.T, job string, sheds bool) *court {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := &court{t: t}
+	c, plans := &court{t: t}, make([]Plan, len(oracle.Views))
+	for i, v := range oracle.Views {
+		plans[i] = Plan{Query: v.Name, Dated: v.Name == "minutes", Paced: v.Name == "minutes"}
+	}
 	c.Judge = New(Config{
 		Texts: []*Text{{
 			Job: oracle, Settings: plan.Settings{Retention: time.Hour, ViewTTL: time.Hour, IdleTimeout: time.Second},
-			Plans: []Plan{{Query: "minutes", Dated: true, Paced: true}},
+			Plans: plans,
 		}},
 		Start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), Now: func() time.Duration { return c.clock },
 		Query: func(string) ([]byte, error) {

@@ -45,7 +45,7 @@ func (j *Judge) whyNoSuccession(v *reference.View, destination string) string {
 				return "its INSERT changes, and backfills"
 			case !v.HasPlacesOf(other):
 				return "its INSERT changes, and is composite, or not by the same windows and keys throughout"
-			case other.Aggregates && !(other.Windowed && p.CatchesUp) || !other.Aggregates && other.Key != nil:
+			case other.Aggregates && (!other.Windowed || !p.CatchesUp) || !other.Aggregates && other.Key != nil:
 				return "its INSERT changes, and neither appends single rows nor catches up by window"
 			}
 		}

@@ -77,7 +77,7 @@ func (v *view) waiting(end time.Duration) string {
 	if v.fetching {
 		return "rows of " + v.Name + " still wait for a lookup"
 	}
-	if !v.timed && !(v.Sink && v.changes) {
+	if !v.timed && (!v.Sink || !v.changes) {
 		return ""
 	}
 	if v.Alert {
