@@ -125,10 +125,10 @@ func (s scene) jobPage(t *testing.T) {
 func (s scene) console(t *testing.T) {
 	p := s.Open(t, s.signedInURL(), "status of 400")
 	p.Click("nav a", "SQL")
-	p.Type("textarea", "SELECT name,\n  'é', nmae FROM _gateways")
+	p.Type("textarea", "SELECT name,\n  'é', nickname FROM _gateways")
 	p.Click("button", "Run")
-	p.Sees("[role=alert]", "Line 2, column 8", "nmae")
-	p.Until(`document.querySelector(".editor mark")?.textContent == "nmae"`)
+	p.Sees("[role=alert]", "Line 2, column 8", "nickname")
+	p.Until(`document.querySelector(".editor mark")?.textContent == "nickname"`)
 
 	p.Type("textarea", "SELECT name FROM _gateways WHERE name < 'g' ORDER BY 1")
 	p.Do(chromedp.KeyEvent("\r", chromedp.KeyModifiers(kb.ModifierCtrl)))

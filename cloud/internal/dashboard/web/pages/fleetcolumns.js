@@ -32,7 +32,7 @@ function saved({ saved_bytes: saved, received_bytes: received }) {
 
 /** @type {(import("../parts/grid.js").GridColumn<Gateway> & {key: (gateway: Gateway) => string | number | null})[]} */
 export const fleetColumns = [
-  { title: "Gateway", sorts: "name", width: 170, key: (g) => g.name, cell: (g) => twoLines(link("fleet", g.name), g.labels.join("  ")) },
+  { title: "Gateway", sorts: "name", width: 164, key: (g) => g.name, cell: (g) => twoLines(link("fleet", g.name), g.labels.join("  ")) },
   { title: "Link", sorts: "link", width: 112, key: (g) => g.state, cell: (g) => status(...stateOf(g)) },
   {
     title: "Last contact",
@@ -45,7 +45,7 @@ export const fleetColumns = [
   {
     title: "Backlog",
     sorts: "backlog",
-    width: 86,
+    width: 98,
     numeric: true,
     key: (g) => g.backlog_bytes,
     cell: (g) => estimate(g, g.backlog_bytes, bytes),
@@ -74,7 +74,7 @@ export const fleetColumns = [
     title: "Cut",
     hint: "Where its share of the work ends, and why",
     sorts: "cut",
-    width: 172,
+    width: 166,
     key: (g) => offloadsOf(g)[0]?.cut ?? "partials",
     cell: cut,
   },

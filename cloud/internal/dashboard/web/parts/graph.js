@@ -104,7 +104,7 @@ function box(step, row) {
     {
       key: step.node,
       type: "button",
-      class: `step${held ? " held" : ""}`,
+      class: `step ${step.side}-${step.kind}${held ? " held" : ""}`,
       style: { "grid-area": `${row + 2} / ${columnOf(step)}` },
       onclick: () => explainStep(step),
     },
@@ -150,8 +150,8 @@ export function jobGraph(steps) {
   const rows = rowsOf(steps);
   const rowOf = (/** @type {string} */ node) => rows.get(node) ?? 0;
   const has = (/** @type {number} */ column) => steps.some((step) => columnOf(step) === column);
-  const wide = "minmax(15rem, 1.25fr)";
-  const narrow = "minmax(11rem, 1fr)";
+  const wide = "minmax(16.75rem, 1.25fr)";
+  const narrow = "minmax(11.5rem, 1fr)";
   const style = {
     "grid-template-columns": `${narrow} 2.5rem ${wide} 8.5rem ${has(cloudTables) ? narrow : 0} 1.5rem ${wide} ${has(sinks) ? `2rem ${narrow}` : "0 0"}`,
     "grid-template-rows": `2rem repeat(${Math.max(0, ...rows.values()) + 1}, 6.25rem)`,
