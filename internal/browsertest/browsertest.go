@@ -1,4 +1,4 @@
-// Package browsertest drives a headless Chromium, for tests of the dashboard.
+// Package browsertest drives a headless Chromium, for tests.
 package browsertest
 
 import (
@@ -27,10 +27,10 @@ type Browser struct {
 	complaints []string
 }
 
-// Start skips the test if there is no Chromium, unless CI is set.
+// Start runs Chromium until the test ends.
 func Start(t testing.TB) *Browser {
 	t.Helper()
-	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(findChromium(t)), chromedp.WindowSize(1440, 900),
+	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(Chromium(t)), chromedp.WindowSize(1440, 900),
 		chromedp.DisableGPU, chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true), chromedp.StartTimeout(patience))
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox) // it won't start as root otherwise
@@ -58,7 +58,8 @@ func Start(t testing.TB) *Browser {
 	return b
 }
 
-func findChromium(t testing.TB) string {
+// Chromium returns the program's path. Without one it skips the test, unless CI is set.
+func Chromium(t testing.TB) string {
 	t.Helper()
 	for _, name := range []string{"chromium", "chromium-browser"} {
 		if path, err := exec.LookPath(name); err == nil {

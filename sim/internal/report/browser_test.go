@@ -10,25 +10,12 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/blinklist/blinklist/internal/browsertest"
 )
 
-func findChromium(t *testing.T) string {
-	t.Helper()
-	for _, name := range []string{"chromium", "chromium-browser"} {
-		if path, err := exec.LookPath(name); err == nil {
-			return path
-		}
-	}
-	const advice = "chromium is missing: install it, and put it on the PATH"
-	if os.Getenv("CI") != "" {
-		t.Fatal(advice)
-	}
-	t.Skip(advice)
-	return ""
-}
-
 func TestPageInABrowser(t *testing.T) {
-	chromium, dir := findChromium(t), t.TempDir()
+	chromium, dir := browsertest.Chromium(t), t.TempDir()
 	page, picture := filepath.Join(dir, "report.html"), filepath.Join(dir, "report.png")
 	r := ship()
 	r.About, r.Views[0].Sample[0][1] = markup, markup
