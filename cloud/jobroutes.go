@@ -31,6 +31,6 @@ func (c *Cloud) serveRollBack(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	applied, err := c.RollBackJob(r.Context(), r.PathValue("name"), back)
-	auditDetail(r, "to version %d, dry run: %t", applied.Version, back.DryRun)
+	auditDetail(r, "the job is then at version %d, dry run: %t", applied.Version, back.DryRun)
 	return reply(w, applied, err)
 }

@@ -73,7 +73,7 @@ func (g *Gateway) examineSetup() (jobs offload.Jobs, f doctor.Finding) {
 	if err == nil {
 		err = errors.Join(g.loadDocument(identityFile, &g.identity), g.loadDocument(jobsFile, &jobs), g.loadDocument(settingsFile, &g.cloudSettings))
 	}
-	f = doctor.Finding{Area: "setup", Level: doctor.Fine, Text: fmt.Sprintf("it has joined as %s, and holds %d jobs", g.identity.Name, len(jobs.Jobs))}
+	f = doctor.Finding{Area: "setup", Level: doctor.Fine, Text: fmt.Sprintf("it has joined as %s; jobs: %d", g.identity.Name, len(jobs.Jobs))}
 	switch token, badToken := trust.ParseToken(g.config.JoinToken); {
 	case err != nil:
 		f.Level, f.Text = doctor.Failure, fmt.Sprintf("the data folder can't be read: %v; run this as the gateway's user, with its flags", err)
