@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/blinklist/blinklist/cloud/internal/rollout"
-	"github.com/blinklist/blinklist/cloud/internal/schema"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -50,13 +48,6 @@ type Numbered struct {
 	Number int    `json:"number"`
 }
 
-// Ran says that some gateways run a version of a job, and have delivered all that they made under earlier ones.
-type Ran struct {
-	Gateways []uint64 `json:"gateways"`
-	Job      uint64   `json:"job"`
-	Number   int      `json:"number"`
-}
-
 // Deployment is a version and the gateways that it is for.
 type Deployment struct {
 	offload.Job
@@ -92,57 +83,6 @@ type Running struct {
 	// Revision changes with what any of them plans.
 	Revision uint64
 	Jobs     []Job
-}
-
-// Edition is the record of a version that a job has had.
-type Edition struct {
-	Number int
-	// Job is the job's ID then, and Version its key in State.Versions.
-	Job, Version uint64
-	// EndedAt is when it was replaced, removed or rolled back. DrainedAt is when the last gateway had left it.
-	AppliedAt, EndedAt, DrainedAt int64
-	// Tried says that it has never been in force.
-	Tried   bool
-	Note    string
-	Schemas map[string]TableVersion
-}
-
-// TableVersion is a table's schema from some version of its job on.
-type TableVersion struct {
-	schema.Schema
-	// Breaking says that it was let through although earlier data may not fit it.
-	Breaking bool `json:"breaking,omitempty"`
-}
-
-// Edition returns a version's record, or nil.
-func (s *State) Edition(job string, number int) *Edition {
-	if all := s.Editions[job]; number >= 1 && number <= len(all) {
-		return &all[number-1]
-	}
-	return nil
-}
-
-// Schemas returns those that a table of a present job has had in force, since its last breaking change.
-func (s *State) Schemas(job, table string) (all []schema.Schema) {
-	for _, edition := range s.Editions[job] {
-		if version, changed := edition.Schemas[table]; changed && !edition.Tried && edition.Job == s.Jobs[job].ID {
-			if version.Breaking {
-				all = nil
-			}
-			all = append(all, version.Schema)
-		}
-	}
-	return all
-}
-
-// ExpiresAt returns when a former version's queries are to be deleted, as things stand.
-func (s *State) ExpiresAt(job string, former Former) int64 {
-	edition := s.Edition(job, former.Number)
-	last := edition.EndedAt + former.TTL.Microseconds()
-	if edition.DrainedAt == 0 {
-		return last
-	}
-	return min(last, edition.DrainedAt+former.Retention.Microseconds())
 }
 
 // OfferFor returns the jobs that a gateway is to run, without their lookup tables.
@@ -216,53 +156,6 @@ func (s *State) expire(version Numbered) {
 	job := s.Jobs[version.Job]
 	job.Former = slices.DeleteFunc(slices.Clone(job.Former), func(f Former) bool { return f.Number == version.Number })
 	s.putJob(job)
-}
-
-// attach gives a gateway the jobs that it is to run. It has nothing of their earlier versions to deliver.
-func (s *State) attach(id uint64) {
-	for _, job := range s.Running.Jobs {
-		if _, runs := job.For(s.Gateways[id]); runs && s.Gateways[id].Jobs[job.ID] == 0 {
-			s.setRun(id, job.ID, cmp.Or(job.InForce.Number, job.Number))
-		}
-	}
-}
-
-func (s *State) noteRan(ran Ran, at int64) {
-	for _, id := range ran.Gateways {
-		if s.Gateways[id].Jobs[ran.Job] != 0 {
-			s.setRun(id, ran.Job, ran.Number)
-		}
-	}
-	s.noteDrained(at)
-}
-
-// setRun copies the map, as sessions keep their Gateway.
-func (s *State) setRun(id, job uint64, number int) {
-	gateway := s.Gateways[id]
-	jobs := map[uint64]int{}
-	maps.Copy(jobs, gateway.Jobs)
-	jobs[job], gateway.Jobs = number, jobs
-	s.Gateways[id] = gateway
-}
-
-func (s *State) noteDrained(at int64) {
-	for _, job := range s.Running.Jobs {
-		for _, former := range job.Former {
-			if edition := s.Edition(job.Name, former.Number); edition.DrainedAt == 0 && !s.anyRuns(job.ID, former.Number) {
-				edition.DrainedAt = at
-			}
-		}
-	}
-}
-
-// anyRuns reports whether a gateway may yet deliver rows of a version.
-func (s *State) anyRuns(job uint64, number int) bool {
-	for _, gateway := range s.Gateways {
-		if runs := gateway.Jobs[job]; !gateway.Removed && runs != 0 && runs <= number {
-			return true
-		}
-	}
-	return false
 }
 
 func (s *State) putJob(job Job) {
