@@ -35,6 +35,17 @@ func TestLateRowOverwritesNoWindowOfAnEarlierInsert(t *testing.T) {
 	})
 }
 
+func TestBackfillThatIsSetLaterReachesTheSink(t *testing.T) {
+	simulate(t, readings+upserted, func(t *testing.T, f *fleet) {
+		f.join("north").measureUntil(0, 2)
+		f.apply(readings + doubling.Replace(upserted))
+		f.settleRows("upserted", "0,1,true; 1,1,true; 2,2,true")
+		f.apply(readings + strings.Replace(doubling.Replace(upserted), "'database'", "'database', 'backfill' = 'true'", 1))
+		f.settleRows("upserted", "0,2,true; 1,2,true; 2,2,true")
+		f.expect("SELECT source, kind FROM _rejects", "")
+	})
+}
+
 func TestEveryWindowThatIsOpenAtAChangeCatchesUp(t *testing.T) {
 	const byMinute = "TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE)"
 	over := func(windows string) string { return strings.Replace(upserted, byMinute, windows, 1) }

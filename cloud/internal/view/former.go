@@ -83,8 +83,21 @@ func (d *Derived) StopAt(end int64) {
 }
 
 // StartAt keeps an INSERT from giving the results that end by a time and may have rows from before it came. It has
-// only a part of those, which would overwrite or repeat what its predecessor gives. It must come before any rows or Restore.
-func (d *Derived) StartAt(end int64) { d.after = end }
+// only a part of those, which would overwrite or repeat what its predecessor gives. math.MinInt64 lifts that.
+func (d *Derived) StartAt(end int64) {
+	d.after = end
+	for _, r := range d.runs {
+		if o, isSink := r.result.(*sinkOutcome); isSink {
+			o.followStart()
+		}
+	}
+}
+
+func (o *sinkOutcome) followStart() {
+	if o.Withholds = nil; o.view.after != math.MinInt64 {
+		o.Withholds = o.withholds
+	}
+}
 
 // withholds reports whether a result is one of those. Unless a catch-up may have brought its rows, they are lost to the sink.
 func (o *sinkOutcome) withholds(start, end int64) bool {

@@ -33,9 +33,8 @@ func (d *Derived) newSinkOutcome(scope string) *sinkOutcome {
 		d.Delivered.Add(b.Len, d.now)
 		d.Deliver(b, change)
 	})
-	if o.Through = d.through; d.after != math.MinInt64 {
-		o.Withholds = o.withholds
-	}
+	o.Through = d.through
+	o.followStart()
 	return o
 }
 

@@ -2,6 +2,7 @@ package worker
 
 import (
 	"maps"
+	"math"
 	"slices"
 	"time"
 
@@ -31,7 +32,10 @@ func (s *State) planDerived(version finish.Version) {
 		if d.Name, d.Settings = s.Plans.Queries[id].Shown, version.Plan.Settings; query.Kind != plan.Deliver {
 			continue
 		}
-		if start, has := s.Starts[id]; has && !query.Backfill && query.SumsUpWindows() && query.Afterlife() == plan.TakesEarlier {
+		if start, has := s.Starts[id]; has && query.SumsUpWindows() && query.Afterlife() == plan.TakesEarlier {
+			if query.Backfill { // an update may set or clear that, and keep the INSERT
+				start = math.MinInt64
+			}
 			d.StartAt(start)
 		}
 		if d.Deliver = s.planSink(version, query); version.Former != nil && query.Afterlife() == plan.TakesEarlier {
