@@ -26,13 +26,17 @@ func (s *State) vacate(id uint64, now int64) {
 func (s *State) inheritVacancies(job catalog.Job, created []*view.View, now int64) {
 	for _, id := range slices.Sorted(maps.Values(s.catalog.Named)) {
 		next := s.catalog.Gateways[id]
-		if _, runs := job.For(next); !runs || len(next.Jobs) > 0 || s.catalog.Gateways[next.Replaces].Jobs[job.ID] == 0 {
+		dead := next.Replaces
+		for dead != 0 && len(s.catalog.Gateways[dead].Jobs) == 0 { // that one died before its own first job
+			dead = s.catalog.Gateways[dead].Replaces
+		}
+		if _, runs := job.For(next); !runs || len(next.Jobs) > 0 || s.catalog.Gateways[dead].Jobs[job.ID] == 0 {
 			continue
 		}
 		for _, v := range created {
 			if !v.Query.Source.IsReadByCloud() {
-				s.join(v, next.Replaces, now)
-				v.Leave(next.Replaces, now)
+				s.join(v, dead, now)
+				v.Leave(dead, now)
 			}
 		}
 	}
