@@ -31,6 +31,7 @@ func (s scene) signingIn(t *testing.T) {
 	p.Sees("h1", "Rejects")
 	p.Until(`!location.href.includes("blinklist~") && !JSON.stringify(localStorage).includes("blinklist~")`)
 
+	browsertest.Eval[bool](p, `localStorage.setItem("blinklist.token", "blinklist~of an earlier visit"), true`)
 	p.Click("[aria-label='Sign out']")
 	p.Sees("h1", "Sign in")
 	p.Until(`!` + kept + `.includes("blinklist~") && !document.querySelector("#token").value`)

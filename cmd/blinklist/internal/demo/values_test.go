@@ -87,6 +87,7 @@ func (s scene) usersValues(t *testing.T) {
 	p.Type("[type=search]", "'nothing")
 	p.Sees(".empty", "No row matches")
 	p.Type("[type=search]", markup)
+	p.Sees(".lacks", "in the rows that match")
 	p.Click(".grid button.number")
 	shows("dialog[open]", bigInteger, bigDecimal)
 

@@ -17,8 +17,10 @@ const limits = [200, 1000, 10000];
 const typingPause = 250;
 const mostNamed = 6;
 
-/** @type {(shape: Shape, result: Result, cutShort: boolean) => import("../lib/dom.js").View} Names the gateways that the most windows lack, or the oldest. */
-function completeness({ time, columns }, result, cutShort) {
+/** @typedef {{limit: number, filtered: boolean}} Extent How much of the view a result was asked for. */
+
+/** @type {(shape: Shape, result: Result, extent: Extent) => import("../lib/dom.js").View} Names the gateways that the most windows lack, or the oldest. */
+function completeness({ time, columns }, result, { limit, filtered }) {
   const [lackOf, timeAt] = [lackReader(result), time ? columns.indexOf(time) : -1];
   /** @type {Map<string, Set<unknown>>} */
   const lacking = new Map();
@@ -31,7 +33,8 @@ function completeness({ time, columns }, result, cutShort) {
     most = Math.max(most, lack.total);
     for (const name of lack.names) lacking.set(name, (lacking.get(name) ?? new Set()).add(window));
   }
-  const among = cutShort ? ` in the first ${count(result.rows.length)} rows` : "";
+  const first = result.rows.length >= limit ? ` first ${count(result.rows.length)}` : "";
+  const among = first || filtered ? ` in the${first} rows${filtered ? " that match" : ""}` : "";
   const noun = time ? "window" : "row";
   if (open.size === 0) return h("div", { class: "lacks good" }, icon("good"), h("strong", {}, `Every ${noun}${among} is complete`));
   const oldest = (/** @type {Set<unknown>} */ windows) => String([...windows].sort()[0]);
@@ -65,13 +68,16 @@ export function showView(pane, signal, shape, params) {
   /** @type {Result | undefined} */
   let result;
   let [limit, problem, typing] = [limits[1], "", 0];
+  /** @type {Extent} That of the result, which stays in sight until the next one comes. */
+  let extent = { limit, filtered: false };
 
   /** @param {() => unknown} change */
   function load(change = () => {}) {
     change();
     problem = "";
+    const asked = { limit, filtered: filter.text !== "" && shape.keys.length > 0 };
     const show = (/** @type {Result} */ newest) => {
-      result = newest;
+      [result, extent] = [newest, asked];
       chart.meet(newest);
       draw();
     };
@@ -105,10 +111,10 @@ export function showView(pane, signal, shape, params) {
       ),
       problem && notice("bad", sentence(problem)),
       result?.warning && notice("warn", sentence(result.warning)),
-      shape.dated && result && rows > 0 && completeness(shape, result, rows >= limit),
+      shape.dated && result && rows > 0 && completeness(shape, result, extent),
       chart.element,
       card(
-        !result ? "Rows" : rows < limit ? some(rows, "row") : `The first ${count(rows)} rows`,
+        !result ? "Rows" : rows < extent.limit ? some(rows, "row") : `The first ${count(rows)} rows`,
         [
           shape.dated && toggle("Only incomplete", filter.incomplete, (on) => load(() => (filter.incomplete = on))),
           select(

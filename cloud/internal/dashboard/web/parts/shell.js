@@ -27,6 +27,7 @@ function switchTheme() {
 
 function signOut() {
   forgetHistory();
+  store("localStorage", "token", ""); // even if this tab has another, or a reload would sign in again
   session.end();
 }
 
