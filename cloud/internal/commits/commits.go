@@ -70,9 +70,14 @@ func Open(ctx context.Context, log streamlog.Log, partition int, framer *stateco
 // Refresh goes to the last commit.
 func (c *Store) Refresh(ctx context.Context) error {
 	last, err := c.stream.Last(ctx, commitSubject)
-	if c.sequence, c.record = last.Sequence, (record{}); err != nil || last.Sequence == 0 {
+	if c.sequence, c.record = 0, (record{}); err != nil || last.Sequence == 0 {
 		return err
 	}
+	return c.goTo(last)
+}
+
+func (c *Store) goTo(last streamlog.Record) error {
+	c.sequence, c.record = last.Sequence, record{}
 	data, _, err := c.framer.Read(last.Data, commitFormat)
 	if err == nil {
 		err = json.Unmarshal(data, &c.record)
@@ -86,17 +91,18 @@ func (c *Store) Refresh(ctx context.Context) error {
 // Input returns how far the commit has come in the main intake stream.
 func (c *Store) Input() uint64 { return c.record.Input }
 
-// AwaitFirst returns once there is a commit.
+// AwaitFirst returns once there is a commit. It need not be at the last one then.
 func (c *Store) AwaitFirst(ctx context.Context) error {
 	if c.sequence > 0 {
 		return nil
 	}
 	errFound := errors.New("found")
-	err := c.stream.Follow(ctx, 0, func(streamlog.Record) error {
-		if err := c.Refresh(ctx); err != nil || c.sequence == 0 {
-			return err
+	err := c.stream.Follow(ctx, 0, func(next streamlog.Record) error {
+		if next.Subject != commitSubject {
+			return nil
 		}
-		return errFound
+		// A replica may show a record that the leader has yet to, and no other need follow it.
+		return cmp.Or(c.goTo(next), errFound)
 	})
 	if errors.Is(err, errFound) {
 		return nil

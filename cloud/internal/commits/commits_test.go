@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"testing"
+	"testing/synctest"
 
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/keyed"
@@ -103,6 +104,25 @@ type countedStream struct {
 func (s countedStream) Get(ctx context.Context, sequence uint64) (streamlog.Record, error) {
 	*s.gets++
 	return s.Stream.Get(ctx, sequence)
+}
+
+// laggingLeader has yet to apply what its replicas show.
+type laggingLeader struct{ streamlog.Stream }
+
+func (laggingLeader) Last(context.Context, string) (streamlog.Record, error) {
+	return streamlog.Record{}, nil
+}
+
+func TestFirstCommitIsFoundThoughTheLeaderLags(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) { // which fails at once if the wait can never end
+		log, state := &streamlog.Memory{}, statecodec.Snapshot{"key": []byte("value")}
+		reader := open(t, log, 1)
+		reader.stream = laggingLeader{reader.stream}
+		must(t, open(t, log, 1).Save(t.Context(), 7, true, all(state)))
+		must(t, reader.AwaitFirst(t.Context()))
+		must(t, reader.Fence(t.Context()))
+		reader.expect(t, state)
+	})
 }
 
 func TestCacheSparesTheLogAndIsNotTrusted(t *testing.T) {
