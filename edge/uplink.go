@@ -46,8 +46,9 @@ type uplink struct {
 	closing sync.WaitGroup
 
 	startedAt time.Time
-	// counted is what the last Vitals went by.
-	counted counters
+	// vitalsAt is when the last Vitals were sent, and counted what they went by.
+	vitalsAt time.Time
+	counted  counters
 
 	roster roster
 	spare  spareBytes

@@ -15,6 +15,8 @@ import (
 const (
 	segmentsPerVitals                 = 10
 	leastVitalsGap, longestVitalsWait = 3 * time.Second, 4 * time.Minute
+	// They take about vitalsBytes with their packets' headers and acknowledgement, and get vitalsPercent of a link budget.
+	vitalsBytes, vitalsPercent = 500, 1
 )
 
 // counters are what Vitals are worked out from.
@@ -76,7 +78,8 @@ func (u *uplink) vitals() *offload.Vitals {
 func (c *conversation) sendVitals(ctx context.Context) error {
 	for {
 		sentAt, sent := time.Now(), c.segments.Load()
-		if !c.held() {
+		if !c.held() && time.Since(c.vitalsAt) >= c.link.allowance.Spacing(vitalsBytes, vitalsPercent) {
+			c.vitalsAt = sentAt
 			if err := c.send(offload.Message{Vitals: c.vitals()}); err != nil {
 				return err
 			}
