@@ -27,21 +27,25 @@ gateways:
   - {name: plant, data: &data [{topic: in/<device>, every: 300ms, payload: '{"device":"<device>","ts":<millis>,"v":<int 1 99>}'}]}
   - {name: tiny, settings: {offload: raw}, data: *data}
 faults:
-  - {at: 1500ms, on: cloud, do: crash, step: %[1]d, for: 100ms}
+  - {at: 1500ms, on: cloud, do: crash, %[1]s, for: 100ms}
   - {at: 1500ms, do: grow, to: 2}
-  - {at: 3500ms, on: cloud, do: crash, step: %[1]d, for: 100ms}
+  - {at: 3500ms, on: cloud, do: crash, %[1]s, for: 100ms}
   - {at: 3500ms, do: grow, to: 4}
 `
 
 func TestCrashAtEveryStepOfAGrowth(t *testing.T) {
 	var steps []string
-	for step, inGrowth := 1, true; inGrowth && !t.Failed(); step++ {
-		result := pass(t, Config{Scenario: write(t, "growing.yaml", fmt.Sprintf(growing, step)), Seed: new(uint64(step))})[0]
-		inGrowth = false
-		for _, fault := range result.Faults {
-			// A growth is over within 30 appends, of a millisecond each.
-			if fault.Kind == "crash" && (fault.From < 1.53 || fault.From >= 3.5 && fault.From < 3.53) {
-				steps, inGrowth = append(steps, fault.Detail), true
+	// Appends to different streams race for their place in the count, so the one to the cluster's stream may slip through it.
+	for _, part := range []string{"", ", in: cluster"} {
+		for step, inGrowth := 1, true; inGrowth && !t.Failed(); step++ {
+			text := fmt.Sprintf(growing, fmt.Sprint("step: ", step, part))
+			result := pass(t, Config{Scenario: write(t, "growing.yaml", text), Seed: new(uint64(step))})[0]
+			inGrowth = false
+			for _, fault := range result.Faults {
+				// A growth is over within 30 appends, of a millisecond each.
+				if fault.Kind == "crash" && (fault.From < 1.53 || fault.From >= 3.5 && fault.From < 3.53) {
+					steps, inGrowth = append(steps, fault.Detail), true
+				}
 			}
 		}
 	}
