@@ -174,7 +174,7 @@ func TestOldCopyOfAGatewayIsRefusedLoudly(t *testing.T) {
 		g.start()
 		g.backlog(10)
 		g.link(1, 1)
-		g.awaitProblem("a clone or an old copy", "gateway remove")
+		g.awaitProblem("a clone or an old copy", "gateway replace")
 		g.awaitStatus("unready, with its backlog", func(s edge.Status) bool { return !s.Ready && s.BacklogSegments >= 10 })
 		f.await("SELECT problems[1] LIKE '%old copy%' FROM _gateways", "true")
 		f.settle(totals, "1,1")

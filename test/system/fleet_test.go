@@ -224,7 +224,7 @@ func TestOperatorCommands(t *testing.T) {
 
 	for _, token := range []string{"", "not-the-admin-token"} {
 		for _, args := range [][]string{{"query", "SELECT * FROM _jobs"}, {"gateway", "invite", "x"}, {"gateway", "remove", "x"}, {"job", "apply", changed}, {"job", "remove", "x"}} {
-			start(t, []string{c.env[0], "BLINKLIST_TOKEN=" + token}, "blinklist", args...).fails("admin token")
+			start(t, []string{c.env[0], "BLINKLIST_TOKEN=" + token}, "blinklist", args...).fails("the token is missing or wrong")
 		}
 	}
 	start(t, nil, "blinklist", "cloud", "--data", c.dir).fails("in use by another process")

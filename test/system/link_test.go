@@ -144,7 +144,7 @@ func TestGatewayFallsBackToTCPAndReturnsToQUIC(t *testing.T) {
 
 func TestCloudTakesOneFreePortForBothTransports(t *testing.T) {
 	c := start(t, []string{}, "blinklist", "cloud", "--data", t.TempDir(), "--listen", "127.0.0.1:0", "--http", "127.0.0.1:0")
-	await(t, " http=", c.stderr.String)
+	await(t, " api=", c.stderr.String)
 	_, rest, _ := strings.Cut(c.stderr.String(), "gateways=")
 	address, _, _ := strings.Cut(rest, " ")
 	conn, err := net.Dial("tcp", address)
