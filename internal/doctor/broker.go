@@ -46,7 +46,11 @@ type heard struct {
 // queues is false if that has been tried on this broker already.
 func (b Broker) Examine(ctx context.Context, queues bool) []Finding {
 	f, rate := &findings{area: "broker"}, 0.0
-	if takesUserForClientID(b.MosquittoConfig) {
+	if does, err := takesUserForClientID(b.MosquittoConfig); err != nil {
+		f.add(Warning, "%s: it is not tried, as a connection would wipe the gateway's queue if Mosquitto has use_username_as_clientid, "+
+			"and that can't be told: %v; give --mosquitto-config none if it hasn't", b.Name, err)
+		return f.all
+	} else if does {
 		f.add(Warning, "%s: it is not tried, as %s has use_username_as_clientid, so any connection would wipe the gateway's queue; "+
 			"check by hand, or give --mosquitto-config none if that is another broker's", b.Name, b.MosquittoConfig)
 		return f.all

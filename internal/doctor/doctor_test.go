@@ -102,6 +102,8 @@ func TestQueueOfABrokerThatGoesByUserNamesIsLeftAlone(t *testing.T) {
 	must(errors.Join(err, sink.Close()))
 
 	expect(t, b.Examine(t.Context(), false), "warning: use_username_as_clientid")
+	must(os.WriteFile(b.MosquittoConfig, []byte("include_dir "+filepath.Join(t.TempDir(), "unreadable")), 0o600))
+	expect(t, b.Examine(t.Context(), false), "warning: can't be told")
 	gateway, err = b.receive(t.Context(), b.config("gateway", "in", gateway.state), nothing)
 	if must(err); gateway.messages != 1 {
 		t.Fatalf("the gateway's queue has %d messages", gateway.messages)

@@ -36,11 +36,14 @@ func Mosquitto(path string) []Finding {
 }
 
 // takesUserForClientID reports whether a configuration gives all connections of a user one session, on any listener.
-func takesUserForClientID(path string) (does bool) {
-	_ = readMosquitto(path, true, func(name, value string) { // Mosquitto reports what can't be read
+func takesUserForClientID(path string) (does bool, err error) {
+	if path == "" {
+		return false, nil
+	}
+	err = readMosquitto(path, true, func(name, value string) {
 		does = does || name == "use_username_as_clientid" && value == "true"
 	})
-	return does
+	return does, err
 }
 
 // readMosquitto follows include_dir only in the main file, as Mosquitto does.
@@ -58,9 +61,15 @@ func readMosquitto(path string, main bool, set func(name, value string)) error {
 		if set(words[0], value); words[0] != "include_dir" || !main {
 			continue
 		}
-		included, _ := filepath.Glob(filepath.Join(value, "*.conf")) // a bad pattern has no files
+		included, err := os.ReadDir(value)
+		if err != nil {
+			return err
+		}
 		for _, file := range included {
-			if err := readMosquitto(file, false, set); err != nil {
+			if filepath.Ext(file.Name()) != ".conf" {
+				continue
+			}
+			if err := readMosquitto(filepath.Join(value, file.Name()), false, set); err != nil {
 				return err
 			}
 		}
