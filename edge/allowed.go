@@ -34,7 +34,7 @@ func (g *Gateway) logAllowed() {
 		if entries == nil {
 			return "all"
 		}
-		return cmp.Or(strings.Join(entries, ","), "none")
+		return cmp.Or(strings.Join(confine.InForce(entries), ","), "none")
 	}
 	a := g.config.Allowed
 	g.log.Info("jobs may use", "files", spell(a.Files), "hosts", spell(a.Hosts), "listen", spell(a.Listen), "variables", spell(a.Variables))

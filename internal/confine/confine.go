@@ -45,15 +45,21 @@ type list[Rule any] struct {
 	rules   []Rule
 }
 
-func parseList[Rule any](flag string, entries []string, parse func(string) (Rule, error)) (list[Rule], error) {
-	l := list[Rule]{flag: flag, limited: entries != nil}
+// InForce returns the entries of a flag that no later one takes back.
+func InForce(entries []string) (kept []string) {
 	for _, entry := range entries {
 		if entry = strings.TrimSpace(entry); entry == nothing { // a config file's later line adds to the list
-			l.rules = nil
+			kept = nil
+		} else if entry != "" {
+			kept = append(kept, entry)
 		}
-		if entry == "" || entry == nothing {
-			continue
-		}
+	}
+	return kept
+}
+
+func parseList[Rule any](flag string, entries []string, parse func(string) (Rule, error)) (list[Rule], error) {
+	l := list[Rule]{flag: flag, limited: entries != nil}
+	for _, entry := range InForce(entries) {
 		rule, err := parse(entry)
 		if err != nil {
 			return l, fmt.Errorf("--%s can't have %q: %w", flag, entry, err)
