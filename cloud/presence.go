@@ -162,10 +162,19 @@ func (c *Cloud) sightings(ctx context.Context, only uint64) map[uint64]sighting 
 	for _, other := range c.cluster.Others() {
 		a, _ := c.call(ctx, other.Node, question{Sightings: &only})
 		for id, seen := range a.Sightings {
-			if seen.At > all[id].At {
-				all[id] = seen
-			}
+			all[id] = all[id].merge(seen)
 		}
 	}
 	return all
+}
+
+// merge returns the later sighting, with the later vitals: on a link budget, a gateway's new node may wait for them.
+func (s sighting) merge(other sighting) sighting {
+	if other.At > s.At {
+		s, other = other, s
+	}
+	if other.Vitals != nil && (s.Vitals == nil || other.Vitals.At > s.Vitals.At) {
+		s.Vitals = other.Vitals
+	}
+	return s
 }

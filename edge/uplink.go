@@ -46,9 +46,10 @@ type uplink struct {
 	closing sync.WaitGroup
 
 	startedAt time.Time
-	// vitalsAt is when the last Vitals were sent, and counted what they went by.
-	vitalsAt time.Time
-	counted  counters
+	// counted is what the last Vitals went by.
+	counted counters
+	// vitalsPaidAt is when those so far will have been no more than their share of the link budget.
+	vitalsPaidAt time.Time
 
 	roster roster
 	spare  spareBytes

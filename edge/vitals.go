@@ -17,6 +17,8 @@ const (
 	leastVitalsGap, longestVitalsWait = 3 * time.Second, 4 * time.Minute
 	// They take about vitalsBytes with their packets' headers and acknowledgement, and get vitalsPercent of a link budget.
 	vitalsBytes, vitalsPercent = 500, 1
+	// They may run ahead of that, since a start's first figures have no rates yet, and further when they are news.
+	vitalsAhead, vitalNewsAhead = 6 * time.Hour, 12 * time.Hour
 )
 
 // counters are what Vitals are worked out from.
@@ -56,9 +58,8 @@ func (u *uplink) vitals() *offload.Vitals {
 		MemoryBytes: resident, MemoryBudget: status.Settings.MemoryBytes,
 		BacklogBytes: status.BacklogBytes, BacklogRoom: u.disk().full(), HourlyBytes: int64(float64(now.sealed-was.sealed) / seconds * 3600),
 		ReceivedBytes: u.received.Load(), LinkBytes: int64(status.LinkSentBytes + status.LinkReceivedBytes),
-		Rates: map[string]float32{}, States: map[string]int64{},
+		Rates: map[string]float32{}, States: map[string]int64{}, Stalled: u.stalled(),
 	}
-	u.update(func() { v.Stalled = u.work.stalled })
 	for _, t := range status.Tables {
 		// A table's count outlives a restart, so the first figure has nothing to go by.
 		if before, known := was.messages[t.Name]; known && t.Messages > before && len(v.Rates) < offload.MaxVitalsNames {
@@ -74,23 +75,34 @@ func (u *uplink) vitals() *offload.Vitals {
 	return v
 }
 
-// sendVitals begins at once, as the backlog that a gateway returns with is news.
+// sendVitals begins at once, as the backlog that a gateway returns with is news. So is a stall, and its end.
 func (c *conversation) sendVitals(ctx context.Context) error {
-	for {
-		sentAt, sent := time.Now(), c.segments.Load()
-		if !c.held() && time.Since(c.vitalsAt) >= c.link.allowance.Spacing(vitalsBytes, vitalsPercent) {
-			c.vitalsAt = sentAt
-			if err := c.send(offload.Message{Vitals: c.vitals()}); err != nil {
-				return err
-			}
-		}
-		wake.After(ctx, leastVitalsGap)
+	var last *offload.Vitals
+	for sentAt, sent := time.Now(), c.segments.Load(); ctx.Err() == nil; wake.After(ctx, leastVitalsGap) {
 		err := c.began.Until(ctx, func() bool {
+			if last == nil || last.Stalled != c.stalled() {
+				return c.affordsVitals(vitalNewsAhead)
+			}
 			since := c.segments.Load() - sent
-			return since >= segmentsPerVitals || since > 0 && time.Since(sentAt) >= longestVitalsWait
+			return (since >= segmentsPerVitals || since > 0 && time.Since(sentAt) >= longestVitalsWait) && c.affordsVitals(vitalsAhead)
 		})
-		if err != nil || ctx.Err() != nil {
-			return context.Cause(ctx)
+		if err != nil {
+			break
 		}
+		last, sentAt, sent = c.vitals(), time.Now(), c.segments.Load()
+		if err := c.send(offload.Message{Vitals: last}); err != nil {
+			return err
+		}
+		c.vitalsPaidAt = time.Now().Add(max(0, time.Until(c.vitalsPaidAt)) + c.link.allowance.Spacing(vitalsBytes, vitalsPercent))
 	}
+	return context.Cause(ctx)
+}
+
+func (u *uplink) affordsVitals(ahead time.Duration) bool {
+	return !u.held() && time.Until(u.vitalsPaidAt) < ahead
+}
+
+func (g *Gateway) stalled() (is bool) {
+	g.update(func() { is = g.work.stalled })
+	return is
 }

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"testing"
 	"time"
+
+	"github.com/blinklist/blinklist/offload"
 )
 
 // steadily has some gateways each take four readings a second.
@@ -25,6 +27,25 @@ func TestVitalsTellWhatAnOfflineGatewayMustHaveGathered(t *testing.T) {
 		g.link(0, 0)
 		f.steadily(10*time.Minute, g)
 		f.expect(fmt.Sprintf("SELECT estimated, backlog_bytes / %d.0 BETWEEN 0.7 AND 1.3 FROM _vitals", g.edge.Status().BacklogBytes), "true,true")
+	})
+}
+
+func TestVitalsKeepToTheirShareOfABudgetButTellOfAReturn(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		const reportedAt = "SELECT reported_at FROM _vitals"
+		g := f.joinOver(offload.QUIC, frugal)
+		f.steadily(5*time.Minute, g)
+		f.expect("SELECT ROUND(messages_per_second), disk_left_seconds > 0 FROM _vitals", "4.0,true")
+		last := f.query(reportedAt)
+		f.steadily(5*time.Minute, g)
+		f.expect(reportedAt, last)
+		g.link(0, 0)
+		f.steadily(2*time.Minute, g)
+		g.link(1, 1)
+		f.await(totals, "2880,7200")
+		if f.query(reportedAt) == last {
+			t.Fatal("it came back, and told nothing")
+		}
 	})
 }
 
