@@ -30,7 +30,8 @@ func (u *upgrader) fetch(ctx context.Context, o *order) (pause time.Duration, er
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(o.life, cancel)()
-	for _, lane := range []offload.Lane{offload.Bulk, offload.Priority} {
+	// The second look at the bulk lane finds the rest of a burst whose start the first one saw. More could starve the download.
+	for _, lane := range []offload.Lane{offload.Bulk, offload.Bulk, offload.Priority} {
 		outbox := u.outboxes[lane]
 		last := outbox.state().Last.Number
 		if outbox.changed.Until(ctx, func() bool { return outbox.state().Confirmed >= last }) != nil {

@@ -95,7 +95,7 @@ func TestUpgradeHoldsUpNoAlarm(t *testing.T) {
 		// Results go first.
 		f.pass(10 * time.Second)
 		u.publishNoise(200_000)
-		u.awaitStatus("behind", func(s edge.Status) bool { return s.BacklogSegments > 0 })
+		u.awaitStatus("behind", func(s edge.Status) bool { return s.BacklogBytes > 40_000 }) // the first segment may have next to none of it
 		f.pass(3 * time.Second)
 		before := u.downloaded()
 		if f.pass(5 * time.Second); u.downloaded() != before || u.edge.Status().BacklogSegments == 0 {
