@@ -88,7 +88,8 @@ func (s metricsServer) row(key string, minutesAgo, value float64) connectors.Row
 func TestSinkPrometheus(t *testing.T) {
 	t.Parallel()
 	s := startPrometheus(t)
-	t.Run("hours of samples", s.testBacklog) // first, while Prometheus is empty
+	// These need an empty server, and set it compacting. Prometheus 2 may then drop a series that is just being made.
+	t.Run("hours of samples", func(t *testing.T) { startPrometheus(t).testBacklog(t) })
 	t.Run("columns", s.testColumns)
 	t.Run("late samples and repeats", s.testLateSamples)
 
