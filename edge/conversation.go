@@ -275,7 +275,7 @@ func (c *conversation) expectAnswers(ctx context.Context) error {
 			return context.Cause(ctx)
 		}
 		// A cloud that holds a lane back is silent too, and no keepalive may come in time to tell.
-		if c.keepalive > deliveryTimeout/2 && silent() && c.spare.allows() {
+		if c.keepalive > deliveryTimeout/2 && silent() && c.spare.allows(spareAhead) {
 			c.ask()
 		}
 		if !wake.After(ctx, deliveryTimeout/2) {

@@ -4,10 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
-	"github.com/blinklist/blinklist/edge/internal/allowance"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -28,30 +26,6 @@ const (
 
 // errMoved ends a connection whose successor is to another node.
 var errMoved = fmt.Errorf("%w, to another node", errRedial)
-
-// spareBytes holds what suspicion costs to its share of the link budget. It is safe for concurrent use.
-type spareBytes struct {
-	allowance *allowance.Allowance
-
-	mutex sync.Mutex
-	// paidAt is when the bytes so far will have been no more than the share.
-	paidAt time.Time
-}
-
-// allows leaves the reserve to alarms.
-func (s *spareBytes) allows() bool {
-	figures := s.allowance.Figures()
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	return figures.Budget == 0 || figures.Level == allowance.Open && time.Until(s.paidAt) < spareAhead
-}
-
-func (s *spareBytes) spend(bytes int64) {
-	cost := s.allowance.Spacing(bytes, sparePercent)
-	s.mutex.Lock()
-	defer s.mutex.Unlock()
-	s.paidAt = time.Now().Add(max(0, time.Until(s.paidAt)) + cost)
-}
 
 // search is the looking for a successor, beside a connection that is still in use.
 type search struct {
@@ -122,7 +96,7 @@ func (c *conversation) startSearch(ctx context.Context, reason error) *search {
 	go func() {
 		var next *connection
 		for pause, wait := minSearchInterval, minWelcomeWait; ; pause, wait = min(2*pause, maxReconnectInterval), min(2*wait, greetingTimeout) {
-			if c.spare.allows() {
+			if c.spare.allows(spareAhead) {
 				next = c.tryOthers(ctx, tcpFirst, wait)
 			}
 			if next != nil || !wake.After(ctx, pause/2+c.upTo(pause/2)) {

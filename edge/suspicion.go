@@ -113,7 +113,7 @@ func (s *suspicion) look() (over bool, reason error) {
 		}
 		s.askedAt, s.askAt = time.Time{}, time.Now().Add(s.askInterval)
 	}
-	if s.askedAt.IsZero() && !time.Now().Before(s.askAt) && s.spare.allows() {
+	if s.askedAt.IsZero() && !time.Now().Before(s.askAt) && s.spare.allows(spareAhead) {
 		s.askedAt = time.Now()
 		s.ask()
 	}

@@ -47,12 +47,11 @@ type uplink struct {
 
 	startedAt time.Time
 	// counted is what the last Vitals went by.
-	counted counters
-	// vitalsPaidAt is when those so far will have been no more than their share of the link budget.
-	vitalsPaidAt time.Time
+	counted     counters
+	vitalsShare linkShare
 
 	roster roster
-	spare  spareBytes
+	spare  linkShare
 	// silence is the patience with a node that sends no packet, and stall with one that does.
 	silence, stall patience
 }
@@ -62,7 +61,11 @@ func (g *Gateway) runUplink(ctx context.Context) error {
 	ctx, cancel := context.WithCancel(ctx)
 	var budget sync.WaitGroup
 	budget.Go(func() { g.keepBudget(ctx) })
-	u := &uplink{Gateway: g, linkedAt: time.Now(), startedAt: time.Now(), spare: spareBytes{allowance: g.link.allowance}}
+	u := &uplink{
+		Gateway: g, linkedAt: time.Now(), startedAt: time.Now(),
+		spare:       linkShare{allowance: g.link.allowance, percent: sparePercent},
+		vitalsShare: linkShare{allowance: g.link.allowance, percent: vitalsPercent},
+	}
 	u.counted, _ = g.count(g.Status())
 	err := u.run(ctx)
 	if unused := u.successor.Load(); unused != nil {

@@ -81,10 +81,10 @@ func (c *conversation) sendVitals(ctx context.Context) error {
 	for sentAt, sent := time.Now(), c.segments.Load(); ctx.Err() == nil; wake.After(ctx, leastVitalsGap) {
 		err := c.began.Until(ctx, func() bool {
 			if last == nil || last.Stalled != c.stalled() {
-				return c.affordsVitals(vitalNewsAhead)
+				return c.vitalsShare.allows(vitalNewsAhead)
 			}
 			since := c.segments.Load() - sent
-			return (since >= segmentsPerVitals || since > 0 && time.Since(sentAt) >= longestVitalsWait) && c.affordsVitals(vitalsAhead)
+			return (since >= segmentsPerVitals || since > 0 && time.Since(sentAt) >= longestVitalsWait) && c.vitalsShare.allows(vitalsAhead)
 		})
 		if err != nil {
 			break
@@ -93,13 +93,9 @@ func (c *conversation) sendVitals(ctx context.Context) error {
 		if err := c.send(offload.Message{Vitals: last}); err != nil {
 			return err
 		}
-		c.vitalsPaidAt = time.Now().Add(max(0, time.Until(c.vitalsPaidAt)) + c.link.allowance.Spacing(vitalsBytes, vitalsPercent))
+		c.vitalsShare.spend(vitalsBytes)
 	}
 	return context.Cause(ctx)
-}
-
-func (u *uplink) affordsVitals(ahead time.Duration) bool {
-	return !u.held() && time.Until(u.vitalsPaidAt) < ahead
 }
 
 func (g *Gateway) stalled() (is bool) {

@@ -1,0 +1,33 @@
+package edge
+
+import (
+	"sync"
+	"time"
+
+	"github.com/blinklist/blinklist/edge/internal/allowance"
+)
+
+// linkShare holds one kind of traffic to some percent of the link budget. It is safe for concurrent use.
+type linkShare struct {
+	allowance *allowance.Allowance
+	percent   float64
+
+	mutex sync.Mutex
+	// paidAt is when the bytes so far will have been no more than the share.
+	paidAt time.Time
+}
+
+// allows lets the traffic run some time ahead of its share, but leaves the reserve to alarms.
+func (s *linkShare) allows(ahead time.Duration) bool {
+	figures := s.allowance.Figures()
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	return figures.Budget == 0 || figures.Level == allowance.Open && time.Until(s.paidAt) < ahead
+}
+
+func (s *linkShare) spend(bytes int64) {
+	cost := s.allowance.Spacing(bytes, s.percent)
+	s.mutex.Lock()
+	defer s.mutex.Unlock()
+	s.paidAt = time.Now().Add(max(0, time.Until(s.paidAt)) + cost)
+}
