@@ -120,7 +120,7 @@ func (g *gateway) sample() {
 	used, peak := g.disk.Used()
 	staleness := g.ledger.Hear(judge.Claim{
 		Delivered: h.account.Delivered, Lag: g.plan.Link.Delay + g.plan.Link.Jitter + 50*time.Millisecond - time.Duration(g.cloud.skew.Load()),
-		Drained: agent != nil && h.status.BacklogSegments == 0, Unsteady: g.restarts() > 0 || cut == offload.Raw,
+		Drained: agent != nil && h.status.BacklogSegments == 0, Restarted: g.restarts() > 0, Raw: cut == offload.Raw,
 		Rejects: slices.Collect(maps.Keys(h.rejects())), Full: h.status.DiskBudgetBytes > 0 && peak > h.status.DiskBudgetBytes/2,
 	})
 	usage := g.link.Usage()

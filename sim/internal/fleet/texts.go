@@ -78,7 +78,13 @@ func (t *text) notePlans(destinations map[*plan.Query]string) {
 			Priority: query.Priority, Dated: query.Dated(), Retracts: query.Changes() != plan.Appends, Fetches: query.FetchedByKey() != nil,
 			Paced: has(func(part *plan.Query) bool { return part.Window != nil }), Local: has(func(part *plan.Query) bool { return part.Local != nil }),
 			CatchesUp: query.CatchesUp(), Backfill: query.Backfill, NoHistory: has(func(part *plan.Query) bool { return part.NoHistory }),
-			Destination: destinations[query], Shared: uses[destinations[query]] > 1,
+			Remembers: query.Graph != nil && remembers(query.Graph.Root), Destination: destinations[query], Shared: uses[destinations[query]] > 1,
 		})
 	}
+}
+
+func remembers(node *plan.Node) bool {
+	rank, ranks := node.Operation.(*plan.Rank)
+	_, orders := node.Operation.(*plan.Sequence)
+	return orders || ranks && rank.Time != nil || slices.ContainsFunc(node.Inputs, remembers)
 }

@@ -12,8 +12,8 @@ type Claim struct {
 	Lag       time.Duration
 	// Drained says that the gateway has no backlog in any lane.
 	Drained bool
-	// Unsteady says that it has restarted or ships raw messages, so a watermark may overtake Delivered.
-	Unsteady bool
+	// Once it has Restarted or shipped Raw messages, a watermark may overtake Delivered.
+	Restarted, Raw bool
 	// Rejects are the kinds that have been reported.
 	Rejects []string
 	// Full says that its files have come near their budget.
@@ -27,8 +27,11 @@ func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
 	defer l.mutex.Unlock()
 	l.takeIn()
 	now := l.judge.now()
-	l.claimed, l.unsteady, l.wasFull = l.judge.since(claim.Delivered), l.unsteady || claim.Unsteady, l.wasFull || claim.Full
+	l.claimed, l.unsteady, l.wasFull = l.judge.since(claim.Delivered), l.unsteady || claim.Restarted || claim.Raw, l.wasFull || claim.Full
 	l.drained, l.silence = claim.Drained, max(l.silence, now+l.judge.ahead()-l.delivered[true])
+	if l.clockLag = max(l.clockLag, claim.Lag); claim.Restarted { // its time may then rest on one message, which was sent again and again
+		l.clockLag = max(l.clockLag, longestDelay)
+	}
 	for _, kind := range claim.Rejects {
 		l.reported[kind] = true
 	}

@@ -38,6 +38,9 @@ func (v *view) checkComplete() (decided bool) {
 		return true
 	}
 	a := v.evaluate(func(in input) bool {
+		if v.plan.Remembers && v.placing(in.delivery).earlier { // only the results at its own time would say that they lack it
+			return v.scannedThen[in.Ledger] && v.delivered(always)(in)
+		}
 		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Ledger] && v.owns(in.delivery)
 		return (wasDelivered || !in.row.Time.IsZero() && v.isAwaited(in)) && !v.hasExpired(in) && len(v.excuses(in, false)) == 0
 	}, -never)

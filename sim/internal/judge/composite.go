@@ -30,9 +30,10 @@ type composite struct {
 	// steps is the credit for evaluations.
 	steps int
 	// complete has, by their text, the rows that have claimed to be so since the last evaluation, and in it. Each
-	// gateway had then delivered through its time in then.
-	complete map[string]reference.Claim
-	then     map[*Ledger]time.Duration
+	// gateway had then delivered through its time in then, and its history if scannedThen.
+	complete    map[string]reference.Claim
+	then        map[*Ledger]time.Duration
+	scannedThen map[*Ledger]bool
 	// answers are the last two, and verdict is the one that the view ended with.
 	answers [2]answer
 	verdict *reference.Answer
@@ -136,7 +137,7 @@ func (v *view) checkComposite() {
 	clear(v.complete)
 	v.noteClaims()
 	for _, l := range v.judge.ledgers {
-		v.then[l] = l.delivered[v.priority]
+		v.then[l], v.scannedThen[l] = l.delivered[v.priority], v.hasScanned(l)
 	}
 	// A late row since the last check leaves ordered operators with no answer. It is in no doubt for this look's rows.
 	if !decided {

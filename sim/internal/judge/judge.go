@@ -43,6 +43,8 @@ type Plan struct {
 	Dated, Retracts bool
 	// Paced says that some part of it goes by the watermark.
 	Paced bool
+	// Remembers says that a result can rest on all of its key's earlier rows, as a running total does.
+	Remembers bool
 	// Local says that gateways keep ordered state for it.
 	Local bool
 	// Fetches says that its rows may wait in the cloud for their keys to be looked up.

@@ -16,6 +16,8 @@ const (
 	never = time.Duration(math.MaxInt64)
 	// farFuture is how far ahead a row must be stamped for a gateway to disbelieve it.
 	farFuture = 10 * time.Minute
+	// longestDelay is how long a message of the cloud can be under way on a live connection.
+	longestDelay = time.Minute
 )
 
 // Ledger is the truth about one gateway: what its devices published, and what its broker saw of that.
@@ -62,6 +64,8 @@ type Ledger struct {
 	claimed  time.Duration
 	unsteady bool
 	drained  bool
+	// clockLag is the most that the gateway's idea of the cloud's time, which no watermark passes, may have been behind.
+	clockLag time.Duration
 	// silence is the longest that the cloud may have gone without a word of the gateway.
 	silence time.Duration
 	// calm has the times in which nothing kept the gateway from its work.

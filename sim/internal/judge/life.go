@@ -96,7 +96,7 @@ func (v *view) gets(in input) bool {
 	}
 	from := v.scans[in.origin.Gateway].most
 	if v.ReadsArrival && from != -never { // a gateway's time lags by its link's delay, and follows the cloud's clock
-		if from += time.Minute; v.judge.cloudStepped.Load() {
+		if from += longestDelay; v.judge.cloudStepped.Load() {
 			return false
 		}
 	}
@@ -205,7 +205,7 @@ func (v *view) passed(l *Ledger, before time.Duration) time.Duration {
 	for _, d := range l.all {
 		for i := 0; i < len(d.rows) && d.table == v.Table && d.acked < before && v.owns(d); i++ {
 			if at := v.judge.since(d.rows[i].Time); d.earlier[i] == nil && at < d.published+farFuture/2 {
-				passed = max(passed, min(at, d.published)-d.mostDelay-time.Second)
+				passed = max(passed, min(at, d.published, d.sentAt-l.clockLag)-d.mostDelay-time.Second)
 			}
 		}
 	}

@@ -85,7 +85,7 @@ func newView(j *Judge, v *reference.View, plan Plan, life *life) *view {
 	return &view{
 		View: v, life: life, Name: v.Name, changes: changes, unfit: unfit, judge: j, plan: plan, priority: plan.Priority, marked: !v.Sink && (v.Windowed || plan.Dated), timed: v.Windowed || plan.Paced, due: -never,
 		places: map[string]*place{}, open: map[string]*place{}, windows: map[string]*window{},
-		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Ledger]time.Duration{}},
+		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Ledger]time.Duration{}, scannedThen: map[*Ledger]bool{}},
 	}
 }
 
