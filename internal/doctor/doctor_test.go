@@ -82,7 +82,12 @@ func TestDevicesAtQoS0AreFound(t *testing.T) {
 }
 
 func TestQueueOfABrokerThatGoesByUserNamesIsLeftAlone(t *testing.T) {
-	const setting = "use_username_as_clientid true"
+	for _, value := range []string{"true", "1", "true # one session for each user"} {
+		t.Run(value, func(t *testing.T) { leavesTheQueueAlone(t, "use_username_as_clientid "+value) })
+	}
+}
+
+func leavesTheQueueAlone(t *testing.T, setting string) {
 	url, nothing := mqtttest.Mosquitto(t, setting).URL, func(context.Context) error { return nil }
 	must := func(err error) {
 		t.Helper()
@@ -114,6 +119,7 @@ func TestMosquittoConfiguration(t *testing.T) {
 	for included, wants := range map[string][]string{
 		"#persistence true": {"failure: set persistence true"},
 		"persistence true\r\npersistent_client_expiration 1d": {"warning: autosave_interval 60", "warning: after 1d away"},
+		"persistence 1 # on\nautosave_interval 60 # s":        {"ok: saves what"},
 		"persistence true\nautosave_interval 60":              {"ok: saves what"},
 	} {
 		dir := t.TempDir()

@@ -19,9 +19,9 @@ func Mosquitto(path string) []Finding {
 		interval = 1800
 	}
 	switch {
-	case settings["persistence"] != "true":
+	case !isOn(settings["persistence"]):
 		f.add(Failure, "%s: Mosquitto forgets what it has queued when it restarts; set persistence true", path)
-	case interval == 0 || interval > 300 && settings["autosave_on_changes"] != "true":
+	case interval == 0 || interval > 300 && !isOn(settings["autosave_on_changes"]):
 		f.add(Warning, "%s: a power cut takes Mosquitto back to its last save, which may be long ago; set autosave_interval 60", path)
 	default:
 		f.add(Fine, "%s: Mosquitto saves what it has queued", path)
@@ -41,12 +41,14 @@ func takesUserForClientID(path string) (does bool, err error) {
 		return false, nil
 	}
 	err = readMosquitto(path, true, func(name, value string) {
-		does = does || name == "use_username_as_clientid" && value == "true"
+		does = does || name == "use_username_as_clientid" && isOn(value)
 	})
 	return does, err
 }
 
-// readMosquitto follows include_dir only in the main file, as Mosquitto does.
+func isOn(value string) bool { return value == "true" || value == "1" }
+
+// readMosquitto takes a setting's first word, and follows include_dir only in the main file, as Mosquitto does.
 func readMosquitto(path string, main bool, set func(name, value string)) error {
 	text, err := os.ReadFile(path)
 	if err != nil {
@@ -57,11 +59,11 @@ func readMosquitto(path string, main bool, set func(name, value string)) error {
 		if len(words) < 2 {
 			continue
 		}
-		value := strings.Join(words[1:], " ")
-		if set(words[0], value); words[0] != "include_dir" || !main {
+		if set(words[0], words[1]); words[0] != "include_dir" || !main {
 			continue
 		}
-		included, err := os.ReadDir(value)
+		dir := strings.Join(words[1:], " ")
+		included, err := os.ReadDir(dir)
 		if err != nil {
 			return err
 		}
@@ -69,7 +71,7 @@ func readMosquitto(path string, main bool, set func(name, value string)) error {
 			if filepath.Ext(file.Name()) != ".conf" {
 				continue
 			}
-			if err := readMosquitto(filepath.Join(value, file.Name()), false, set); err != nil {
+			if err := readMosquitto(filepath.Join(dir, file.Name()), false, set); err != nil {
 				return err
 			}
 		}
