@@ -32,10 +32,8 @@ func (u *upgrader) fetch(ctx context.Context, o *order) (pause time.Duration, er
 	defer context.AfterFunc(o.life, cancel)()
 	// The second look at the bulk lane finds the rest of a burst whose start the first one saw. More could starve the download.
 	for _, lane := range []offload.Lane{offload.Bulk, offload.Bulk, offload.Priority} {
-		outbox := u.outboxes[lane]
-		last := outbox.state().Last.Number
-		if outbox.changed.Until(ctx, func() bool { return outbox.state().Confirmed >= last }) != nil {
-			return untilNews, nil
+		if err := u.awaitDelivery(ctx, u.outboxes[lane]); err != nil || ctx.Err() != nil {
+			return untilNews, err
 		}
 	}
 	d := u.download
@@ -64,6 +62,22 @@ func (u *upgrader) fetch(ctx context.Context, o *order) (pause time.Duration, er
 		return 0, nil
 	}
 	return max(0, rangeInterval-took), nil
+}
+
+// awaitDelivery waits for what an outbox holds now, or until ctx ends. That may take hours, so the download gives way on the disk meanwhile.
+func (u *upgrader) awaitDelivery(ctx context.Context, outbox *outbox) error {
+	for last := outbox.state().Last.Number; ctx.Err() == nil; {
+		changed, crowded := outbox.changed.Wait(), u.ordered.Wait()
+		if err := u.reserve(); err != nil || outbox.state().Confirmed >= last {
+			return err
+		}
+		select {
+		case <-changed:
+		case <-crowded:
+		case <-ctx.Done():
+		}
+	}
+	return nil
 }
 
 func (u *upgrader) receiveRange(ctx context.Context, o *order, want offload.ReleaseWant) error {

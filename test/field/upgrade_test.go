@@ -163,6 +163,40 @@ func TestUpgradeGivesWayOnTheDisk(t *testing.T) {
 	})
 }
 
+func TestUpgradeGivesWayOnTheDiskWhileItWaitsForResults(t *testing.T) {
+	for name, crowd := range map[string]func(*upgradable){
+		"backlog": func(u *upgradable) { u.publishNoise(700_000) },
+		"full disk": func(u *upgradable) {
+			u.disk.Fail(syscall.ENOSPC, nil)
+			u.measure(-1)
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			simulate(t, bulky, func(t *testing.T, f *fleet) {
+				signer := f.signer()
+				u := f.upgradable("north", signer)
+				u.diskBytes = 4 << 20
+				u.wire.setRate(2_000)
+				u.powerOn().awaitAgents("v1.0.0,", u)
+				f.publishRelease(signer, "v1.1.0", 800_000)
+				f.upgrade("v1.1.0")
+				u.runUntil("downloading", func() bool { return u.downloaded() > 20_000 })
+				u.publishNoise(200_000)
+				if f.pass(20 * time.Second); u.downloaded() == 0 {
+					t.Fatal("the download has gone, though there is room for it")
+				}
+				crowd(u)
+				if f.pass(10 * time.Second); u.downloaded() != 0 {
+					t.Fatal("the download has not made room")
+				}
+				u.disk.Fail(nil, nil)
+				u.wire.setRate(100_000)
+				f.awaitAgents("v1.1.0,done", u)
+			})
+		})
+	}
+}
+
 func TestGatewaysRunOnlyWhatTheirOwnersKeyAllows(t *testing.T) {
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 		signer, thief := f.signer(), f.signer()
