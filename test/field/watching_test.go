@@ -49,6 +49,16 @@ func TestVitalsKeepToTheirShareOfABudgetButTellOfAReturn(t *testing.T) {
 	})
 }
 
+func TestVitalsFollowALargerBudgetAtOnce(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		g := f.joinOver(offload.QUIC, frugal)
+		f.steadily(6*time.Minute, g)
+		f.setFor(labelled(), offload.Settings{LinkBytes: 1000 * linkBudget}, 1)
+		f.steadily(2*time.Minute, g)
+		f.expect("SELECT reported_at > NOW() - INTERVAL '1' MINUTE FROM _vitals", "true")
+	})
+}
+
 func TestGraphShowsTheSplitAndWhatHoldsItBack(t *testing.T) {
 	eachNumberOfPartitions(t, countAndSum+forwarded, func(t *testing.T, f *fleet) {
 		north, south := f.joinAt("north", "partials"), f.joinAt("south", "rows")
