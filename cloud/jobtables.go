@@ -1,6 +1,7 @@
 package cloud
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -35,11 +36,26 @@ func (t *viewTask) jobTables(state *worker.State) []relation {
 	if state.Partitions > 1 {
 		jobs.fetch = t.fetchFigures
 	}
+	versions := tableOf(plan.Relation{Name: "_versions", Columns: versionColumns, Hidden: 1}, func(r *reading) *column.Batch { return t.versionRows(state, t.sightingsOf(r)) })
+	if len(t.cluster.Others()) > 0 {
+		versions.fetch = t.fetchForTrials
+	}
 	return []relation{
-		jobs,
-		tableOf(plan.Relation{Name: "_versions", Columns: versionColumns, Hidden: 1}, func(*reading) *column.Batch { return t.versionRows(state) }),
+		jobs, versions,
 		tableOf(plan.Relation{Name: "_schemas", Columns: schemaColumns}, func(*reading) *column.Batch { return t.schemaRows() }),
 	}
+}
+
+// fetchForTrials asks the other nodes only while a version is on trial.
+func (c *Cloud) fetchForTrials(ctx context.Context, r *reading) error {
+	tries := false
+	c.catalog.Read(func(fleet *catalog.State) {
+		tries = slices.ContainsFunc(fleet.Running.Jobs, func(job catalog.Job) bool { return job.Stages != nil })
+	})
+	if !tries {
+		return nil
+	}
+	return c.fetchSightings(ctx, r)
 }
 
 // shownQueries returns the names of a job's views and INSERTs: those of a former version or, with zero, the rest.
@@ -65,6 +81,16 @@ func countRuns(fleet *catalog.State) map[uint64]map[int]int64 {
 		}
 	}
 	return counts
+}
+
+// countTrying returns how many gateways have reported a version on trial. The catalog has them under that in force, which they run too.
+func countTrying(fleet *catalog.State, version uint64, sightings map[uint64]sighting) (count int64) {
+	for _, id := range fleet.Named {
+		if slices.ContainsFunc(sightings[id].Runs, func(run offload.Run) bool { return run.Version == version }) {
+			count++
+		}
+	}
+	return count
 }
 
 func (c *Cloud) jobRows(state *worker.State, figures map[offload.QueryID]figures) *column.Batch {
@@ -125,7 +151,7 @@ func editionState(edition catalog.Edition, job catalog.Job) string {
 	}
 }
 
-func (c *Cloud) versionRows(state *worker.State) *column.Batch {
+func (c *Cloud) versionRows(state *worker.State, sightings map[uint64]sighting) *column.Batch {
 	b := column.NewBatch(versionColumns)
 	c.catalog.Read(func(fleet *catalog.State) {
 		runs := countRuns(fleet)
@@ -136,12 +162,16 @@ func (c *Cloud) versionRows(state *worker.State) *column.Batch {
 				if i := slices.IndexFunc(job.Former, func(f catalog.Former) bool { return f.Number == edition.Number }); i >= 0 {
 					expires = fleet.ExpiresAt(name, job.Former[i])
 				}
+				gateways := runs[job.ID][edition.Number]
+				if gateways == 0 && edition.Tried && edition.EndedAt == 0 { // a job's first version is in the catalog
+					gateways = countTrying(fleet, edition.Version, sightings)
+				}
 				b.Columns[0].AppendString(name)
 				b.Columns[1].AppendInt(int64(edition.Number))
 				b.Columns[2].AppendString(editionState(edition, job))
 				appendTime(b.Columns[3], edition.AppliedAt)
 				appendTime(b.Columns[4], edition.EndedAt)
-				b.Columns[5].AppendInt(runs[job.ID][edition.Number])
+				b.Columns[5].AppendInt(gateways)
 				appendTexts(b.Columns[6], shownQueries(state, name, edition.Number))
 				appendTime(b.Columns[7], expires)
 				appendText(b.Columns[8], edition.Note)

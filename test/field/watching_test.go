@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -90,5 +91,20 @@ func TestMissingGatewaysCanBeCountedAndSampled(t *testing.T) {
 		all[9].link(0, 0)
 		f.steadily(2*time.Minute, all[:9]...)
 		f.expect("SELECT _complete, _missing_count, _missing_first, _missing FROM minutes ORDER BY window_start LIMIT 1", "false,1,[g9],[g9]")
+	})
+}
+
+func TestVersionOnTrialCountsTheGatewaysThatRunIt(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		f.join("first")
+		away := f.join("away")
+		f.join("third")
+		away.link(0, 0)
+		_, err := f.change(cloud.JobChange{SQL: readings + twofold, Stages: []string{"name:first,away"}, Soak: "manual"})
+		f.must(err)
+		const counts = "SELECT version, state, gateways FROM _versions"
+		f.settle(counts, "1,in force,3; 2,on trial,1")
+		away.link(1, 1)
+		f.await(counts, "1,in force,3; 2,on trial,2")
 	})
 }
