@@ -3,7 +3,6 @@ package cloud
 import (
 	"context"
 	"maps"
-	"slices"
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
@@ -19,20 +18,23 @@ func (t *viewTask) collectFleet(m monitor.Metrics) {
 	ctx, cancel := context.WithTimeout(t.life, sightingsPatience)
 	defer cancel()
 	sightings, now := t.sightings(ctx, 0), t.now()
+	// The views' state outlives a restart of the node, as sightings don't.
+	var senders map[uint64]worker.Sender
+	t.worker.Read(func(state *worker.State) { senders = maps.Clone(state.Senders) })
 	var rate float64
 	var backlog, stalled, longestAway int64
 	leastLeft := int64(-1)
 	t.catalog.Read(func(fleet *catalog.State) {
 		for _, id := range fleet.Named {
-			seen := sightings[id]
+			seen, delivered := sightings[id], senders[id].Delivered
 			if seen.Vitals == nil {
 				continue
 			}
-			if backlog += seen.backlog(now); seen.Node != "" {
+			if backlog += seen.backlog(now, delivered); seen.Node != "" {
 				for _, ofTable := range seen.Vitals.Rates {
 					rate += float64(ofTable)
 				}
-			} else if left, grows := seen.diskLeft(now); grows && (leastLeft < 0 || left < leastLeft) {
+			} else if left, grows := seen.diskLeft(now, delivered); grows && (leastLeft < 0 || left < leastLeft) {
 				leastLeft = left
 			}
 			if seen.Vitals.Stalled {
@@ -40,9 +42,6 @@ func (t *viewTask) collectFleet(m monitor.Metrics) {
 			}
 		}
 	})
-	// The views' state outlives a restart of the node, as sightings don't.
-	var senders []worker.Sender
-	t.worker.Read(func(state *worker.State) { senders = slices.Collect(maps.Values(state.Senders)) })
 	for _, sender := range senders {
 		if seen := sightings[sender.ID]; seen.Node == "" && !t.catalog.IsGone(sender.ID) {
 			longestAway = max(longestAway, now-max(seen.At, sender.At))

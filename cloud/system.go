@@ -44,7 +44,7 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 		return r
 	}
 	gateways := first("_gateways", gatewayColumns, func(r *reading) *column.Batch { return t.gatewayRows(state, t.sightingsOf(r)) })
-	vitals := first("_vitals", vitalsColumns, func(r *reading) *column.Batch { return t.vitalsRows(t.sightingsOf(r)) })
+	vitals := first("_vitals", vitalsColumns, func(r *reading) *column.Batch { return t.vitalsRows(state, t.sightingsOf(r)) })
 	graph := first("_graph", graphColumns, func(r *reading) *column.Batch { return t.graphRows(state, r) })
 	if len(t.cluster.Others()) > 0 {
 		gateways.fetch, vitals.fetch = t.fetchSightings, t.fetchSightings

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
+	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -38,29 +39,34 @@ func (p *presence) hearVitals(id uint64, now int64, v offload.Vitals) {
 	p.update(id, func(c *contact) { c.vitals = &datedVitals{v, now} })
 }
 
-// backlog returns a gateway's. One that is offline is taken to go on as it did, with nothing folded.
-func (s sighting) backlog(now int64) int64 {
+// backlog returns a gateway's. One that is offline is taken to go on as it did, with nothing folded, from its vitals or
+// the time that it has delivered through. Its last contact says nothing: a link budget may have let only alarms pass.
+func (s sighting) backlog(now, delivered int64) int64 {
 	v := s.Vitals
 	if s.Node != "" {
 		return v.BacklogBytes
 	}
-	hours := float64(max(0, now-s.At)) / 3600e6
-	return int64(min(float64(v.BacklogBytes)+hours*float64(v.HourlyBytes), float64(max(v.BacklogRoom, v.BacklogBytes))))
+	since, held := v.At, v.BacklogBytes
+	if delivered > since {
+		since, held = delivered, 0
+	}
+	hours := float64(max(0, now-since)) / 3600e6
+	return int64(min(float64(held)+hours*float64(v.HourlyBytes), float64(max(v.BacklogRoom, v.BacklogBytes))))
 }
 
 // diskLeft returns the seconds for which a gateway can go on without a link, if its backlog grows at all.
-func (s sighting) diskLeft(now int64) (seconds int64, grows bool) {
+func (s sighting) diskLeft(now, delivered int64) (seconds int64, grows bool) {
 	if s.Vitals.HourlyBytes == 0 {
 		return 0, false
 	}
-	return max(0, s.Vitals.BacklogRoom-s.backlog(now)) * 3600 / s.Vitals.HourlyBytes, true
+	return max(0, s.Vitals.BacklogRoom-s.backlog(now, delivered)) * 3600 / s.Vitals.HourlyBytes, true
 }
 
-func (c *Cloud) vitalsRows(sightings map[uint64]sighting) *column.Batch {
+func (c *Cloud) vitalsRows(state *worker.State, sightings map[uint64]sighting) *column.Batch {
 	b, now := column.NewBatch(vitalsColumns), c.now()
 	c.catalog.Read(func(fleet *catalog.State) {
 		for gateway := range fleet.Members() {
-			seen := sightings[gateway.ID]
+			seen, delivered := sightings[gateway.ID], state.Senders[gateway.ID].Delivered
 			v := seen.Vitals
 			if v == nil {
 				continue
@@ -74,13 +80,13 @@ func (c *Cloud) vitalsRows(sightings map[uint64]sighting) *column.Batch {
 			b.Columns[2].AppendBool(seen.Node == "")
 			b.Columns[3].AppendFloat(float64(v.MilliCores) / 1000)
 			b.Columns[4].AppendFloat(rounded(rate))
-			if left, grows := seen.diskLeft(now); grows {
+			if left, grows := seen.diskLeft(now, delivered); grows {
 				b.Columns[5].AppendInt(left)
 			} else {
 				b.Columns[5].AppendNull()
 			}
 			for i, count := range []int64{
-				seen.backlog(now), v.BacklogRoom, v.MemoryBytes, v.MemoryBudget, v.UptimeSeconds, v.ReceivedBytes, v.LinkBytes, v.ReceivedBytes - v.LinkBytes,
+				seen.backlog(now, delivered), v.BacklogRoom, v.MemoryBytes, v.MemoryBudget, v.UptimeSeconds, v.ReceivedBytes, v.LinkBytes, v.ReceivedBytes - v.LinkBytes,
 			} {
 				b.Columns[6+i].AppendInt(count)
 			}

@@ -24,7 +24,8 @@ var taskLanes = [...]offload.Lane{offload.Priority, offload.Bulk}
 
 // sealDue returns when a lane should next be sealed.
 func (l *loop) sealDue(lane offload.Lane) time.Time {
-	wait, beats, cheap := never, false, l.watermarksAreCheap(lane)
+	// A gateway that was given no job beats too, or the cloud could not tell that it has nothing to deliver.
+	wait, beats, cheap := never, lane == offload.Bulk && l.holdsJobs && len(l.jobs.Jobs) == 0, l.watermarksAreCheap(lane)
 	for _, t := range l.task.tables {
 		interval := t.settings.SyncInterval
 		if l.limits.SyncInterval > 0 {
@@ -80,7 +81,7 @@ func (l *loop) seal(ctx context.Context) error {
 			return err
 		}
 	}
-	if len(l.task.tables) == 0 && len(l.task.samples) == 0 {
+	if len(l.task.tables) == 0 && len(l.task.samples) == 0 && time.Now().Before(l.sealDue(offload.Bulk)) {
 		return l.commit(ctx)
 	}
 	return l.sealLane(ctx, offload.Bulk)

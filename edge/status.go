@@ -176,7 +176,7 @@ func (l *loop) publish() {
 	left, moved := l.timeLeft(), false
 	jobs, runs := l.describeJobs(tables)
 	l.update(func() {
-		moved = !slices.EqualFunc(l.work.queries, queries, samePlacement) || !slices.Equal(l.work.runs, runs)
+		moved = !slices.EqualFunc(l.work.queries, queries, samePlacement) || !slices.Equal(l.work.runs, runs) || l.work.stalled != l.diskFull
 		l.work.jobs, l.work.runs, l.work.stalled = jobs, runs, l.diskFull
 		l.work.ready, l.work.tables, l.work.queries, l.work.diskLeft, l.revision = ready, tables, queries, left, l.jobs.Revision
 	})

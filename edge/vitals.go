@@ -79,7 +79,7 @@ func (u *uplink) vitals() *offload.Vitals {
 func (c *conversation) sendVitals(ctx context.Context) error {
 	var last *offload.Vitals
 	for sentAt, sent := time.Now(), c.segments.Load(); ctx.Err() == nil; wake.After(ctx, leastVitalsGap) {
-		err := c.began.Until(ctx, func() bool {
+		err := c.untilVitalsAreDue(ctx, func() bool {
 			if last == nil || last.Stalled != c.stalled() {
 				return c.vitalsShare.allows(vitalNewsAhead)
 			}
@@ -96,6 +96,22 @@ func (c *conversation) sendVitals(ctx context.Context) error {
 		c.vitalsShare.spend(vitalsBytes)
 	}
 	return context.Cause(ctx)
+}
+
+// untilVitalsAreDue also looks when the status changes, as a gateway that has stalled may begin no segment.
+func (c *conversation) untilVitalsAreDue(ctx context.Context, due func() bool) error {
+	for {
+		began, changed := c.began.Wait(), c.reports.Wait()
+		if due() {
+			return nil
+		}
+		select {
+		case <-began:
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
 }
 
 func (g *Gateway) stalled() (is bool) {

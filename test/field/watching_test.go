@@ -2,6 +2,7 @@ package field
 
 import (
 	"fmt"
+	"strings"
 	"testing"
 	"time"
 
@@ -60,6 +61,41 @@ func TestVitalsFollowALargerBudgetAtOnce(t *testing.T) {
 	})
 }
 
+func TestVitalsTellOfAStallThoughNoSegmentBegins(t *testing.T) {
+	simulate(t, bulky, func(t *testing.T, f *fleet) {
+		g := f.prepare("north")
+		g.diskBytes = 4 << 20
+		g.start()
+		f.pass(5 * time.Second)
+		g.wire.setRate(1000) // a segment then takes two minutes
+		for !strings.Contains(strings.Join(g.edge.Status().Problems, ""), "backlog fills the budget") {
+			g.publishNoise(300_000)
+			f.pass(2 * time.Second)
+		}
+		if f.pass(time.Minute); f.cloudMetric("fleet_stalled_gateways") != 1 {
+			t.Fatal("the cloud has not heard of the stall")
+		}
+	})
+}
+
+func TestEstimatedBacklogOutlastsACallInTheReserve(t *testing.T) {
+	simulate(t, bulky, func(t *testing.T, f *fleet) {
+		g := f.joinOver(offload.QUIC, frugal)
+		for range time.Hour / (5 * time.Second) {
+			g.publishRows(1, rowBytes)
+			f.pass(5 * time.Second)
+		}
+		g.awaitProblem("only the reserve")
+		g.alarm(1, time.Minute)
+		f.await("SELECT estimated FROM _vitals", "true")
+		backlog := g.edge.Status().BacklogBytes
+		f.expect(fmt.Sprintf("SELECT backlog_bytes / %d.0 BETWEEN 0.7 AND 1.3 FROM _vitals", backlog), "true")
+		if shown := f.cloudMetric("fleet_backlog_bytes"); shown < 0.7*float64(backlog) {
+			t.Fatalf("the metric has %.0f of %d bytes", shown, backlog)
+		}
+	})
+}
+
 func TestGraphShowsTheSplitAndWhatHoldsItBack(t *testing.T) {
 	eachNumberOfPartitions(t, countAndSum+forwarded, func(t *testing.T, f *fleet) {
 		north, south := f.joinAt("north", "partials"), f.joinAt("south", "rows")
@@ -106,5 +142,20 @@ func TestVersionOnTrialCountsTheGatewaysThatRunIt(t *testing.T) {
 		f.settle(counts, "1,in force,3; 2,on trial,1")
 		away.link(1, 1)
 		f.await(counts, "1,in force,3; 2,on trial,2")
+	})
+}
+
+func TestGatewayWithNoJobIsKnownToHaveDelivered(t *testing.T) {
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		f.join("north").measure(1)
+		f.await(totals, "1,1")
+		f.apply("SET 'gateway.label.site' = 'elsewhere';" + countAndSum)
+		f.join("south")
+		f.pass(20 * time.Minute)
+		f.expect("SELECT name, jobs, delivered_through > NOW() - INTERVAL '6' MINUTE FROM _gateways", "north,[],true; south,[],true")
+		f.expect("SELECT kind FROM _rejects", "")
+		f.apply(countAndSum)
+		f.await(gatewayJob, "north,[job@3]; south,[job@3]")
+		f.expect(totals, "1,1")
 	})
 }

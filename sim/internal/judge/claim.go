@@ -83,7 +83,7 @@ func (l *Ledger) Calm(since time.Duration) {
 func (l *Ledger) Delivered(since time.Duration) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
-	if l.run == (Run{}) { // with no job it has nothing to seal, so the cloud's claim stands still
+	if l.run == (Run{}) { // with no job it seals only heartbeats, so the cloud's claim is minutes behind
 		return l.drained
 	}
 	held, _ := l.held()
