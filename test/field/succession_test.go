@@ -35,6 +35,25 @@ func TestLateRowOverwritesNoWindowOfAnEarlierInsert(t *testing.T) {
 	})
 }
 
+func TestGatewayThatReturnsToAJobRepeatsNoWindow(t *testing.T) {
+	byGateway := strings.NewReplacer("GROUP BY", "GROUP BY gateway,")
+	eachNumberOfPartitions(t, readings+byGateway.Replace(appended), func(t *testing.T, f *fleet) {
+		g := f.join("north")
+		g.measureUntil(0, 2)
+		f.awaitRows("appended", "0,1; 1,1")
+		f.apply("SET 'gateway.label.site' = 'elsewhere';" + readings + byGateway.Replace(appended))
+		f.await(gatewayJob, "north,[]")
+		next := readings + minutes + byGateway.Replace(doubling.Replace(appended))
+		f.apply("SET 'gateway.label.site' = 'elsewhere';" + next)
+		f.apply(next)
+		g.measureUntil(4, 4)
+		g.broker.Publish(reading("d", dawn.Add(30*time.Second), 100))
+		f.settleRows("appended", "0,1; 1,1; 4,2")
+		f.expect(sums, "0,100,[north]; 4,1,[]")
+		f.expect("SELECT source, kind FROM _rejects", "job.appended,late")
+	})
+}
+
 func TestBackfillThatIsSetLaterReachesTheSink(t *testing.T) {
 	simulate(t, readings+upserted, func(t *testing.T, f *fleet) {
 		f.join("north").measureUntil(0, 2)

@@ -90,6 +90,9 @@ func (v *View) Join(id uint64, gateway ingest.Gateway, now int64) {
 	})
 }
 
+// HasMember reports whether a gateway has ever joined.
+func (v *View) HasMember(id uint64) bool { return v.members[id] != nil }
+
 func (v *View) addMember(m *member) {
 	m.scope = v.scope(v.scopeOf(m.Gateway))
 	v.members[m.ID] = m

@@ -73,8 +73,12 @@ func (s *State) admit(v *view.View, gateways []uint64, now int64) {
 	job := s.catalog.Jobs[v.Job].ID
 	for _, id := range gateways {
 		if gateway := s.catalog.Gateways[id]; gateway.Jobs[job] != 0 && !gateway.Removed {
+			isNew := !v.HasMember(id)
 			s.join(v, id, now)
 			v.Rejoin(id, now)
+			if newest, ok := s.Senders[id].Consumed[consumedKey(job, v.Query.Source.Name)]; ok && isNew {
+				v.Predate(id, newest)
+			}
 		}
 	}
 }
@@ -115,11 +119,6 @@ func (s *State) applyJob(applied catalog.Applied, replaced catalog.Job, ran []ui
 	runs := s.gatewaysOf(job.ID)
 	for _, v := range created {
 		s.admit(v, runs, now)
-		for _, id := range runs {
-			if newest, ok := s.Senders[id].Consumed[consumedKey(job.ID, v.Query.Source.Name)]; ok {
-				v.Predate(id, newest)
-			}
-		}
 		// History from before a breaking change may not be readable, and would pass for empty.
 		broken := applied.Schemas[v.Query.Source.Name].Breaking
 		if start, has := s.Starts[v.ID]; has && v.Query.CatchesUp() && !broken && !v.Query.Backfill && !v.Query.Source.IsReadByCloud() {

@@ -109,13 +109,7 @@ func (s *State) retryParked(v *view.View) {
 func (s *State) follow(sender *Sender, d finish.Decoded) (ask bool) {
 	job := s.catalog.Versions[d.Version]
 	table, newest := consumedKey(job.ID, d.Table), d.Seen.Newest
-	if known, ok := sender.Consumed[table]; !ok || newest > known {
-		sender.Consumed = maps.Clone(sender.Consumed)
-		if sender.Consumed == nil {
-			sender.Consumed = map[string]int64{}
-		}
-		sender.Consumed[table] = newest
-	}
+	sender.noteConsumed(table, newest)
 	for _, id := range d.Queries {
 		s.noteReached(id, d.Watermark)
 	}
@@ -133,6 +127,15 @@ func (s *State) follow(sender *Sender, d finish.Decoded) (ask bool) {
 		}
 	}
 	return ask
+}
+
+// noteConsumed copies the map, as readers keep their Sender.
+func (s *Sender) noteConsumed(table string, newest int64) {
+	if known, ok := s.Consumed[table]; !ok || newest > known {
+		consumed := make(map[string]int64, len(s.Consumed)+1)
+		maps.Copy(consumed, s.Consumed)
+		consumed[table], s.Consumed = newest, consumed
+	}
 }
 
 func consumedKey(job uint64, table string) string { return fmt.Sprintf("%x/%s", job, table) }

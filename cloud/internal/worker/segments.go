@@ -7,6 +7,7 @@ import (
 
 	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
+	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -41,6 +42,9 @@ func (s *State) applySegment(in intake.Input, segment *offload.Segment, parts *f
 	ask = s.merge(&sender, lane, parts)
 	for _, progress := range segment.Progress {
 		s.noteReached(progress.Query, progress.Watermark)
+		if query, job := s.Plans.View(progress.Query); query != nil && view.IsBelievable(progress.Newest, s.At) {
+			sender.noteConsumed(consumedKey(s.catalog.Jobs[job].ID, query.Source.Name), progress.Newest)
+		}
 		if v := s.joined(progress.Query, id); v != nil {
 			ask = v.Report(id, lane, progress, segment.SealedAt, s.At) || ask
 		}

@@ -90,7 +90,7 @@ type Sender struct {
 	// Sampled is how many of the latter were kept in the hour SampleHour.
 	SampleHour int64 `json:"sample_hour,omitempty"`
 	Sampled    int   `json:"sampled,omitempty"`
-	// Consumed holds, for each table that came raw, the time of its newest row.
+	// Consumed holds the time of each table's newest row. The gateway doesn't know it at the raw cut, or once it has left the job.
 	Consumed map[string]int64 `json:"consumed,omitempty"`
 }
 
