@@ -29,6 +29,8 @@ func (q *Query) Explain() (gateway, cloud []string) {
 		cloud = append(append(append(cloud, merge), q.Output.explainFilters()...), q.Output.explainOutputs())
 	}
 	switch {
+	case q.Kind == Transact:
+		return gateway, cloud
 	case q.Kind == View:
 		return gateway, append(cloud, "keep the view "+q.Name)
 	case q.Kind == Print:

@@ -40,10 +40,11 @@ type Kind int
 
 // The kinds of query.
 const (
-	View    Kind = iota // CREATE MATERIALIZED VIEW
-	Insert              // INSERT INTO a sink on each gateway
-	Print               // the final bare SELECT
-	Deliver             // INSERT INTO a sink in the cloud. It has a Graph, whose feeds are of the kind View.
+	View     Kind = iota // CREATE MATERIALIZED VIEW
+	Insert               // INSERT INTO a sink on each gateway
+	Print                // the final bare SELECT
+	Deliver              // INSERT INTO a sink in the cloud. It has a Graph, whose feeds are of the kind View.
+	Transact             // all of CREATE LEDGER STREAM. It has such a Graph too, but no result: see ledger.go.
 )
 
 // Query is one continuous query. It is over one table, its Source, unless it has a Graph.
