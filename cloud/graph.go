@@ -164,7 +164,7 @@ func (d *drawing) addQuery(query *plan.Query) {
 	if n.rate, n.stateBytes, n.slowest = &sum.Rate, &sum.StateBytes, sum.Slowest; sum.Slowest != "" {
 		n.lag = new(float64(max(0, d.now()-sum.Watermark)) / 1e6)
 	}
-	if query.Kind == plan.View {
+	if query.Sink == nil {
 		d.add(n)
 		return
 	}
@@ -180,6 +180,9 @@ func (d *drawing) addQuery(query *plan.Query) {
 func (d *drawing) addTable(table *plan.Table) (id string) {
 	n := graphNode{kind: "table", name: table.Name, onGateway: !table.IsReadByCloud(), rate: new(d.fleet.rates[d.job.Name+"."+table.Name])}
 	n.steps = []string{strings.TrimSuffix(table.Options["connector"]+", "+table.Options["format"], ", ")}
+	if table.Ledger != 0 && d.job.Queries[plan.TransactName] != 0 {
+		n.inputs, n.rate = []string{graphNode{kind: "view", name: plan.TransactName}.id()}, nil
+	}
 	if n.onGateway && d.fleet.stalled > 0 {
 		n.backpressure = []string{d.someGateways(d.fleet.stalled) + " take no messages, as their disk budget is full"}
 	}

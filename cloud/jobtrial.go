@@ -27,7 +27,7 @@ func (u *update) beginTrial() error {
 		if old := named(u.inForce, whole.Name); old != nil && old.Kind != plan.Insert && !sameMeaning(old, whole) {
 			name = plan.Versioned(query, next.Number)
 		}
-		if whole.Kind != plan.Deliver {
+		if !query.ChangesLast() {
 			ids[name] = next.Queries[query.Name]
 		}
 	}
@@ -50,6 +50,8 @@ func (u *update) beginTrial() error {
 	for _, query := range tops(u.job) {
 		if old := named(u.inForce, query.Name); query.Kind == plan.Deliver && !sameMeaning(old, query) {
 			u.note("INSERT INTO %s changes only after the last stage", query.Name)
+		} else if query.ChangesLast() && !sameMeaning(old, query) {
+			u.note("%s changes only after the last stage, with the ledger", query.Name)
 		} else if name := plan.Versioned(query, next.Number); query.Kind == plan.View && ids[name] != 0 {
 			u.note("until the last stage has passed, %s stays as it is, and the new one is `%s`", query.Name, name)
 		}

@@ -85,7 +85,7 @@ func (u *update) decide() (err error) {
 		u.warn("the rollout of version %d ends", present.Number)
 	}
 	u.outcome.Changed, u.outcome.Version = true, u.next.Number
-	steps := []func() error{u.checkSchemas, u.identifyQueries, u.countGateways, u.keepFormer, u.checkBeside}
+	steps := []func() error{u.checkSchemas, u.checkLedger, u.identifyQueries, u.countGateways, u.keepFormer, u.checkBeside}
 	if staged {
 		steps = append(steps, u.beginTrial)
 	}
@@ -166,6 +166,9 @@ func (u *update) identifyQueries() (err error) {
 			}
 		}
 		if id == 0 {
+			id = u.formerTable(query)
+		}
+		if id == 0 {
 			id = offload.QueryID(catalog.InSlot(u.newID(), slots.of(cmp.Or(query.Owner, query))))
 		}
 		if u.next.Queries[query.Name] = id; query.Owner == nil {
@@ -189,6 +192,8 @@ func (u *update) keepFormer() error {
 		switch {
 		case sameMeaning(query, successor) || query.Kind == plan.Insert:
 			continue
+		case query.Kind == plan.Transact:
+			u.note("the ledger goes on, and the events that gateways took under earlier versions are run by those versions' functions")
 		case query.Kind == plan.View:
 			u.note("the results so far of %s stay in `%s`, until %s after the last gateway has moved on",
 				query.Name, plan.Versioned(query, was.Number), model.Duration(former.Retention))
@@ -224,7 +229,7 @@ func (u *update) checkBeside() error {
 		}
 		all = append(all, other.Job)
 		for _, query := range u.job.Queries {
-			if query.Kind == plan.View && u.hasView(other, query) {
+			if query.Kind == plan.View && query.Owner == nil && u.hasView(other, query) {
 				return requestError{http.StatusConflict, query.Error("the job "+other.Name+" already has a view "+query.Name,
 					"rename this view; or, to update that job, name the file "+other.Name+".sql")}
 			}

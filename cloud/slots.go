@@ -26,11 +26,11 @@ func newSlots(job *plan.Job, fleet *catalog.State) *slots {
 }
 
 // of returns the slot of a query and its feeds. Graphs take the least used in turn, from 1 on. The rest have
-// the first: plain views are spread anyway, and sources and lookups are read beside the first task.
+// the first: plain views are spread anyway, and sources, lookups and ledgers are with the first task.
 func (s *slots) of(query *plan.Query) int {
 	slot, known := s.chosen[query]
 	readByCloud := func(part *plan.Query) bool { return part.Source.IsReadByCloud() }
-	if known || query.Graph == nil || query.Kind == plan.Insert || s.fetchesKeys || slices.ContainsFunc(query.Parts(), readByCloud) {
+	if known || query.Graph == nil || query.Kind == plan.Insert || query.Kind == plan.Transact || s.fetchesKeys || slices.ContainsFunc(query.Parts(), readByCloud) {
 		return slot
 	}
 	slot = 1 + slices.Index(s.used[1:], slices.Min(s.used[1:]))

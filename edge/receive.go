@@ -14,7 +14,7 @@ import (
 // time is unknown, so that it can still be corrected. A priority view can't wait for that, and a
 // primary key's repeats are known only here, as are the rows that are too late for ordered state.
 func (t *table) cutFor(view *viewQuery, timeKnown bool) offload.Cut {
-	if !view.plan.Priority && t.keys == nil && view.keyed == nil && (t.Raw || !timeKnown && view.plan.ReadsArrival) {
+	if !view.plan.Priority && t.keys == nil && view.keyed == nil && !view.plan.TakesTurns() && (t.Raw || !timeKnown && view.plan.ReadsArrival) {
 		return offload.Raw
 	}
 	return view.Cut

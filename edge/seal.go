@@ -127,6 +127,9 @@ func (t *task) seal(lane offload.Lane, framer *statecodec.Framer, from, to uint6
 				lost = true
 				t.notice(now.Time, rejects.Oversized, table.name, oversized(view.plan.Name))
 			}
+			if !s.addTurns(view) {
+				t.notice(now.Time, rejects.Oversized, table.name, oversized(view.plan.Name))
+			}
 			view.costs.flush(view.output, framer, t.watch, func(pane int64, b *column.Batch) []byte {
 				encoded, whole := s.addRows(offload.Part{Query: view.id, Cut: view.Cut, Pane: pane}, view.output.fields, b)
 				if !whole {
@@ -164,7 +167,7 @@ func (t *task) seal(lane offload.Lane, framer *statecodec.Framer, from, to uint6
 func (t *task) discard(lane offload.Lane) {
 	for _, table := range t.tables {
 		for view := range table.viewsOn(lane) {
-			if view.lacks = nil; view.keyed != nil {
+			if view.lacks, view.turns = nil, (turns{}); view.keyed != nil {
 				view.keyed.Seal()
 			} else if view.output.Size() > 0 {
 				view.cutAt(view.Cut)

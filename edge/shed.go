@@ -31,10 +31,14 @@ type shedView struct {
 }
 
 func (s *shedding) add(id offload.QueryID, query *plan.Query, pane int64, b *column.Batch) {
-	view := s.views[id]
+	key := id
+	if query.FeedsLedger() { // they stay in one list, and so in order
+		key = 0
+	}
+	view := s.views[key]
 	if view == nil {
 		view = &shedView{name: query.Name}
-		s.views[id] = view
+		s.views[key] = view
 	}
 	if query.Window != nil {
 		view.spans = view.spans.With(offload.Span{First: pane, Last: pane + query.Window.Pane - 1})

@@ -66,6 +66,7 @@ func (t *task) apply(e *entry) (sawTime bool) {
 	}
 	switch e.kind {
 	case entryMessages:
+		t.takeTurn(table)
 		sawTime = table.receive(e, t.watch)
 	case entryIdle:
 		table.reader.Read(nil, e.now.Time, nil) // dates any reject that a closing window causes

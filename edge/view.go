@@ -18,6 +18,8 @@ type viewQuery struct {
 	plan *plan.Query
 	// output holds what the next seal hands over, unless the table is raw.
 	output collector
+	// turns come before that, in a feed of a ledger.
+	turns turns
 	// keyed takes the place of output if the plan has a Local graph. Cut then says who owns its state.
 	keyed *handover.Gateway
 	// recalledAt is when its state was last asked for, or found too large.
@@ -90,7 +92,7 @@ func (v *viewQuery) outputBytes() int {
 	if v.keyed != nil {
 		return v.keyed.Size()
 	}
-	return v.output.Size()
+	return v.output.Size() + v.turns.bytes
 }
 
 func (v *viewQuery) lane() offload.Lane {

@@ -84,6 +84,7 @@ type Finisher struct {
 
 	// A view has one partial for each version of its job that was met.
 	partials []running
+	events   events
 }
 
 type running struct {
@@ -95,11 +96,12 @@ type running struct {
 func (f *Finisher) partial(id offload.QueryID, query *plan.Query) *operator.Partial {
 	for _, r := range f.partials {
 		if r.plan == query {
+			f.events.takeTurn(r)
 			return r.Partial
 		}
 	}
 	f.partials = append(f.partials, running{id, query, operator.NewPartial(query)})
-	return f.partials[len(f.partials)-1].Partial
+	return f.partial(id, query)
 }
 
 // Take takes in a part. With an error, nothing has changed. The Decoded is nil unless the part is raw.
@@ -134,11 +136,12 @@ func (f *Finisher) Size() (size int) {
 	for _, r := range f.partials {
 		size += r.Size()
 	}
-	return size
+	return size + f.events.bytes
 }
 
 // Flush hands over all that is held, as operator.Partial does.
 func (f *Finisher) Flush(maxBytes int, emit func(id offload.QueryID, query *plan.Query, pane int64, b *column.Batch)) {
+	f.FlushEvents(maxBytes, emit)
 	for _, r := range f.partials {
 		r.Flush(maxBytes, func(pane int64, b *column.Batch) { emit(r.id, r.plan, pane, b) })
 	}

@@ -21,7 +21,7 @@ import (
 	"github.com/blinklist/blinklist/internal/expr"
 )
 
-// Function is one of a scalar function, an aggregate and a table function.
+// Function is one of a scalar function, an aggregate, a table function and a transaction.
 type Function struct {
 	// Name includes the version, as in split@1.
 	Name string
@@ -34,9 +34,10 @@ type Function struct {
 	Spread bool
 	Result column.Type
 
-	Scalar    func(args []*column.Vector, row int, out *column.Vector) error
-	Aggregate *aggregate.Function // without Args
-	Table     *Table
+	Scalar      func(args []*column.Vector, row int, out *column.Vector) error
+	Aggregate   *aggregate.Function // without Args
+	Table       *Table
+	Transaction *Transaction
 }
 
 var (

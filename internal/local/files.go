@@ -20,6 +20,7 @@ type fileTable struct {
 	reader  *ingest.Reader
 	queries []*emit.Finite
 	inlets  []emit.FeedInlet
+	events  emit.Inlet // nil unless it feeds the ledger
 
 	// file and lines are those of the batch in progress.
 	file  string
@@ -50,8 +51,12 @@ func (r *run) readFiles(ctx context.Context, source wiring.Endpoint) error {
 	t.reader.DropRepeats(r.job.Settings.RememberedKeys)
 	var destinations []destination
 	for _, query := range r.queriesOf(source) {
+		if query.FeedsLedger() {
+			t.events = r.eventInlet(query, t.reader.Report)
+			continue
+		}
 		if query.Owner != nil {
-			inlet, err := r.inlet(ctx, query, t.reader)
+			inlet, err := r.inlet(ctx, query, t.reader.Report)
 			if err != nil {
 				return err
 			}
@@ -104,6 +109,9 @@ func (t *fileTable) push(b *filesystem.Batch) error {
 		}
 		for _, inlet := range t.inlets {
 			inlet.Push(rows)
+		}
+		if t.events != nil {
+			t.events.Push(rows)
 		}
 	})
 	return nil

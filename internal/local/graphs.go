@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/internal/emit"
-	"github.com/blinklist/blinklist/internal/ingest"
+	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/wiring"
@@ -26,7 +26,7 @@ type graphRun struct {
 }
 
 // inlet returns where a feed's rows go, and starts its owner if this is the first.
-func (r *run) inlet(ctx context.Context, feed *plan.Query, reader *ingest.Reader) (emit.FeedInlet, error) {
+func (r *run) inlet(ctx context.Context, feed *plan.Query, report operator.Report) (emit.FeedInlet, error) {
 	query := feed.Owner
 	g := r.graphs[query]
 	if g == nil {
@@ -47,11 +47,11 @@ func (r *run) inlet(ctx context.Context, feed *plan.Query, reader *ingest.Reader
 		g.Graph = emit.NewGraph(query, r.job.Settings, func(feed *plan.Query) emit.Input { return r.newLink(feed) }, int(maxGraphBytes), out)
 		r.graphs[query] = g
 	}
-	return g.Inlet(slices.Index(query.Graph.Feeds, feed), reader.Report), nil
+	return g.Inlet(slices.Index(query.Graph.Feeds, feed), report), nil
 }
 
 func (r *run) isLive(feed *plan.Query) bool {
-	return slices.ContainsFunc(r.job.Sources, func(s wiring.Endpoint) bool { return s.Table == feed.Source && s.IsLive() })
+	return feed.Source.Ledger != 0 && r.ledger.live || slices.ContainsFunc(r.job.Sources, func(s wiring.Endpoint) bool { return s.Table == feed.Source && s.IsLive() })
 }
 
 // endGraphs follows the last file. A graph that reads only files gives its result, and the others wait for them no longer.

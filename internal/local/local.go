@@ -43,6 +43,7 @@ type run struct {
 	rejects rejects.List
 	// graphs are the running queries with a graph, which several tables may feed.
 	graphs map[*plan.Query]*graphRun
+	ledger *ledgerRun
 	// gathering are the sinks that hold rows back.
 	gathering []*sinkWriter
 	// fail ends the run with a cause.
@@ -73,6 +74,9 @@ func Run(ctx context.Context, job *wiring.Job, lookups []fetch.Table, format, cu
 		return err
 	}
 
+	if err := r.openLedger(running); err != nil {
+		return err
+	}
 	var live []wiring.Endpoint
 	for _, source := range job.Sources {
 		switch {
@@ -87,7 +91,7 @@ func Run(ctx context.Context, job *wiring.Job, lookups []fetch.Table, format, cu
 			}
 		}
 	}
-	if err := r.endGraphs(running); err != nil {
+	if err := r.endFiles(running); err != nil {
 		return err
 	}
 	if len(live) == 0 {
@@ -96,14 +100,28 @@ func Run(ctx context.Context, job *wiring.Job, lookups []fetch.Table, format, cu
 	if err = r.stream(running, live); ctx.Err() != nil {
 		err = nil
 	}
-	return cmp.Or(err, r.closeGraphs())
+	return cmp.Or(err, r.ledger.end(), r.closeGraphs())
 }
 
 // queriesOf returns the simple queries and feeds of a table, but for those that nothing would show.
 func (r *run) queriesOf(source wiring.Endpoint) []*plan.Query {
 	return slices.DeleteFunc(slices.Clone(r.job.Queries), func(q *plan.Query) bool {
-		return q.Source != source.Table || cmp.Or(q.Owner, q).Sink == nil && !slices.Contains(r.printed, cmp.Or(q.Owner, q))
+		return q.Source != source.Table || !r.hasEffect(cmp.Or(q.Owner, q))
 	})
+}
+
+func (r *run) hasEffect(q *plan.Query) bool {
+	return q.Sink != nil || q.Kind == plan.Transact || slices.Contains(r.printed, q)
+}
+
+// endFiles follows the last file.
+func (r *run) endFiles(ctx context.Context) error {
+	if !r.ledger.live {
+		if err := r.ledger.end(); err != nil {
+			return err
+		}
+	}
+	return r.endGraphs(ctx)
 }
 
 func connectorConfig(endpoint wiring.Endpoint) (connectors.Config, error) {

@@ -42,12 +42,15 @@ func (r *run) stream(ctx context.Context, sources []wiring.Endpoint) error {
 			return err
 		}
 		for _, query := range r.queriesOf(source) {
-			if whole := cmp.Or(query.Owner, query); whole.Tail != nil {
-				return whole.Error("ORDER BY and LIMIT in a final SELECT need the input to end, and a stream doesn't",
-					"remove them; or keep the result with CREATE MATERIALIZED VIEW on a cloud, and use them in `blinklist query`")
+			if err := checkEnds(cmp.Or(query.Owner, query), true); err != nil {
+				return err
+			}
+			if query.FeedsLedger() {
+				t.queries = append(t.queries, r.eventInlet(query, t.reader.Report))
+				continue
 			}
 			if query.Owner != nil {
-				inlet, err := r.inlet(ctx, query, t.reader)
+				inlet, err := r.inlet(ctx, query, t.reader.Report)
 				if err != nil {
 					return err
 				}
@@ -91,6 +94,7 @@ func (r *run) stream(ctx context.Context, sources []wiring.Endpoint) error {
 			for _, t := range tables {
 				t.passTime(r.job.Settings.IdleTimeout)
 			}
+			r.ledger.passTime()
 			for _, sink := range r.gathering {
 				sink.flushIfDue()
 			}
@@ -98,6 +102,14 @@ func (r *run) stream(ctx context.Context, sources []wiring.Endpoint) error {
 		}
 	}
 	return context.Cause(ctx)
+}
+
+func checkEnds(query *plan.Query, live bool) error {
+	if live && query.Tail != nil {
+		return query.Error("ORDER BY and LIMIT in a final SELECT need the input to end, and a stream doesn't",
+			"remove them; or keep the result with CREATE MATERIALIZED VIEW on a cloud, and use them in `blinklist query`")
+	}
+	return nil
 }
 
 func (r *run) openLive(source wiring.Endpoint) (*liveTable, error) {

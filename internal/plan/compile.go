@@ -23,6 +23,7 @@ type compiler struct {
 	relations map[string]*relation // tables and views
 	locals    []local              // of the WITH clauses around the query in hand
 	functions map[string]*custom.Function
+	streams   []*LedgerStream
 	enclosing []value // the columns of the queries around the subquery in hand
 	spent     int
 	now       *time.Time // nil in a job, which reads no clock
@@ -72,6 +73,10 @@ func compile(file, text string, successor *Job) (*Job, error) {
 			err = c.createTable(s)
 		case *sql.CreateFunction:
 			err = c.createFunction(s)
+		case *sql.CreateLedgerTable:
+			err = c.createLedgerTable(s)
+		case *sql.CreateLedgerStream:
+			err = c.createLedgerStream(s)
 		case *sql.CreateView:
 			err = c.createView(s)
 		case *sql.Insert:
@@ -82,6 +87,9 @@ func compile(file, text string, successor *Job) (*Job, error) {
 		if err != nil {
 			return nil, err
 		}
+	}
+	if err := c.planTransactions(); err != nil {
+		return nil, err
 	}
 	return job, nil
 }

@@ -57,6 +57,8 @@ func (s *scope) customCall(syntax *sql.Expr) (*expr.Expr, error) {
 	switch {
 	case f.Table != nil:
 		return nil, problem(name+" is a table function", "write FROM TABLE("+name+"(TABLE name PARTITION BY keys, DESCRIPTOR(time_column), arguments))")
+	case f.Transaction != nil:
+		return nil, problem(name+" is a transaction", "write CREATE LEDGER STREAM name USING "+name+" AS SELECT arguments FROM events")
 	case syntax.Over != nil:
 		return nil, problem("a Go function with OVER is not supported", "a processor sees each key's rows in order")
 	case syntax.Distinct || syntax.Order != nil:

@@ -16,6 +16,7 @@ const (
 	day             = 24 * time.Hour
 	longestDuration = 36500 * day
 	rememberedKeys  = "primary-key.remembered"
+	ledgerSchedule  = "ledger.schedule"
 )
 
 // Settings are what a job's SET statements say, or their defaults.
@@ -31,6 +32,8 @@ type Settings struct {
 	KeyedLateness time.Duration
 	// RememberedKeys is how many of a table's newest primary keys a repeat is compared with.
 	RememberedKeys int
+	// SerialLedger runs one transaction at a time.
+	SerialLedger bool
 }
 
 func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
@@ -43,9 +46,9 @@ func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
 	given := map[string]sql.Position{}
 	for _, set := range sets {
 		key := set.Key.Text
-		if fields[key] == nil && key != rememberedKeys {
+		if fields[key] == nil && key != rememberedKeys && key != ledgerSchedule {
 			return s, source.Error(set.Key.At, fmt.Sprintf("there is no setting %.60q", key),
-				sql.Choices(key, "settings", append(slices.Sorted(maps.Keys(fields)), rememberedKeys, labelSetting+"<name>")))
+				sql.Choices(key, "settings", append(slices.Sorted(maps.Keys(fields)), rememberedKeys, ledgerSchedule, labelSetting+"<name>")))
 		}
 		if _, again := given[key]; again {
 			return s, source.Error(set.Key.At, key+" is set twice", "a setting holds for the whole job: remove one of them")
@@ -54,6 +57,12 @@ func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
 			var err error
 			if s.RememberedKeys, err = strconv.Atoi(set.Value.Text); err != nil || s.RememberedKeys < 1000 || s.RememberedKeys > 10_000_000 {
 				return s, source.Error(set.Value.At, key+" is not a number from 1000 to 10000000", "each key takes about 32 bytes of a gateway's memory")
+			}
+			continue
+		}
+		if key == ledgerSchedule {
+			if s.SerialLedger = set.Value.Text == "serial"; !s.SerialLedger && set.Value.Text != "parallel" {
+				return s, source.Error(set.Value.At, fmt.Sprintf("%s can't be %.60q", key, set.Value.Text), "write 'parallel' or 'serial'")
 			}
 			continue
 		}

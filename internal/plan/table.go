@@ -33,6 +33,10 @@ type Table struct {
 	Windowed       bool  // some query of the job has a window on it
 	ArrivalTimed   bool  // the event time is the metadata column of a message's arrival
 
+	// Ledger is set if its rows come from the job's ledger, and from no connector. One of LedgerRows starts with its LedgerKeys.
+	Ledger     LedgerRole
+	LedgerKeys int
+
 	// metadataKeys has, for each of Columns, the key whose value it is, or "".
 	metadataKeys []string
 	// gatewayKey is the column of GatewayKeyOption, or -1.

@@ -22,7 +22,7 @@ func Versioned(q *Query, version int) string {
 // CompileTrial plans a version of a job beside the one in force, so that a gateway can try it and go back with no gap.
 //
 // The new text gives the tables, the local alerts and its views. One for which replaces is true gets its Versioned
-// name. The text in force gives its other views and the INSERTs of the cloud, which read the new tables, and the
+// name. The text in force gives its other views and the queries that change last, which read the new tables, and the
 // settings that can delete results.
 func CompileTrial(file, text, inForce string, version int, replaces func(versioned string) bool) (*Job, error) {
 	job, err := Compile(file, text)
@@ -33,7 +33,7 @@ func CompileTrial(file, text, inForce string, version int, replaces func(version
 	if err != nil {
 		return nil, err
 	}
-	job.Queries = slices.DeleteFunc(job.Queries, func(q *Query) bool { return q.whole().Kind == Deliver })
+	job.Queries = slices.DeleteFunc(job.Queries, func(q *Query) bool { return q.ChangesLast() })
 	renamed := map[*Query]string{}
 	for _, q := range job.Queries {
 		if name := Versioned(q, version); replaces(name) {
@@ -57,6 +57,9 @@ func CompileTrial(file, text, inForce string, version int, replaces func(version
 	is.Retention, is.ViewTTL, is.MaxWait, is.StateTTL = was.Retention, was.ViewTTL, was.MaxWait, was.StateTTL
 	return job, nil
 }
+
+// ChangesLast reports whether a query is never on trial, as what it does can't be done twice or taken back.
+func (q *Query) ChangesLast() bool { return q.whole().Kind == Deliver || q.IsOfLedger() }
 
 // whole returns a feed's owner, and any other query itself.
 func (q *Query) whole() *Query {
@@ -91,7 +94,7 @@ const (
 func (q *Query) Afterlife() Afterlife {
 	timedKey := slices.ContainsFunc(q.Key, func(i int) bool { return q.Columns[i].Type.Kind == column.Timestamp })
 	switch {
-	case q.Kind == View:
+	case q.Kind == View || q.Kind == Transact:
 		return TakesAll
 	case q.Kind != Deliver || len(q.GatewayParts()) == 0 || q.Key != nil && !timedKey:
 		return TakesNone

@@ -87,6 +87,9 @@ func (p *parser) create() Statement {
 	if p.accept("TABLE") {
 		return p.createTable()
 	}
+	if p.accept("LEDGER") {
+		return p.createLedger(at)
+	}
 	if p.accept("FUNCTION") || p.accept("SYSTEM", "FUNCTION") {
 		return p.createFunction()
 	}

@@ -72,8 +72,12 @@ func (p *Plans) Finish(sender ingest.Gateway, parts []offload.Part, boots []offl
 			}
 		},
 	}
+	emit := func(query offload.QueryID, _ *plan.Query, pane int64, b *column.Batch) {
+		f.Parts = append(f.Parts, offload.Part{Query: query, Cut: offload.Partials, Pane: pane, Rows: b.Encode()})
+	}
 	for _, part := range parts {
 		if isFinished(part) {
+			finisher.FlushEvents(partBytes, emit)
 			f.Parts = append(f.Parts, part)
 			continue
 		}
@@ -87,9 +91,7 @@ func (p *Plans) Finish(sender ingest.Gateway, parts []offload.Part, boots []offl
 			})
 		}
 	}
-	finisher.Flush(partBytes, func(query offload.QueryID, _ *plan.Query, pane int64, b *column.Batch) {
-		f.Parts = append(f.Parts, offload.Part{Query: query, Cut: offload.Partials, Pane: pane, Rows: b.Encode()})
-	})
+	finisher.Flush(partBytes, emit)
 	return f
 }
 

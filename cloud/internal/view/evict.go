@@ -9,6 +9,9 @@ import (
 // Evict moves the panes that have had no rows since a time out of memory. The one pane of an
 // aggregate with no window stays, as every segment needs it.
 func (v *View) Evict(to keyed.Shelter, mergedBefore int64) {
+	if v.Rows != nil {
+		v.Rows.Evict(to, v.rowsPrefix(), mergedBefore)
+	}
 	if v.owner != nil || v.Query.Window == nil && v.Query.Aggregates {
 		return
 	}
@@ -67,6 +70,9 @@ func (v *View) release(s *scope, p *pane) {
 
 // Size returns the bytes of state that the view holds in memory, and outside it.
 func (v *View) Size() (resident, evicted int) {
+	if v.Rows != nil {
+		return v.Rows.Size()
+	}
 	for _, host := range v.hosted {
 		resident += host.Size()
 	}

@@ -18,6 +18,7 @@ import (
 //	view/ID/scope/SCOPE        JSON
 //	view/ID/pane/SCOPE/START   start, completion time, and the state as a batch
 //	view/ID/hosted/GATEWAY/... see handover.Cloud.Save
+//	view/ID/rows/...           see ledger.Table.Save
 
 // Prefix starts each of a view's keys.
 func Prefix(id offload.QueryID) string { return fmt.Sprintf("view/%x/", uint64(id)) }
@@ -75,7 +76,9 @@ func (v *View) Save(put keyed.Put, everything bool) {
 		put(fmt.Sprintf("%smember/%x", v.prefix(), id), asJSON(m)())
 	}
 	v.unsaved, v.unsavedMembers = map[string]func() []byte{}, map[uint64]*member{}
-	v.saveHosted(put, everything)
+	if v.saveHosted(put, everything); v.Rows != nil {
+		v.Rows.Save(put, v.rowsPrefix(), everything)
+	}
 }
 
 // Restore takes in one value that Save put, given its key without the view's Prefix. Restored follows the last.
@@ -90,6 +93,8 @@ func (v *View) Restore(key string, value []byte) (err error) {
 		}
 	case "hosted":
 		err = v.loadHosted(rest, value)
+	case "rows":
+		err = v.restoreRow(rest, value)
 	case "scope":
 		err = record.Get(key, &v.scope(scopeName).scopeState)
 	case "pane":

@@ -15,6 +15,7 @@ import (
 	"github.com/blinklist/blinklist/internal/handover"
 	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/keyed"
+	"github.com/blinklist/blinklist/internal/ledger"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/watermark"
@@ -52,6 +53,8 @@ type View struct {
 
 	// Merged counts the rows that it takes.
 	Merged Rate
+	// Rows is set if it is one of the ledger's tables. It then has no panes.
+	Rows *ledger.Table
 
 	// A feed gives its rows to its owner, as the input with this number. Its panes stay empty.
 	owner  *Derived
@@ -60,7 +63,8 @@ type View struct {
 	hosted  map[uint64]*handover.Cloud
 	stepped map[uint64]bool
 
-	shelter keyed.Shelter // of the panes that have been evicted
+	partial *operator.Partial // of a view that reads the ledger
+	shelter keyed.Shelter     // of the panes that have been evicted
 	members map[uint64]*member
 	scopes  map[string]*scope
 	// unsaved holds, for each key that has changed, a function that returns its value.
@@ -72,7 +76,7 @@ type View struct {
 // New returns an empty view.
 func New(id offload.QueryID, job *plan.Job, query *plan.Query) *View {
 	return &View{
-		ID: id, Job: job.Name, Name: query.Name, Query: query, Settings: job.Settings, Priority: query.Priority,
+		ID: id, Job: job.Name, Name: query.Name, Query: query, Settings: job.Settings, Priority: query.Priority, Rows: tableOf(query),
 		members: map[uint64]*member{}, scopes: map[string]*scope{}, unsaved: map[string]func() []byte{},
 		hosted: map[uint64]*handover.Cloud{}, stepped: map[uint64]bool{}, unsavedMembers: map[uint64]*member{},
 	}
@@ -203,6 +207,10 @@ func (v *View) merge(m *member, part offload.Part, now int64) (*column.Batch, er
 	if err != nil {
 		return nil, err
 	}
+	return rows, v.mergeRows(m, part.Pane, rows, now)
+}
+
+func (v *View) mergeRows(m *member, pane int64, rows *column.Batch, now int64) (err error) {
 	v.Merged.Add(rows.Len, now)
 	for _, key := range v.Query.Scope {
 		if key.Column < 0 {
@@ -211,22 +219,22 @@ func (v *View) merge(m *member, part offload.Part, now int64) (*column.Batch, er
 		want, present := m.Metadata(key.Key)
 		for row, values := 0, rows.Columns[key.Column]; row < rows.Len; row++ {
 			if values.Nulls[row] == present || string(values.Bytes(row)) != want {
-				return rows, fmt.Errorf("their %s is not that of the gateway that sent them", key.Key)
+				return fmt.Errorf("their %s is not that of the gateway that sent them", key.Key)
 			}
 		}
 	}
 	start := int64(0)
 	switch {
 	case v.Query.Window != nil:
-		if start, err = part.Pane, v.checkPane(m.scope, part.Pane, now); err != nil {
-			return rows, err
+		if start, err = pane, v.checkPane(m.scope, pane, now); err != nil {
+			return err
 		}
 	case v.owner != nil:
-		return rows, v.owner.push(v, m.scope, 0, rows, now)
+		return v.owner.push(v, m.scope, 0, rows, now)
 	case !v.Query.Aggregates:
 		start = m.scope.arrivalStart(now)
 	}
-	return rows, v.mergeInto(m.scope, start, rows, now)
+	return v.mergeInto(m.scope, start, rows, now)
 }
 
 // checkPane says why a pane of a windowed view takes no rows.

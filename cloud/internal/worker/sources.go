@@ -72,7 +72,7 @@ func (s *State) viewsOf(src *Source) (views []*view.View) {
 func (s *State) planSources(job string, created []*view.View, now int64) {
 	tables, version := map[string]*plan.Table{}, s.catalog.Jobs[job].Version()
 	for id, v := range s.Views {
-		if v.Job == job && s.Plans.Queries[id].Former == 0 && v.Query.Source.IsReadByCloud() {
+		if v.Job == job && s.Plans.Queries[id].Former == 0 && v.Query.Source.IsReadByCloud() && v.Query.Source.Ledger == 0 {
 			tables[v.Query.Source.Name] = v.Query.Source
 		}
 	}

@@ -1,0 +1,244 @@
+package ledger
+
+import (
+	"math"
+	"runtime"
+	"slices"
+
+	"github.com/blinklist/blinklist/internal/custom"
+	"github.com/blinklist/blinklist/internal/keyed"
+	"github.com/blinklist/blinklist/internal/parallel"
+)
+
+// A batch goes through four steps. In each, no two tasks share anything that either changes:
+//
+//	declare  by event      each names its rows
+//	resolve  by key group  those are found in the tables
+//	execute  by level      an event's level is after that of every earlier one that it conflicts with
+//	settle   by key group  the tables take note of what has changed
+
+// workerEvents are the fewest that pay for waking another core.
+const workerEvents = 256
+
+// schedule is a batch's working memory.
+type schedule struct {
+	workers [keyGroups]worker
+	groups  [keyGroups]group
+	// order has the events by level, and ends says where each level ends in it.
+	order, ends []int32
+}
+
+// worker has what a run of events has declared.
+type worker struct {
+	entries  []*entry
+	accesses [keyGroups][]access
+}
+
+// access is a declared row, and where its entry is wanted.
+type access struct {
+	table *Table
+	key   []byte
+	entry **entry
+}
+
+// group has the rows of one key group that the batch has declared, each once, and the earlier values of those that are watched.
+type group struct {
+	touched []touch
+	earlier []byte
+}
+
+type touch struct {
+	table   *Table
+	entry   *entry
+	earlier []byte
+}
+
+// workersFor returns how many share so many events.
+func (l *Ledger) workersFor(events int) int {
+	if l.Serial || events < 2*workerEvents {
+		return 1
+	}
+	return min(events/workerEvents, runtime.GOMAXPROCS(0), keyGroups)
+}
+
+// share divides so many events among the workers.
+func (l *Ledger) share(events int, work func(worker, from, to int)) {
+	if workers := l.workersFor(events); workers == 1 {
+		work(0, 0, events)
+	} else {
+		parallel.Each(workers, func(i int) { work(i, events*i/workers, events*(i+1)/workers) })
+	}
+}
+
+func (l *Ledger) eachGroup(sideBySide bool, work func(group int)) {
+	if sideBySide && l.workersFor(len(l.events)) > 1 {
+		parallel.Each(keyGroups, work)
+		return
+	}
+	for i := range keyGroups {
+		work(i)
+	}
+}
+
+func (s *stream) tx(worker int) *custom.Tx {
+	if s.txs[worker] == nil {
+		s.txs[worker] = s.Function.Transaction.NewTx()
+	}
+	return s.txs[worker]
+}
+
+func (l *Ledger) declare() {
+	l.share(len(l.events), func(worker, from, to int) {
+		w := &l.workers[worker]
+		w.entries = w.entries[:0]
+		for i := from; i < to; i++ {
+			e := &l.events[i]
+			s := e.stream
+			if s.places[e.row], e.aborted = int32(i), s.unfit; e.aborted == nil {
+				e.rows, e.aborted = s.calls.Declare(s.tx(worker), s.args.Columns, int(e.row))
+			}
+			if e.aborted != nil {
+				e.rows = nil
+			}
+			first := len(w.entries)
+			w.entries = slices.Grow(w.entries, len(e.rows))[:first+len(e.rows)]
+			e.entries = w.entries[first:]
+			for j := range e.rows {
+				row := &e.rows[j]
+				list := &w.accesses[groupOf(row.Key)]
+				*list = append(*list, access{s.tables[row.Table], row.Key, &e.entries[j]})
+			}
+		}
+	})
+}
+
+func (l *Ledger) resolve() {
+	inMemory := true // the tables' shelter is for one goroutine
+	for _, t := range l.Tables {
+		_, evicted := t.Size()
+		inMemory = inMemory && evicted == 0
+	}
+	workers := l.workers[:l.workersFor(len(l.events))]
+	l.eachGroup(inMemory, func(i int) {
+		for w := range workers {
+			list := &workers[w].accesses[i]
+			for _, a := range *list {
+				*a.entry = l.find(i, a)
+			}
+			*list = (*list)[:0]
+		}
+	})
+}
+
+func (l *Ledger) find(group int, a access) *entry {
+	store, g := &a.table.groups[group], &l.groups[group]
+	e := store.Find(a.key)
+	if e == nil {
+		e = store.Edit(a.key)
+	}
+	if !e.Value.touched {
+		first := len(g.earlier)
+		if len(l.Watched) > 0 {
+			g.earlier = append(g.earlier, e.Value.value...)
+		}
+		e.Value.touched, g.touched = true, append(g.touched, touch{a.table, e, g.earlier[first:]})
+	}
+	return e
+}
+
+func (l *Ledger) execute() {
+	if l.Serial {
+		for i := range l.events {
+			l.events[i].run(0)
+		}
+		return
+	}
+	l.sortByLevel()
+	var level []int32
+	work := func(worker, from, to int) {
+		for _, i := range level[from:to] {
+			l.events[i].run(worker)
+		}
+	}
+	start := int32(0)
+	for _, end := range l.ends {
+		level, start = l.order[start:end], end
+		l.share(len(level), work)
+	}
+}
+
+// sortByLevel puts an event after the last writer of each row that it reads, and after all users of each that it writes.
+func (l *Ledger) sortByLevel() {
+	counts := l.ends[:0]
+	for i := range l.events {
+		e := &l.events[i]
+		for j, held := range e.entries {
+			if e.level = max(e.level, held.Value.afterWriter); e.rows[j].Writes {
+				e.level = max(e.level, held.Value.afterUsers)
+			}
+		}
+		for j, held := range e.entries {
+			if held.Value.afterUsers = max(held.Value.afterUsers, e.level+1); e.rows[j].Writes {
+				held.Value.afterWriter = e.level + 1
+			}
+		}
+		if int(e.level) == len(counts) {
+			counts = append(counts, 0)
+		}
+		counts[e.level]++
+	}
+	next := int32(0)
+	for level, count := range counts {
+		counts[level], next = next, next+count
+	}
+	l.order, l.ends = slices.Grow(l.order[:0], len(l.events))[:len(l.events)], counts
+	for i := range l.events {
+		place := &l.ends[l.events[i].level]
+		l.order[*place] = int32(i)
+		*place++
+	}
+}
+
+func (e *event) run(worker int) {
+	if e.aborted != nil {
+		return
+	}
+	for j, held := range e.entries {
+		e.rows[j].Value = held.Value.value
+	}
+	if e.result, e.aborted = e.stream.calls.Run(e.stream.tx(worker), int(e.row), e.rows); e.aborted != nil {
+		return
+	}
+	for j, held := range e.entries {
+		if row := &e.rows[j]; row.Changed {
+			held.Value.set(row.Value)
+		}
+	}
+}
+
+func (l *Ledger) settle() {
+	now := keyed.Time{Mark: math.MinInt64, Closed: math.MinInt64, Now: l.now}
+	l.eachGroup(true, func(i int) {
+		g := &l.groups[i]
+		if len(g.touched) == 0 {
+			return
+		}
+		var key []byte
+		for _, t := range g.touched {
+			c := &t.entry.Value
+			if c.changed && !c.noted {
+				key = append(key[:0], t.entry.Key...)
+				t.table.groups[i].Edit(key)
+			}
+			*c = cell{value: c.value, noted: c.noted}
+		}
+		clear(g.touched)
+		g.touched, g.earlier = g.touched[:0], g.earlier[:0]
+		for _, t := range l.Tables {
+			t.groups[i].Settle(now, func(e *entry) bool {
+				e.Value.noted = true
+				return len(e.Value.value) > 0
+			})
+		}
+	})
+}
