@@ -162,6 +162,7 @@ func (f *fold) addPart(part offload.Part, undated bool) {
 	if part.Cut == offload.Raw {
 		f.flush() // raw messages move the watermark, which must not overtake earlier rows
 	}
+	f.finisher.FlushEvents(segmentBytes/2, f.emit)
 	f.sealer.addPart(part, undated)
 }
 

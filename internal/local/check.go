@@ -54,7 +54,14 @@ func explain(job *wiring.Job) string {
 		if query.Owner != nil {
 			continue
 		}
+		if query.Graph == nil && query.Source.Ledger != 0 && query.Name == query.Source.Name {
+			fmt.Fprintf(&text, "\n%s\n", query.Source.ExplainLedger())
+			continue
+		}
 		switch query.Kind {
+		case plan.Transact:
+			fmt.Fprintf(&text, "\nthe ledger: each event runs once, as if alone, and a gateway's run in the order in which it took them\n")
+			steps("options", query.ExplainOptions()[:min(1, len(query.GatewayParts()))]...)
 		case plan.Insert:
 			fmt.Fprintf(&text, "\ninsert into %s, from each gateway and with no cloud: %s\n", query.Name, job.Sinks[query].Guarantee)
 		case plan.Deliver:

@@ -43,7 +43,7 @@ func (j *Job) FindCloudSources(set connectors.Set) error { return j.findSources(
 func (j *Job) findSources(set connectors.Set, inCloud bool) error {
 	read := map[*plan.Table]bool{}
 	for _, q := range j.Queries {
-		if q.Graph != nil || read[q.Source] || q.Source.IsReadByCloud() != inCloud {
+		if q.Graph != nil || read[q.Source] || q.Source.Ledger != 0 || q.Source.IsReadByCloud() != inCloud {
 			continue
 		}
 		source, err := FindSource(set, q.Source)

@@ -64,6 +64,8 @@ type Sources struct {
 	Formats connectors.Set
 	// Version returns any version of a job, or the zero Job.
 	Version func(uint64) offload.Job
+	// LedgerVersion is that of catalog.State.
+	LedgerVersion func(feed offload.QueryID) (version uint64, found bool)
 	// Table returns the data of a lookup table that is cached whole, or nil.
 	Table func(id uint64) []byte
 	// Damaged is told of a table, as job.table, that can't be read.
@@ -130,7 +132,7 @@ func (p *Plans) View(id offload.QueryID) (*plan.Query, string) {
 	if q, known := p.Queries[id]; known && q.Kind == plan.View && q.Graph == nil {
 		return q.Query, q.Job
 	}
-	return nil, ""
+	return p.earlierFeed(id)
 }
 
 // Job implements chain.Plans.

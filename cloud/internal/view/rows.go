@@ -45,6 +45,10 @@ func Reads(query *plan.Select, view plan.Relation) (names, summary bool) {
 
 // Scan yields the view's rows as they stand, until yield returns false. It changes nothing.
 func (v *View) Scan(how Scanning, yield func(*column.Batch) bool) {
+	if v.Rows != nil {
+		v.Rows.Scan(yield)
+		return
+	}
 	v.windows(Place{}, func(_ Place, end int64, states []*operator.State, missing []string) bool {
 		return finish(v.Query, how, end, states, missing, yield)
 	})

@@ -50,6 +50,7 @@ func (s *State) planDerived(version finish.Version) {
 
 // flushDerived ends every change to the state, and reports whether some gateway should be asked for its watermark.
 func (s *State) flushDerived() (ask bool) {
+	s.runLedgers()
 	for _, id := range slices.Sorted(maps.Keys(s.Derived)) {
 		ask = s.Derived[id].Flush(s.At) || ask
 	}

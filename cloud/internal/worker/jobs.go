@@ -45,6 +45,8 @@ func (s *State) applyEvent(e catalog.Event) error {
 	case e.RemovedJob != "":
 		s.Plans.Remove(e.RemovedJob)
 		s.dropViews(e.At)
+		delete(s.Transactions, e.RemovedJob)
+		s.planLedgers()
 		s.planSources(e.RemovedJob, nil, e.At)
 	case e.Expired != nil:
 		_, err := s.planJob(s.catalog.Jobs[e.Expired.Job], e.At)
@@ -125,6 +127,7 @@ func (s *State) applyJob(applied catalog.Applied, replaced catalog.Job, ran []ui
 			v.AwaitCatchUps(start)
 		}
 	}
+	s.startLedgerReaders(created, now)
 	s.inheritVacancies(job, created, now)
 	left := slices.DeleteFunc(ran, func(id uint64) bool { _, stays := slices.BinarySearch(runs, id); return stays })
 	for _, v := range s.Views {
@@ -216,6 +219,7 @@ func (s *State) planViews(versions []finish.Version, now int64) (created []*view
 		}
 		s.planDerived(version)
 	}
+	s.planLedgers()
 	return created
 }
 

@@ -43,6 +43,9 @@ func (s *State) merge(sender *Sender, lane offload.Lane, f *finish.Finished) (as
 
 func (s *State) mergeParts(id uint64, lane offload.Lane, parts []offload.Part) (orphans int) {
 	for _, part := range parts {
+		if s.takeEvents(id, part) {
+			continue
+		}
 		v := s.joined(part.Query, id)
 		if v == nil {
 			if query, _ := s.Plans.View(part.Query); query == nil {
@@ -89,7 +92,7 @@ func (s *State) park(id uint64, failed finish.Failure) (parked bool) {
 			s.rejectOnce(id, rejects.Segment, job+"."+planned.Name, nil, "rows were not counted: "+failed.Reason)
 			failed.Part.Query, parked = query, true
 		}
-		if v := s.joined(query, id); v != nil {
+		if v := s.joined(query, id); v != nil && !v.Query.FeedsLedger() { // a later try would change the ledger's order
 			v.Park(id, failed.Part, s.At)
 		}
 	}

@@ -66,7 +66,7 @@ func (s *State) shed(partition int) {
 		}
 	}
 	maps.DeleteFunc(s.Sinks, func(id offload.QueryID, _ *outflow.Queue) bool { return !s.Holds(uint64(id)) })
-	if isNew {
+	if s.planLedgers(); isNew {
 		clear(s.Sources)
 		s.Requests, s.Rejects = nil, rejects.List{}
 	}

@@ -37,6 +37,8 @@ type State struct {
 	catalog *catalog.State
 	log     *slog.Logger
 	tables  map[uint64]*Table
+	// ledgers are by job.
+	ledgers map[string]*jobLedger
 	// bundles has, by partition, the pieces of one whose last has yet to come.
 	bundles map[int][]byte
 	// worked counts the bytes of the parts that it has finished or merged, since that was last metered.
@@ -69,6 +71,8 @@ type position struct {
 	Reached map[offload.QueryID]int64 `json:"reached"`
 	Starts  map[offload.QueryID]int64 `json:"starts,omitempty"`
 	Cuts    map[offload.QueryID]int64 `json:"cuts"`
+	// Transactions has, by job, how many its ledger has had.
+	Transactions map[string]int64 `json:"transactions,omitempty"`
 }
 
 // LastSegment is where a lane stands, in its own numbers and in the intake stream.

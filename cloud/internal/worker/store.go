@@ -91,13 +91,13 @@ func (w *Worker) newState() *State {
 	s := &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
 		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{},
-		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}},
+		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}, Transactions: map[string]int64{}},
 		catalog:  catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
 		cache: spill.New(w.Memory.Path, w.Memory.Keys), budget: w.Memory.Bytes,
 		changedSenders: map[uint64]bool{}, changedTables: map[uint64]bool{}, changedBundles: map[int]bool{},
 	}
 	s.Plans = finish.NewPlans(finish.Sources{
-		Formats: w.Formats, Version: s.Version,
+		Formats: w.Formats, Version: s.Version, LedgerVersion: s.catalog.LedgerVersion,
 		Table:   func(id uint64) []byte { return s.Table(id).Data },
 		Damaged: func(table, reason string) { s.rejectOnce(0, rejects.Damage, table, nil, reason) },
 	})

@@ -1,0 +1,136 @@
+package worker
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/blinklist/blinklist/cloud/internal/view"
+	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/ledger"
+	"github.com/blinklist/blinklist/internal/operator"
+	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/offload"
+)
+
+// jobLedger joins a job's ledger to its views, which hold all of its state but its count. Those are all in the first partition.
+type jobLedger struct {
+	*ledger.Ledger
+	// readers has, by the name of a table or stream, the views and feeds that take its rows.
+	readers map[string][]*view.View
+}
+
+// planLedgers follows each change to the views.
+func (s *State) planLedgers() {
+	s.ledgers = map[string]*jobLedger{}
+	former := map[*view.View]bool{}
+	for _, id := range slices.Sorted(maps.Keys(s.Views)) {
+		v := s.Views[id]
+		if v.Query.Source.Ledger == 0 {
+			continue
+		}
+		l, source := s.ledgerOf(v.Job), v.Query.Source
+		switch former[v] = s.Plans.Queries[id].Former != 0; {
+		case source.Ledger == plan.LedgerResults:
+			l.readers[source.Name] = append(l.readers[source.Name], v)
+		case former[v]:
+		case v.Rows != nil:
+			l.Tables[source.Name] = v.Rows
+		default:
+			l.readers[source.Name], l.Watched[source.Name] = append(l.readers[source.Name], v), true
+		}
+	}
+	// A former view takes results only if its stream is gone, as offline gateways may still bring events for that.
+	for _, l := range s.ledgers {
+		for name, views := range l.readers {
+			if present := slices.DeleteFunc(slices.Clone(views), func(v *view.View) bool { return former[v] }); len(present) > 0 {
+				l.readers[name] = present
+			}
+		}
+	}
+}
+
+func (s *State) ledgerOf(job string) *jobLedger {
+	if s.ledgers[job] == nil {
+		l := &jobLedger{readers: map[string][]*view.View{}}
+		s.ledgers[job], l.Ledger = l, ledger.New(ledger.Config{
+			Tables: map[string]*ledger.Table{}, Watched: map[string]bool{}, Serial: s.Plans.Present(job).Settings.SerialLedger,
+			Report: s.reporter(job, plan.TransactName),
+			Output: func(of *plan.Table, rows *column.Batch) {
+				if len(l.readers[of.Name]) == 0 {
+					s.reject(0, rejects.Segment, job+"."+of.Name, spell(rows, of.Columns), "events came for a stream that is gone; they were run, and these are their first outcomes")
+				}
+				for _, v := range l.readers[of.Name] {
+					if v.Query.Source.Ledger == of.Ledger {
+						v.TakeFromLedger(ledger.Conform(rows, of, v.Query.Source), s.At, s.reporter(job, v.Name))
+					}
+				}
+			},
+		}, s.Transactions[job])
+	}
+	return s.ledgers[job]
+}
+
+func (s *State) reporter(job, query string) operator.Report {
+	return func(_ int, reason string) {
+		s.Rejects.Add(rejects.Reject{Time: time.UnixMicro(s.At), Kind: rejects.Value, Source: job + "." + query, Reason: reason})
+	}
+}
+
+// startLedgerReaders gives each new view of a table the rows that it has.
+func (s *State) startLedgerReaders(created []*view.View, now int64) {
+	for _, v := range created {
+		source := v.Query.Source
+		if source.Ledger == 0 || v.Rows != nil {
+			continue
+		}
+		l := s.ledgers[v.Job]
+		if v.JoinLedger(l.Number > 0, now); source.Ledger == plan.LedgerRows {
+			l.Tables[source.Name].Scan(func(rows *column.Batch) bool {
+				v.TakeFromLedger(rows, now, s.reporter(v.Job, v.Name))
+				return true
+			})
+		}
+	}
+}
+
+// takeEvents reports whether a part is for a ledger. runLedgers must follow.
+func (s *State) takeEvents(sender uint64, part offload.Part) bool {
+	feed, job := s.Plans.View(part.Query)
+	if feed == nil || !feed.FeedsLedger() {
+		return false
+	}
+	if s.Partition != 0 {
+		return true
+	}
+	rows, err := column.Decode(part.Rows, feed.Shipped)
+	if err != nil {
+		s.reject(sender, rejects.Segment, job+"."+plan.TransactName, nil, "events were not run: "+err.Error())
+		return true
+	}
+	gateway := ""
+	if !feed.Source.IsReadByCloud() {
+		gateway = s.origin(sender).Name
+	}
+	if v := s.Views[part.Query]; v != nil {
+		v.Merged.Add(rows.Len, s.At)
+	}
+	s.worked += len(part.Rows)
+	s.ledgerOf(job).Take(feed, rows, gateway, s.At)
+	return true
+}
+
+// runLedgers ends the transactions of an input, so that no query and no commit sees a part of one.
+func (s *State) runLedgers() {
+	for job, l := range s.ledgers {
+		if l.Flush(); l.Number > 0 {
+			s.Transactions[job] = l.Number
+		}
+		for _, views := range l.readers {
+			for _, v := range views {
+				v.FollowLedger(s.At)
+			}
+		}
+	}
+}
