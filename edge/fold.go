@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/edge/internal/filelog"
 	"github.com/blinklist/blinklist/internal/chain"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/handover"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/watermark"
@@ -23,6 +24,8 @@ type fold struct {
 	finisher chain.Finisher
 	spill    *spill    // nil while the groups fit in memory
 	shedding *shedding // nil unless it sheds
+	// netted has the changes to the results of state that is kept in order.
+	netted map[offload.QueryID]*handover.Netted
 	// dated says that arrival times are taken as they are now, and not left for a later correction.
 	dated      bool
 	stateBytes int
@@ -146,6 +149,9 @@ func (f *fold) add(segments []sealedSegment) {
 }
 
 func (f *fold) addPart(part offload.Part, undated bool) {
+	if part.Cut == offload.Keyed && f.shedding == nil && f.net(part) {
+		return
+	}
 	if undated = undated && part.Cut == offload.Raw; !undated || f.dated {
 		decoded, err := f.finisher.Take(part)
 		if decoded != nil {

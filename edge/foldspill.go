@@ -79,7 +79,7 @@ func (f *fold) relieve() {
 
 // flush moves all that the fold has taken in to its segments.
 func (f *fold) flush() {
-	if f.spill == nil {
+	if f.flushNetted(); f.spill == nil {
 		f.finisher.Flush(segmentBytes/2, f.emit)
 		return
 	}

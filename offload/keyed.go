@@ -3,7 +3,7 @@ package offload
 import "github.com/blinklist/blinklist/statecodec"
 
 // Keyed stands in place of a cut in the parts of a query with order-sensitive state. Each holds a
-// Step. Steps take effect in order, and are never folded.
+// Step. Steps take effect in order, and only Results are folded.
 const Keyed Cut = 4
 
 // StepKind says what a Step does. Its values are sent.
