@@ -65,7 +65,7 @@ type reading struct {
 }
 
 func (r *reading) scanning() view.Scanning {
-	return view.Scanning{Report: r.failures.Add, Names: r.names, Summary: r.summary}
+	return view.Scanning{Report: r.failures.Add, Names: r.names, Summary: r.summary, Query: r.selected}
 }
 
 // result is a query's answer.

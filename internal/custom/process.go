@@ -8,6 +8,7 @@ import (
 
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/sequence"
+	"github.com/blinklist/blinklist/internal/twin"
 	"github.com/blinklist/blinklist/statecodec"
 )
 
@@ -28,6 +29,8 @@ type Table struct {
 	// Lag is how long after a result's time it may be emitted, in microseconds.
 	Lag   int64
 	Logic func(slide, size int64) sequence.Logic
+	// Twins is set if its results are the reports of twins, which this links.
+	Twins *twin.Logic
 }
 
 // RegisterProcess adds a table function that keeps a State for each key. onTimer may be nil.

@@ -100,6 +100,8 @@ func (g *Graph) build(n *plan.Node, waits bool, next func(*column.Batch)) {
 		op = newSequencer(base, p)
 	case *plan.Hold:
 		op, waits = newHold(base, p), false
+	case *plan.Twins:
+		op, waits = newTwins(base, p), false
 	case *plan.Enrich:
 		op = newEnrich(base, p)
 	}
@@ -233,7 +235,7 @@ type node struct {
 	*Graph
 	plan *plan.Node
 	out  *outlet
-	// Waits is that of the Config, but for the operators beneath a hold.
+	// Waits is that of the Config, but for the operators beneath a hold or twins.
 	Waits bool
 }
 

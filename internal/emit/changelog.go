@@ -88,7 +88,8 @@ func (c *Changelog) own(b *column.Batch) *column.Batch {
 	return kept
 }
 
-// correct gives the net changes. A row is Revised if one of the same time has been Retracted.
+// correct gives the net changes. A row is Revised if one of the same time has been Retracted, and so never
+// if it has no time.
 func (c *Changelog) correct() {
 	b := c.held
 	net, corrected := map[string]int{}, map[int64]bool{}
@@ -104,7 +105,7 @@ func (c *Changelog) correct() {
 			_, end := plan.Span(c.query.Graph.Anchors, b.Columns, row)
 			switch key := packed(row); {
 			case change == connectors.Retracted && net[key] < 0:
-				net[key], corrected[end] = net[key]+1, true
+				net[key], corrected[end] = net[key]+1, end != never
 			case net[key] > 0 && (change == connectors.Added || change == connectors.Revised && corrected[end]):
 				net[key]--
 			default:

@@ -174,7 +174,7 @@ func inSet(value *Expr, constants []*Expr) *Expr {
 		names, hasNull = append(names, e.name), hasNull || e.constant.Nulls[0]
 		set[string(e.constant.AppendKey(nil, 0))] = !isFloat(e.Type) || !math.IsNaN(e.constant.Floats[0])
 	}
-	return operation("IN ("+strings.Join(names, ", ")+")", boolean, func(f *frame, row int) error {
+	in := operation("IN ("+strings.Join(names, ", ")+")", boolean, func(f *frame, row int) error {
 		f.text = f.args[0].AppendKey(f.text[:0], row)
 		if found := set[string(f.text)]; found || !hasNull {
 			f.out.AppendBool(found)
@@ -183,6 +183,8 @@ func inSet(value *Expr, constants []*Expr) *Expr {
 		}
 		return nil
 	}, value)
+	in.among = constants
+	return in
 }
 
 func bindExtreme(name string, args []*Expr) (*Expr, error) {

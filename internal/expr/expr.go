@@ -45,6 +45,8 @@ type Expr struct {
 	branches bool
 	// looksUp marks what At returns.
 	looksUp bool
+	// among are the constants of an IN, which are not among its arguments.
+	among []*Expr
 
 	id   ID
 	size int

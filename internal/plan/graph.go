@@ -69,7 +69,7 @@ const (
 
 // Node is one operator of a Graph.
 type Node struct {
-	// Operation is a *Read, *Transform, *Union, *Aggregate, *Join, *Rank, *Sequence, *Hold or *Enrich.
+	// Operation is a *Read, *Transform, *Union, *Aggregate, *Join, *Rank, *Sequence, *Hold, *Twins or *Enrich.
 	Operation any
 	Inputs    []*Node
 	Columns   []column.Field

@@ -69,7 +69,7 @@ func (c *compiler) planGraph(q *Query, r *relation) (err error) {
 // accumulates reports whether a node gives ever more rows, and no key's expiry takes them back.
 func (n *Node) accumulates() bool {
 	switch n.Operation.(type) {
-	case *Aggregate, *Rank, *Sequence:
+	case *Aggregate, *Rank, *Sequence, *Twins:
 		return n.Changes != Updates
 	default:
 		return n.Changes != Updates || slices.ContainsFunc(n.Inputs, (*Node).accumulates)

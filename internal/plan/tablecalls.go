@@ -18,7 +18,9 @@ func tableFamilies() []tableFamily {
 }
 
 func (c *compiler) tableCall(call *sql.TableCall) (*relation, error) {
-	if c.functions[call.Function.Text] != nil {
+	if f := c.functions[call.Function.Text]; f != nil && f.Table != nil && f.Table.Twins != nil {
+		return c.twins(call, f)
+	} else if f != nil {
 		return c.customTable(call)
 	}
 	name, known := call.Function.Text, []string{"CUMULATE", "HOP", "SESSION", "TUMBLE"}

@@ -64,6 +64,8 @@ func (o viewOutcome) flush()                { o.Flush(o.run.graph.Time(), o.view
 type run struct {
 	graph  *dataflow.Graph
 	result outcome
+	// twins, if not nil, has the rows in place of the result.
+	twins *dataflow.TwinTable
 	// newest is the latest time at which a row becomes complete, of those since the cloud's start.
 	newest int64
 }
@@ -102,7 +104,9 @@ func (d *Derived) run(scope string) *run {
 				}
 			}
 		}})
-		d.runs[scope] = r
+		if d.runs[scope] = r; d.Query.Kind == plan.View {
+			r.twins = r.graph.KeepTwins(d.Query.Graph)
+		}
 	}
 	return d.runs[scope]
 }
@@ -198,6 +202,10 @@ func (d *Derived) carryAlong(name string, now int64) {
 // Scan yields the view's rows as they stand, until yield returns false. It changes nothing.
 func (d *Derived) Scan(how Scanning, yield func(*column.Batch) bool) {
 	for _, name := range slices.Sorted(maps.Keys(d.runs)) {
+		if twins := d.runs[name].twins; twins != nil { // which are in one scope
+			twins.Scan(how.Query, yield)
+			return
+		}
 		last := [2]int64{math.MaxInt64, math.MinInt64}
 		var missing []string
 		more := d.runs[name].result.(viewOutcome).Scan(func(b *column.Batch) bool {

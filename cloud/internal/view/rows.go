@@ -35,6 +35,8 @@ type Scanning struct {
 	Names bool
 	// Summary says that it reads _missing_count or _missing_first.
 	Summary bool
+	// Query is nil where it runs in another task.
+	Query *plan.Select
 }
 
 // Reads returns the Names and Summary of a query's Scanning.
