@@ -75,7 +75,7 @@ func (s Sink) checkUse() error {
 		return q.Error(q.Sink.Name+" has a PRIMARY KEY, and its sink can only append", "remove the key from the table")
 	case q.Key == nil && !spec.Appends:
 		return q.Error(fmt.Sprintf("the %s connector replaces rows by key, and %s has none", name, q.Sink.Name), "add PRIMARY KEY (columns) NOT ENFORCED to the table")
-	case q.Key == nil && q.Changes() == plan.Updates:
+	case q.Key == nil && q.Changes() == plan.Updates && (q.Kind != plan.Insert || !q.ListsTwins()):
 		hint := "aggregate, rank and join by window, or join within an interval; or keep the result with CREATE MATERIALIZED VIEW"
 		if spec.Upserts && q.Kind == plan.Deliver {
 			hint = "give " + q.Sink.Name + " a PRIMARY KEY, so that a row replaces its key's; or " + hint
