@@ -90,6 +90,11 @@ func (b *board) post(partition int, next worker.Bulletin) {
 			b.newsFor(id).Raise()
 		}
 	}
+	for id, notices := range next.Replies {
+		if !slices.Equal(notices, last.Replies[id]) {
+			b.newsFor(id).Raise()
+		}
+	}
 	for _, fetches := range []map[uint64][]offload.Fetch{last.Fetches, next.Fetches} {
 		for id := range fetches {
 			if !slices.Equal(last.Fetches[id], next.Fetches[id]) {

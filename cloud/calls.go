@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/cloud/internal/cluster"
+	"github.com/blinklist/blinklist/cloud/internal/replies"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/offload"
@@ -37,6 +38,7 @@ type question struct {
 	Figures  bool             `json:"figures,omitempty"`
 	Bulletin *bulletinRequest `json:"bulletin,omitempty"`
 	Piece    *pieceRequest    `json:"piece,omitempty"`
+	Replies  *replies.Request `json:"replies,omitempty"`
 	// Beyond is an input. The answer comes once the views run, and stand at another.
 	Beyond *uint64 `json:"beyond,omitempty"`
 	// Succeeds is a sink. The answer comes once none that it has replaced has rows left.
@@ -61,6 +63,7 @@ type answer struct {
 	Figures   map[offload.QueryID]figures `json:"figures,omitempty"`
 	Bulletin  *worker.Bulletin            `json:"bulletin,omitempty"`
 	Piece     offload.StatePiece          `json:"piece,omitzero"`
+	Replies   replies.Batch               `json:"replies,omitzero"`
 	Applied   Applied                     `json:"applied,omitzero"`
 	History   historyState                `json:"history,omitzero"`
 	Sightings map[uint64]sighting         `json:"sightings,omitempty"`
@@ -218,6 +221,8 @@ func (t *viewTask) answer(ctx context.Context, q question, a *answer) (err error
 		a.Bulletin, err = t.bulletin(ctx, *q.Bulletin)
 	case q.Piece != nil:
 		a.Piece, err = t.worker.Piece(ctx, q.Piece.Gateway, q.Piece.Want)
+	case q.Replies != nil:
+		a.Replies, err = t.worker.Replies(*q.Replies)
 	case q.Beyond != nil:
 		err = t.worker.Until(ctx, func(s *worker.State) bool { return s.Input != *q.Beyond })
 	case q.Succeeds != nil:

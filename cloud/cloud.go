@@ -93,6 +93,7 @@ type Cloud struct {
 	board     board
 	attaching *sharing[struct{}]
 	moving    *sharing[uint64] // by version
+	receipts  receipts
 	presence  presence
 	releases  releases
 	address   net.Addr

@@ -46,6 +46,8 @@ func (t *viewTask) figures(state *worker.State, others map[offload.QueryID]figur
 		if q := state.Sinks[id]; q != nil {
 			status := t.sinks.get(uint64(id))
 			f.Waiting, f.Problem = waitingRows(q, status.facts), status.problem
+		} else if post := state.Replies[id]; post != nil {
+			f.Waiting = uint64(post.Waiting())
 		}
 		all[id] = f
 	}

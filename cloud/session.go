@@ -102,6 +102,8 @@ func (s *session) receiveReports(ctx context.Context, hello offload.Hello) error
 	defer func() { stopSending() }()
 	var wants wants
 	defer wants.follow(ctx, s, nil)
+	replies := &replying{session: s}
+	defer replies.end()
 	for {
 		if err := s.seat.AwaitMessage(ctx); err != nil {
 			return err
@@ -113,6 +115,7 @@ func (s *session) receiveReports(ctx context.Context, hello offload.Hello) error
 		if err != nil {
 			return err
 		}
+		replies.hear(ctx, message.Receipts)
 		if message.Vitals != nil {
 			s.presence.hearVitals(s.gateway.ID, s.now(), *message.Vitals)
 		}

@@ -113,7 +113,7 @@ func (c *Cloud) trySinks(job *wiring.Job) error {
 		return err
 	}
 	for _, query := range job.Queries {
-		if courier := (&outflow.Courier{Query: query}); query.Kind == plan.Deliver {
+		if courier := (&outflow.Courier{Query: query}); query.Kind == plan.Deliver && query.Reply == nil {
 			if err := c.equip(courier); err != nil {
 				return err
 			}

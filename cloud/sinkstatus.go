@@ -40,6 +40,7 @@ func (t *viewTask) sinkRows(state *worker.State) *column.Batch {
 		appendText(b.Columns[8], s.problem)
 		b.Len++
 	}
+	addReplySinks(b, state)
 	return b
 }
 
@@ -50,6 +51,9 @@ func collectSinks(m monitor.Metrics, tasks []*viewTask) {
 		t.worker.Read(func(state *worker.State) {
 			for _, q := range state.Sinks {
 				waiting[q.Job+"."+q.Name] += waitingRows(q, t.sinks.get(uint64(q.ID)).facts)
+			}
+			for _, post := range state.Replies {
+				waiting[post.Job+"."+post.Name] += uint64(post.Waiting())
 			}
 		})
 	}

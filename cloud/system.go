@@ -64,6 +64,7 @@ func (t *viewTask) systemTables(state *worker.State) []relation {
 		spread("_backfills", backfillColumns, func(*reading) *column.Batch { return backfillRows(state) }),
 		spread("_watermarks", view.WatermarkColumns, func(*reading) *column.Batch { return view.Watermarks(state.Reported()) }),
 		spread("_sinks", sinkColumns, func(*reading) *column.Batch { return t.sinkRows(state) }),
+		spread("_replies", replyColumns, func(*reading) *column.Batch { return replyRows(state) }),
 		spread("_rejects", rejects.Columns, func(*reading) *column.Batch { return rejects.Table(state.Rejects.Entries()) }),
 	)
 }

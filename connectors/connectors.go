@@ -44,6 +44,8 @@ type Config struct {
 	Options Options
 	// Columns are those of a sink's rows, or of a source's payloads.
 	Columns []Column
+	// PayloadOnly says that a sink's rows are local alerts, which have only a Number, an ID and a Payload.
+	PayloadOnly bool
 	// Identity is the same at every start, and differs between tables, queries, jobs and gateways.
 	// It is empty for a passing run, which must leave nothing behind in the outside system.
 	Identity string

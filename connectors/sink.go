@@ -16,7 +16,8 @@ type SinkSpec struct {
 	Appends, Upserts bool
 	// Repeats says that a reader may get a row twice. Payloads then have the row's ID, as _id.
 	Repeats bool
-	// OnGateway says that it can also run on gateways, where rows have only a Number, an ID and a Payload.
+	// OnGateway says that it can also run on gateways, for local alerts and replies. It is then given the
+	// changes to a table of replies with a PRIMARY KEY too, even without Upserts: their payloads have a _change.
 	// A Write has no deadline there, so it must itself give up on a system that has stopped answering.
 	OnGateway bool
 	// Guarantee says how often a row arrives, as in "at least once", or else why the table doesn't fit.
@@ -34,7 +35,7 @@ type Sink interface {
 	// doesn't refuse. Refusals count even with an error, which names its cause and repeats no secret.
 	//
 	// After an error, and in the cloud after a crash too, the next Write has the very same rows; on a
-	// gateway it may have more. So a sink writes each row once if it leaves out those whose Number it
+	// gateway it may have others. So a sink writes each row once if it leaves out those whose Number it
 	// has stored with its data, or if writing them again changes nothing.
 	Write(ctx context.Context, rows []Row) ([]Refusal, error)
 	Close() error
@@ -56,7 +57,7 @@ type Refusal struct {
 
 // Row is one change to the destination. In a Write to a table with a PRIMARY KEY, no two have the same key.
 type Row struct {
-	// Number rises from row to row of one Identity, with gaps. In the cloud it is no less than the
+	// Number rises from row to row of one INSERT, with gaps. In the cloud and in replies it is no less than the
 	// microseconds since 1970, so it goes on rising after a restore from a backup.
 	Number int64
 	// ID is letters and digits that are the same in each attempt, and tell the row from all others.

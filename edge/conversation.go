@@ -91,6 +91,7 @@ func (c *conversation) hold(ctx context.Context) (err error) {
 	for _, duty := range duties {
 		group.Go(func() error { return duty(ctx) })
 	}
+	defer c.offerReceipts(ctx)()
 	return group.Wait()
 }
 

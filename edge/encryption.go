@@ -122,7 +122,7 @@ func (g *Gateway) noteKeys(used keysInUse) error {
 
 // rekey replaces one file at a time, so it can be cut short anywhere, and needs little room.
 func (g *Gateway) rekey() error {
-	dirs := []string{journalDir, damagedDir}
+	dirs := []string{journalDir, damagedDir, outcomesDir}
 	for lane := range offload.Lane(offload.Lanes) {
 		dirs = append(dirs, laneDir(outboxDir, lane), laneDir(offeredDir, lane))
 	}

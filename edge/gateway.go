@@ -71,6 +71,7 @@ type Gateway struct {
 	upgrader *upgrader
 	archive  archive
 	renewal  renewal
+	replies  replyDesk
 	// mended tells of the damaged copies that Open found.
 	mended []string
 	// diskRoom is what the file system allows of the disk budget, or zero if that is unknown.

@@ -153,7 +153,7 @@ func (g *Gateway) tryJob(ctx context.Context, job offload.Job, lookups []offload
 			_ = sink.Close() // it never connected
 		}
 	}
-	return nil
+	return g.tryReplies(planned)
 }
 
 // buildTask plans the stored jobs, and restores their state from a snapshot of the journal below since.

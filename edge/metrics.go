@@ -35,6 +35,10 @@ func (g *Gateway) collect(m monitor.Metrics) {
 		m.Gauge("blinklist_edge_query_state_bytes", "Memory that the query holds between two seals.", float64(q.StateBytes), "query", q.Name)
 		m.Gauge("blinklist_edge_query_cores", "CPU that the query takes, or would take, at the partials cut.", q.CPU, "query", q.Name)
 	}
+	for _, r := range s.Replies {
+		m.Gauge("blinklist_edge_held_replies", "Replies that have come from the cloud, and that their sink has yet to take.", float64(r.Held), "table", r.Name)
+		m.Counter("blinklist_edge_replies_total", "Replies that their sink has taken.", float64(r.Written), "table", r.Name)
+	}
 	for _, kind := range rejects.Kinds {
 		m.Counter("blinklist_edge_rejects_total", "Rejects, by kind.", float64(s.Rejects[string(kind)]), "kind", string(kind))
 	}

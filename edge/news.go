@@ -16,6 +16,9 @@ func (g *Gateway) hello() *offload.Hello {
 // hear passes on what a message of the cloud has for the rest of the gateway.
 func (g *Gateway) hear(message offload.Message) {
 	g.clock.learn(message.Now)
+	if message.Replies != nil {
+		g.takeReplies(message.Replies)
+	}
 	if message.Settings != nil {
 		g.adoptSettings(*message.Settings)
 	}

@@ -40,6 +40,7 @@ func (l *loop) startConnectors(ctx context.Context) {
 		cancel()
 		running.Wait()
 	}
+	l.startReplies(ctx, &running)
 	for _, t := range l.task.tables {
 		s := &source{table: t, handled: make(chan struct{})}
 		if l.sources = append(l.sources, s); t.barred != nil {

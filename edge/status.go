@@ -68,6 +68,7 @@ type Status struct {
 	Jobs    []JobStatus   `json:"jobs"`
 	Tables  []TableStatus `json:"tables"`
 	Queries []QueryStatus `json:"queries"`
+	Replies []ReplyStatus `json:"replies,omitempty"`
 	// Rejects counts each kind of reject.
 	Rejects map[string]uint64 `json:"rejects"`
 }
@@ -125,6 +126,7 @@ func (g *Gateway) Status() Status {
 		FoldedBytes: g.folder.freed.Load(), Moves: g.loop.steering.moves.Load(),
 		Upgrade: g.upgrader.reported(), Rejects: map[string]uint64{}, EncryptionKey: g.stored.Keys().Current().String(),
 	}
+	s.Replies = g.replies.describe()
 	for _, o := range g.outboxes {
 		backlog := o.state()
 		s.BacklogSegments += backlog.Last.Number - backlog.Confirmed

@@ -20,6 +20,7 @@ type Message struct {
 	// Ask wants an Answer at once. It comes from a gateway that waits for a confirmation, and could turn to another node.
 	Ask         bool         `json:"ask,omitempty"`
 	ReleaseWant *ReleaseWant `json:"release_want,omitempty"`
+	Receipts    []Receipt    `json:"receipts,omitempty"`
 
 	// From the cloud. Every message has Now, the cloud's clock.
 	Now    int64   `json:"now,omitempty"`
@@ -47,6 +48,7 @@ type Message struct {
 	// Upgrade comes on each connection whose Hello has Upgrades, and whenever it changes.
 	Upgrade      *UpgradeOrder `json:"upgrade,omitempty"`
 	ReleasePiece *ReleasePiece `json:"release_piece,omitempty"`
+	Replies      *Replies      `json:"replies,omitempty"`
 }
 
 // Answer tells a node that is stuck from one that holds a lane back on purpose.

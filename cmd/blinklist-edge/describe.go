@@ -80,6 +80,9 @@ func describe(s edge.Status) string {
 			line("", "because %s", q.Reason)
 		}
 	}
+	for _, r := range s.Replies {
+		line("replies", "%s: %d written since the start%s", r.Name, r.Written, choose(r.Held > 0, fmt.Sprintf(", and %d wait here for their sink", r.Held), ""))
+	}
 	var counts []string
 	for _, kind := range slices.Sorted(maps.Keys(s.Rejects)) {
 		counts = append(counts, fmt.Sprintf("%s %d", kind, s.Rejects[kind]))

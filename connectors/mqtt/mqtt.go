@@ -7,8 +7,10 @@ package mqtt
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/template"
 )
 
 // Connector returns the connector named "mqtt".
@@ -32,9 +34,16 @@ func Connector() connectors.Connector {
 }
 
 func feeds(sink, source connectors.Options) bool {
+	// A level with a placeholder may become any.
+	levels := strings.Split(template.Mask(sink["topic"], "+"), "/")
+	for i, level := range levels {
+		if strings.Contains(level, "+") {
+			levels[i] = "+"
+		}
+	}
 	return sameBroker(sink["url"], source["url"]) &&
 		slices.ContainsFunc(splitFilters(source["topic"]), func(filter string) bool {
-			return overlap(filter, sink["topic"])
+			return overlap(filter, strings.Join(levels, "/"))
 		})
 }
 

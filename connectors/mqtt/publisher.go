@@ -12,6 +12,7 @@ import (
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/template"
 )
 
 const (
@@ -101,7 +102,7 @@ func (p *publisher) close() {
 }
 
 // publish settles each row that the broker has taken, or never will. At QoS 0 it is enough to have tried.
-func (p *publisher) publish(ctx context.Context, message packets.Publish, rows []connectors.Row, settle func(row int, unfit error)) error {
+func (p *publisher) publish(ctx context.Context, message packets.Publish, topic template.Template, rows []connectors.Row, settle func(row int, unfit error)) error {
 	unacknowledged := map[uint16]int{}
 	var writing <-chan struct{}
 	timeout := time.NewTimer(publishTimeout)
@@ -110,7 +111,7 @@ func (p *publisher) publish(ctx context.Context, message packets.Publish, rows [
 		if writing == nil {
 			var batch bytes.Buffer
 			for ; next < len(rows) && len(unacknowledged) < p.window && batch.Len() < publishBatchBytes; next++ {
-				if message.Payload = rows[next].Payload; message.QoS > 0 {
+				if message.Topic, message.Payload = topic.Expand(rows[next].Values, escape), rows[next].Payload; message.QoS > 0 {
 					p.lastID = p.lastID%math.MaxUint16 + 1
 					message.PacketID = p.lastID
 				}
@@ -161,6 +162,9 @@ func (p *publisher) publish(ctx context.Context, message packets.Publish, rows [
 
 // encode refuses what the broker's CONNACK has ruled out.
 func (p *publisher) encode(batch *bytes.Buffer, message packets.Publish) error {
+	if err := checkLength(message.Topic); err != nil {
+		return fmt.Errorf("%w in its topic: %w", errUnfit, err)
+	}
 	before := batch.Len()
 	if err := p.conn.version.writePublish(batch, message); err != nil {
 		return err

@@ -5,16 +5,21 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/url"
 	"slices"
+	"strings"
+	"unicode"
 
 	"github.com/eclipse/paho.golang/packets"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/connectors/internal/template"
 )
 
 type sink struct {
 	client   *client
 	template packets.Publish
+	topic    template.Template
 
 	// turn admits one Write or Close at a time. Unlike a mutex, waiting for it can be cancelled.
 	turn      chan struct{}
@@ -33,20 +38,50 @@ func newSink(config connectors.Config) (connectors.Sink, error) {
 	if err != nil {
 		return nil, err
 	}
-	template := packets.Publish{Topic: config.Options["topic"]}
-	if err := checkTopic(template.Topic); err != nil {
-		return nil, fmt.Errorf("option 'topic': %w", err)
+	topic, err := parseTopic(config)
+	if err != nil {
+		return nil, err
 	}
-	if template.QoS, err = parseQoS(config.Options["qos"]); err != nil {
+	message := packets.Publish{Topic: config.Options["topic"]}
+	if message.QoS, err = parseQoS(config.Options["qos"]); err != nil {
 		return nil, fmt.Errorf("option 'qos': %w", err)
 	}
-	if template.Retain, err = parseRetain(config.Options["retain"]); err != nil {
+	if message.Retain, err = parseRetain(config.Options["retain"]); err != nil {
 		return nil, fmt.Errorf("option 'retain': %w", err)
 	}
-	return &sink{client: c, template: template, turn: make(chan struct{}, 1)}, nil
+	return &sink{client: c, template: message, topic: topic, turn: make(chan struct{}, 1)}, nil
+}
+
+func parseTopic(config connectors.Config) (topic template.Template, err error) {
+	if err = checkTopic(config.Options["topic"]); err == nil {
+		topic, err = template.Parse(config.Options["topic"], config.Columns)
+	}
+	if err == nil && config.PayloadOnly && template.Mask(config.Options["topic"], "") != config.Options["topic"] {
+		err = errors.New("a local alert has one topic, and only replies and what the cloud writes can name a {column} in theirs")
+	}
+	if err != nil {
+		err = fmt.Errorf("option 'topic': %w", err)
+	}
+	return topic, err
+}
+
+// escape keeps a value within its level of a topic. Brokers hang up on Unicode's control characters and noncharacters.
+func escape(text string) string {
+	var escaped strings.Builder
+	for _, r := range template.Percent("/+#$")(text) {
+		if unicode.IsControl(r) || unicode.Is(unicode.Noncharacter_Code_Point, r) {
+			escaped.WriteString(strings.ToLower(url.QueryEscape(string(r))))
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
 }
 
 func guarantee(config connectors.Config) (string, error) {
+	if _, err := parseTopic(config); err != nil {
+		return "", err
+	}
 	if config.Options["qos"] == "0" {
 		return "none, as its qos is 0: a row may be lost, and a crash may repeat one", nil
 	}
@@ -110,7 +145,7 @@ func (s *sink) publish(ctx context.Context, rows []connectors.Row, settle func(r
 		}
 		s.publisher = startPublisher(conn)
 	}
-	if err := s.publisher.publish(ctx, s.template, rows, settle); err != nil {
+	if err := s.publisher.publish(ctx, s.template, s.topic, rows, settle); err != nil {
 		// Late acknowledgements must not be taken for those of the next Write.
 		s.disconnect()
 		return s.client.explain(fmt.Errorf("publishing to %q: %w", s.template.Topic, err))

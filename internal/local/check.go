@@ -65,8 +65,14 @@ func explain(job *wiring.Job) string {
 		case plan.Insert:
 			fmt.Fprintf(&text, "\ninsert into %s, from each gateway and with no cloud: %s\n", query.Name, job.Sinks[query].Guarantee)
 		case plan.Deliver:
-			fmt.Fprintf(&text, "\ninsert into %s, from the cloud: %s\n", query.Name, job.Sinks[query].Guarantee)
-			steps("rows", query.ExplainSink()...)
+			way := "from the cloud"
+			if query.Reply != nil {
+				way += " through the gateway that " + query.Columns[query.Reply.To].Name + " names"
+			}
+			fmt.Fprintf(&text, "\ninsert into %s, %s: %s\n", query.Name, way, job.Sinks[query].Guarantee)
+			if steps("rows", query.ExplainSink()...); query.Reply != nil {
+				steps("waiting", query.ExplainReply()...)
+			}
 			steps("options", query.ExplainOptions()...)
 		case plan.View:
 			fmt.Fprintf(&text, "\nview %s: each reading counts once\n", query.Name)
@@ -88,7 +94,7 @@ func explain(job *wiring.Job) string {
 			steps("", "bound it with a window or an interval, or let unused keys expire: SET 'table.exec.state.ttl' = '30 d'")
 		}
 		var tables []*plan.Table
-		if query.Kind == plan.Insert {
+		if query.IsWrittenByGateways() {
 			tables = append(tables, query.Sink)
 		} else if query.Kind == plan.Deliver && wiring.Variables(query.Sink) != nil {
 			steps("needs", "in the cloud, and on no gateway: ${"+strings.Join(wiring.Variables(query.Sink), "}, ${")+"}")

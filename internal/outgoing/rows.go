@@ -36,17 +36,24 @@ type Encoder struct {
 // NewEncoder returns an encoder whose IDs differ from those of any other origin.
 func NewEncoder(sink wiring.Sink, env wiring.Environment, origin uint64) (*Encoder, error) {
 	e := &Encoder{query: sink.Query, fields: sink.Query.SinkColumns(), origin: origin, withID: sink.Connector.Sink.Repeats}
-	options, err := sink.FormatOptions(env)
-	if err != nil || sink.Format.NewEncoder == nil {
-		return e, err
-	}
-	fields := e.fields
-	if e.withID {
-		fields = append(slices.Clip(fields), plan.IDField)
-	}
-	e.payload, err = sink.Format.NewEncoder(fields, options)
+	var err error
+	e.payload, err = newPayloads(sink, env, e.fields)
 	return e, err
 }
+
+// newPayloads returns an encoder of some fields and, if the sink may repeat a row, _id. It is nil if the sink takes values.
+func newPayloads(sink wiring.Sink, env wiring.Environment, fields []column.Field) (codec.Encoder, error) {
+	options, err := sink.FormatOptions(env)
+	if err != nil || sink.Format.NewEncoder == nil {
+		return nil, err
+	}
+	if sink.Connector.Sink.Repeats {
+		fields = append(slices.Clip(fields), plan.IDField)
+	}
+	return sink.Format.NewEncoder(fields, options)
+}
+
+func idOf(origin uint64, number int64) string { return fmt.Sprintf("%016x%016x", origin, number) }
 
 // Rows returns those of some changes, in memory of their own. Of several with one key, only the last is left.
 func (e *Encoder) Rows(changes *Changes) []connectors.Row {
@@ -62,7 +69,7 @@ func (e *Encoder) Rows(changes *Changes) []connectors.Row {
 	}
 	for _, i := range kept {
 		row := connectors.Row{Number: changes.numbers[i], Change: changes.change(i), Values: valuesOf(shown.Columns[:len(e.fields)], i)}
-		for row.ID = fmt.Sprintf("%016x%016x", e.origin, row.Number); e.withID && len(ids.Nulls) <= i; {
+		for row.ID = idOf(e.origin, row.Number); e.withID && len(ids.Nulls) <= i; {
 			ids.AppendString(row.ID)
 		}
 		if keys != nil {

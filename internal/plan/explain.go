@@ -35,6 +35,8 @@ func (q *Query) Explain() (gateway, cloud []string) {
 		return gateway, append(cloud, "keep the view "+q.Name)
 	case q.Kind == Print:
 		return gateway, append(append(cloud, q.Tail.explain()...), "print the result")
+	case q.Reply != nil:
+		return gateway, append(cloud, "send each row to its gateway, which writes it to "+q.Sink.Name)
 	case cloud != nil || q.Kind == Deliver:
 		return gateway, append(cloud, "write to "+q.Sink.Name)
 	default:

@@ -43,7 +43,7 @@ const (
 	View     Kind = iota // CREATE MATERIALIZED VIEW
 	Insert               // INSERT INTO a sink on each gateway
 	Print                // the final bare SELECT
-	Deliver              // INSERT INTO a sink in the cloud. It has a Graph, whose feeds are of the kind View.
+	Deliver              // INSERT INTO a sink, computed in the cloud. It has a Graph, whose feeds are of the kind View.
 	Transact             // all of CREATE LEDGER STREAM. It has such a Graph too, but no result: see ledger.go.
 )
 
@@ -60,6 +60,8 @@ type Query struct {
 	Sink      *Table
 	Key       []int
 	Completes bool
+	// Reply, in a Deliver, has gateways write its rows in place of the cloud.
+	Reply *Reply
 	// Graph makes the result from feeds, which are among the job's queries and have this one as Owner.
 	Graph *Graph
 	Owner *Query

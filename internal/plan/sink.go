@@ -25,9 +25,9 @@ func (q *Query) ResultColumns() []column.Field {
 	return q.Columns
 }
 
-// SinkColumns are the ResultColumns, and then _change if the cloud may have to append corrections.
+// SinkColumns are the ResultColumns, and then _change if the cloud may have to append corrections, or a reply may delete a key.
 func (q *Query) SinkColumns() []column.Field {
-	if q.Kind == Deliver && q.Key == nil && q.Changes() != Appends {
+	if q.Kind == Deliver && q.Key == nil && q.Changes() != Appends || q.Reply != nil && q.Key != nil {
 		return append(slices.Clip(q.ResultColumns()), ChangeField)
 	}
 	return q.ResultColumns()
@@ -54,12 +54,15 @@ func (c *compiler) insert(s *sql.Insert) error {
 			sql.Choices(s.Table.Text, "tables", slices.Sorted(maps.Keys(c.tables))))
 	}
 	q := &Query{Name: sink.Name, Kind: Insert, Sink: sink, at: s.At}
-	if sink.isWrittenByCloud() {
+	if sink.isWrittenByCloud() || sink.takesReplies() {
 		q.Kind = Deliver
 	} else if c.successor != nil {
 		return nil
 	}
 	row, err := c.sinkRow(q, s)
+	if err == nil {
+		q.Reply, err = replyOf(sink, row, q.Key)
+	}
 	if err != nil {
 		return err
 	}
@@ -137,7 +140,11 @@ func (q *Query) sinkMeaning() string {
 	if q.Kind != Deliver {
 		return ""
 	}
-	return fmt.Sprint(q.Sink.Options["connector"], q.Key, q.Completes)
+	meaning := fmt.Sprint(q.Sink.Options["connector"], q.Key, q.Completes)
+	if q.Reply != nil {
+		meaning += fmt.Sprint(" to ", q.Reply.To)
+	}
+	return meaning
 }
 
 // targets returns the places among names that an INSERT fills, in the order of its values.

@@ -34,7 +34,7 @@ func Wire(set connectors.Set, file string, planned *plan.Job) (*Job, error) {
 	if err := job.findSources(set, false); err != nil {
 		return nil, err
 	}
-	return job, job.findSinks(set, plan.Insert)
+	return job, job.findSinks(set, true)
 }
 
 // FindCloudSources checks the sources that gateways have no connectors for.
@@ -62,11 +62,11 @@ func (j *Job) findSources(set connectors.Set, inCloud bool) error {
 }
 
 // FindCloudSinks checks the sinks that gateways have no connectors for.
-func (j *Job) FindCloudSinks(set connectors.Set) error { return j.findSinks(set, plan.Deliver) }
+func (j *Job) FindCloudSinks(set connectors.Set) error { return j.findSinks(set, false) }
 
-func (j *Job) findSinks(set connectors.Set, kind plan.Kind) (err error) {
+func (j *Job) findSinks(set connectors.Set, onGateways bool) (err error) {
 	for _, q := range j.Queries {
-		if q.Kind != kind || q.Owner != nil {
+		if q.Sink == nil || q.Owner != nil || q.IsWrittenByGateways() != onGateways {
 			continue
 		}
 		if j.Sinks[q], err = FindSink(set, q); err != nil {

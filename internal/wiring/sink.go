@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/codec"
@@ -37,6 +36,8 @@ func FindSink(set connectors.Set, q *plan.Query) (s Sink, err error) {
 	spec, others := s.Connector.Sink, plan.ViewOptions()
 	if q.Kind == plan.Insert {
 		others = nil
+	} else if q.Reply != nil {
+		others = append(others, plan.ReplyOptions()...)
 	}
 	if s.connectorOptions = spec.Options; len(spec.Formats) > 0 {
 		name := cmp.Or(q.Sink.Options["format"], spec.Formats[0])
@@ -56,7 +57,7 @@ func FindSink(set connectors.Set, q *plan.Query) (s Sink, err error) {
 	}
 	written := maps.Clone(q.Sink.Options)
 	written["format"] = s.Format.Name
-	if s.Guarantee, err = spec.Guarantee(connectors.Config{Options: written, Columns: s.Columns}); err != nil {
+	if s.Guarantee, err = spec.Guarantee(connectors.Config{Options: written, Columns: s.Columns, PayloadOnly: q.Kind == plan.Insert}); err != nil {
 		return s, q.Sink.OptionError("", fmt.Sprintf("table %s doesn't fit the %s connector", q.Sink.Name, s.Connector.Name), err.Error())
 	}
 	return s, nil
@@ -71,13 +72,16 @@ func (s Sink) checkUse() error {
 			"insert into a table of another connector, or keep the result with CREATE MATERIALIZED VIEW")
 	case q.Kind == plan.Insert && !spec.OnGateway:
 		return q.Sink.OptionError(plan.RunsOnOption, fmt.Sprintf("only the cloud can write to the %s connector", name), "remove the option")
-	case q.Key != nil && !spec.Upserts:
+	case q.Reply != nil && !spec.OnGateway:
+		return q.Sink.OptionError(plan.ReplyToOption, fmt.Sprintf("gateways write replies, and only the cloud can write to the %s connector", name),
+			"write them to mqtt or a webhook, or remove the option")
+	case q.Key != nil && !spec.Upserts && q.Reply == nil:
 		return q.Error(q.Sink.Name+" has a PRIMARY KEY, and its sink can only append", "remove the key from the table")
 	case q.Key == nil && !spec.Appends:
 		return q.Error(fmt.Sprintf("the %s connector replaces rows by key, and %s has none", name, q.Sink.Name), "add PRIMARY KEY (columns) NOT ENFORCED to the table")
 	case q.Key == nil && q.Changes() == plan.Updates && (q.Kind != plan.Insert || !q.ListsTwins()):
 		hint := "aggregate, rank and join by window, or join within an interval; or keep the result with CREATE MATERIALIZED VIEW"
-		if spec.Upserts && q.Kind == plan.Deliver {
+		if spec.Upserts && q.Kind == plan.Deliver || q.Reply != nil {
 			hint = "give " + q.Sink.Name + " a PRIMARY KEY, so that a row replaces its key's; or " + hint
 		}
 		return q.Error("this result changes with every row, and its sink can only append", hint)
@@ -87,9 +91,8 @@ func (s Sink) checkUse() error {
 
 func describe(fields []column.Field) (columns []connectors.Column) {
 	for _, f := range fields {
-		name := f.Type.String()
 		columns = append(columns, connectors.Column{
-			Name: f.Name, Type: name[:strings.IndexAny(name+"(", "(<")], Precision: f.Type.Precision, Scale: f.Type.Scale, Fields: describe(f.Type.Fields),
+			Name: f.Name, Type: f.Type.Kind.Name(), Precision: f.Type.Precision, Scale: f.Type.Scale, Fields: describe(f.Type.Fields),
 		})
 	}
 	return columns
@@ -100,6 +103,6 @@ func (s Sink) New(config connectors.Config, env Environment) (sink connectors.Si
 	if config.Options, err = s.ConnectorOptions(env); err != nil {
 		return nil, err
 	}
-	config.Columns = s.Columns
+	config.Columns, config.PayloadOnly = s.Columns, s.Query.Kind == plan.Insert
 	return s.Connector.Sink.New(config)
 }

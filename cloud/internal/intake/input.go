@@ -9,6 +9,7 @@ import (
 	"cmp"
 	"encoding/json"
 
+	"github.com/blinklist/blinklist/cloud/internal/replies"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -45,13 +46,15 @@ type Input struct {
 	Mark    *Mark
 }
 
-// Report is what a sink's courier or a source's reader tells the views. It is stored as JSON.
+// Report is what a sink's courier, a source's reader or a session tells the views. It is stored as JSON.
 type Report struct {
 	Rejects []rejects.Reject `json:"rejects,omitempty"`
 	// Drained is a query that is gone, and whose rows have now been delivered or given up.
 	Drained offload.QueryID `json:"drained,omitempty"`
 	// Forgotten is a source that is gone, and has now been removed from its outside system too, if that could be done.
 	Forgotten uint64 `json:"forgotten,omitempty"`
+	// Receipts are what gateways have made of their replies.
+	Receipts []replies.Receipt `json:"receipts,omitempty"`
 }
 
 // BundleBytes fit in one input.

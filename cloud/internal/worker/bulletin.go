@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/blinklist/blinklist/cloud/internal/replies"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -20,12 +21,15 @@ type Bulletin struct {
 	Waiting map[uint64]map[offload.QueryID]int64 `json:"waiting,omitempty"`
 	// Fetches has what each gateway is to scan its history for. Requests come first, the oldest of them first.
 	Fetches map[uint64][]offload.Fetch `json:"fetches,omitempty"`
+	// Replies tells each gateway's session of those that wait for it.
+	Replies map[uint64][]replies.Notice `json:"replies,omitempty"`
 	// Tables, in the first partition's, are the lookup tables that are cached whole.
 	Tables []offload.Table `json:"tables,omitempty"`
 }
 
 func (s *State) bulletin() *Bulletin {
 	b := &Bulletin{Partitions: s.Partitions, Ordered: s.catalog.Ordered, Waiting: map[uint64]map[offload.QueryID]int64{}, Fetches: map[uint64][]offload.Fetch{}}
+	b.Replies = s.notices()
 	for _, r := range s.Requests {
 		if r.EndedAt == 0 {
 			b.Fetches[r.Gateway] = append(b.Fetches[r.Gateway], r.Fetch)

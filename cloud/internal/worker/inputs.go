@@ -116,6 +116,7 @@ func (s *State) apply(a arrival) (ask bool) {
 		}
 		s.expireRequests()
 		s.expireTables()
+		s.reviewReplies(nil)
 		return true
 	}
 	return false

@@ -219,6 +219,7 @@ func (s *State) planViews(versions []finish.Version, now int64) (created []*view
 		}
 		s.planDerived(version)
 	}
+	s.limitReplies(versions[len(versions)-1])
 	s.planLedgers()
 	return created
 }

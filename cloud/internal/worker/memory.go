@@ -37,6 +37,9 @@ func (s *State) Size() (byJob map[string]map[string]int64, resident int64) {
 	for _, v := range s.Derived {
 		add(v.Job, v.Name, v.Size)
 	}
+	for _, post := range s.Replies {
+		add(post.Job, post.Name, post.Size)
+	}
 	return byJob, resident
 }
 
@@ -61,6 +64,9 @@ func (s *State) fit(inputBytes int) {
 		}
 		for _, v := range s.Derived {
 			v.Evict(s.cache, before)
+		}
+		for _, post := range s.Replies {
+			post.Evict(s.cache, before)
 		}
 		s.cache.Flush()
 		limit = budget / 2

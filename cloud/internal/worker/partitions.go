@@ -66,6 +66,7 @@ func (s *State) shed(partition int) {
 		}
 	}
 	maps.DeleteFunc(s.Sinks, func(id offload.QueryID, _ *outflow.Queue) bool { return !s.Holds(uint64(id)) })
+	s.shedReplies()
 	if s.planLedgers(); isNew {
 		clear(s.Sources)
 		s.Requests, s.Rejects = nil, rejects.List{}

@@ -32,6 +32,9 @@ const (
 // planSink returns what takes an INSERT's results. A former one's queue drains like any other of a query that is
 // gone, so that its successor can wait for that. What gateways still bring for it goes to another, made at need.
 func (s *State) planSink(version finish.Version, query *plan.Query) func(*column.Batch, connectors.Change) {
+	if query.Reply != nil {
+		return s.planReplies(version, query)
+	}
 	route := outflow.Route{ID: version.Job.Queries[query.Name], Job: version.Job.Name, Name: query.Name, Version: version.Job.Version()}
 	if version.Former != nil {
 		route.ID = lateQueue(route.ID)
@@ -88,6 +91,7 @@ func (s *State) takeReport(r *intake.Report) {
 			s.Rejects.Add(reject)
 		}
 	}
+	s.takeReceipts(r.Receipts)
 	if s.forgetSource(r.Forgotten); s.Sinks[r.Drained] != nil {
 		delete(s.Sinks, r.Drained)
 		s.drained = append(s.drained, r.Drained)
@@ -97,6 +101,9 @@ func (s *State) takeReport(r *intake.Report) {
 func (s *State) unpublished() (bytes int) {
 	for _, q := range s.Sinks {
 		bytes += q.Unpublished()
+	}
+	for _, post := range s.Replies {
+		bytes += post.Unreleased()
 	}
 	return bytes
 }
@@ -145,11 +152,13 @@ func (w *Worker) sealSinks() {
 	for _, q := range w.state.Sinks {
 		q.Seal(w.state.At)
 	}
+	w.state.tidyReplies()
 }
 
 // publish follows a commit. What it can't do waits for the next.
 func (w *Worker) publish(ctx context.Context) (err error) {
 	s := w.state
+	w.releaseReplies()
 	for _, q := range s.Sinks {
 		err = errors.Join(err, w.Output.Publish(ctx, q))
 	}

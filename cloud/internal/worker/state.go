@@ -6,6 +6,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
+	"github.com/blinklist/blinklist/cloud/internal/replies"
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/ingest"
@@ -22,8 +23,10 @@ type State struct {
 	// Views take what gateways send. Some are the feeds of a Derived view.
 	Views   map[offload.QueryID]*view.View
 	Derived map[offload.QueryID]*view.Derived
-	// Sinks has a queue for each INSERT among the Derived, and for those that are gone until it has drained.
+	// Sinks has a queue for each INSERT among the Derived that the cloud writes, and for those that are gone until it has drained.
 	Sinks map[offload.QueryID]*outflow.Queue
+	// Replies has the INSERTs whose rows go to gateways instead, and those that are gone while any of their rows wait.
+	Replies map[offload.QueryID]*replies.Post
 	// Sources has each table that the cloud reads, and those that are gone until they have been forgotten.
 	Sources map[uint64]*Source
 	// Senders holds the gateways that have delivered a segment.

@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/finish"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
+	"github.com/blinklist/blinklist/cloud/internal/replies"
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/keyed"
@@ -54,6 +55,9 @@ func (s *State) save(put keyed.Put, everything bool) error {
 	for _, v := range s.Derived {
 		v.Save(put, everything)
 	}
+	for _, post := range s.Replies {
+		post.Save(put, everything)
+	}
 	return s.Err()
 }
 
@@ -90,7 +94,7 @@ func (w *Worker) loadState(ctx context.Context) (*State, error) {
 func (w *Worker) newState() *State {
 	s := &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
-		Sinks: map[offload.QueryID]*outflow.Queue{}, Sources: map[uint64]*Source{},
+		Sinks: map[offload.QueryID]*outflow.Queue{}, Replies: map[offload.QueryID]*replies.Post{}, Sources: map[uint64]*Source{},
 		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}, Transactions: map[string]int64{}},
 		catalog:  catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
 		cache: spill.New(w.Memory.Path, w.Memory.Keys), budget: w.Memory.Bytes,
@@ -104,8 +108,13 @@ func (w *Worker) newState() *State {
 	return s
 }
 
-// restore gives a value to its view, or else to small.
+// restore gives a value to its view or its post, or else to small.
 func (s *State) restore(key string, value []byte, small statecodec.Snapshot) (err error) {
+	if id, ofPost := replies.QueryOf(key); ofPost {
+		err = s.post(id).Restore(key, value)
+		s.fit(len(key) + len(value))
+		return errors.Join(err, s.Err())
+	}
 	rest, ofView := strings.CutPrefix(key, "view/")
 	if !ofView {
 		small[key] = value
@@ -129,6 +138,9 @@ func (s *State) restore(key string, value []byte, small statecodec.Snapshot) (er
 func (s *State) restored(small statecodec.Snapshot) error {
 	for _, v := range s.Views {
 		v.Restored()
+	}
+	for _, post := range s.Replies {
+		post.Restored()
 	}
 	if err := errors.Join(s.loadSinks(small), s.loadSources(small), s.loadTables(small)); err != nil {
 		return err

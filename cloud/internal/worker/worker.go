@@ -226,6 +226,7 @@ func (w *Worker) followCatalog(ctx context.Context, through uint64) error {
 	for i := 0; i < len(events) && err == nil; i++ {
 		w.mutex.Lock()
 		if err = s.applyEvent(events[i]); err == nil {
+			s.reviewReplies(&events[i])
 			s.flushDerived()
 		}
 		w.mutex.Unlock()

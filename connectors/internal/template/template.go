@@ -1,4 +1,4 @@
-// Package template fills a row's values into the name of a subject, an index or a folder.
+// Package template fills a row's values into the name of a topic, a subject, an index or a folder.
 package template
 
 import (
@@ -63,6 +63,16 @@ func Parse(text string, columns []connectors.Column) (Template, error) {
 	}
 	t.literals = append(t.literals, text[end:])
 	return t, nil
+}
+
+// Mask returns a text with another in the place of each placeholder.
+func Mask(text, with string) string {
+	return placeholder.ReplaceAllStringFunc(text, func(match string) string {
+		if match[0] == '$' {
+			return match
+		}
+		return with
+	})
 }
 
 // Expand passes each value's text through escape, unless it is a time with a pattern. NULL is "null", and times are in UTC.
