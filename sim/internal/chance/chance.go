@@ -15,6 +15,9 @@ import (
 // realShare of the scenarios run on bbolt and JetStream.
 const realShare = 0.05
 
+// twinShare of them have twins.
+const twinShare = 0.15
+
 // blobs has rows that neither compress nor fold, so that a few thousand fill the smallest disk.
 const blobs = `
 CREATE TABLE blobs (
@@ -37,6 +40,8 @@ type writer struct {
 	sites []string
 	// bulky gives the first gateway more data than its disk holds.
 	bulky bool
+	// besides are statements that every version of the job has as they are.
+	besides string
 }
 
 // Scenario returns the YAML text of a seed's scenario.
@@ -57,6 +62,11 @@ func Scenario(seed uint64) string {
 	if real {
 		w.line("stores: real")
 	}
+	w.aside(rand.New(rand.NewPCG(seed, 0x7a15)), func() {
+		if w.odds(twinShare) {
+			w.besides += randomjob.Twins(w.Rand)
+		}
+	})
 	lookups := w.job()
 	w.line("gateways:")
 	for i := range pick(w, 1, 2, 2, 3, 4) {
@@ -122,7 +132,7 @@ func (w *writer) job() []randomjob.Lookup {
 		job += blobs
 	}
 	w.aside(w.forChanges, func() { job = w.firstDraft(job) })
-	w.block("", "sql", job)
+	w.block("", "sql", job+w.besides)
 	return made.Lookups
 }
 

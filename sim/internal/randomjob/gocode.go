@@ -25,6 +25,7 @@ var Register = sync.OnceFunc(func() {
 	flow.NewFunc("sim_digits@1", digits)
 	flow.NewAggregator("sim_commonest@1", (*tally).add, (*tally).merge, tally.commonest)
 	flow.NewProcessor("sim_bursts@1", extendBurst, endBurst)
+	registerTwins()
 })
 
 type blended struct {

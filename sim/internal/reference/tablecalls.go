@@ -10,7 +10,7 @@ import (
 func tableFunctions() map[string]func(data *scope, syntax *sql.TableCall) relation {
 	return map[string]func(*scope, *sql.TableCall) relation{
 		"COUNT_WINDOW": countWindow, "DEADBAND": deadband, "ALARM": alarm, "SILENCE": silence, "INCREASE": increase, "TIME_WEIGHTED": timeWeighted,
-		"sim_bursts@1": simBursts,
+		"sim_bursts@1": simBursts, "sim_twin@1": simTwin,
 	}
 }
 
