@@ -50,3 +50,26 @@ func readAtMost(open func(path string) (io.ReadCloser, error), path string, limi
 	data, err := io.ReadAll(io.LimitReader(file, limit))
 	return data, errors.Join(err, file.Close())
 }
+
+// ReplaceOption returns a job's text with other values for an option, wherever that stands. The hint is for an error of replace.
+func ReplaceOption(file, text, option, hint string, replace func(value string) (string, error)) (string, error) {
+	s := NewSource(file, text)
+	var replaced strings.Builder
+	copied := 0
+	for i := 2; i < len(s.tokens); i++ {
+		key, equals, value := s.tokens[i-2], s.tokens[i-1], s.tokens[i]
+		if key.text != option || key.kind != stringToken || !equals.is("=") || value.kind != stringToken {
+			continue
+		}
+		next, err := replace(value.text)
+		if err != nil {
+			return "", s.Error(value.at, err.Error(), hint)
+		}
+		fmt.Fprintf(&replaced, "%s'%s'", s.text[copied:value.at], strings.ReplaceAll(next, "'", "''"))
+		copied = value.end
+	}
+	if copied == 0 {
+		return text, nil
+	}
+	return replaced.String() + s.text[copied:], nil
+}
