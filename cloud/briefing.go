@@ -42,7 +42,7 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 		added = true
 	}
 	if offer, whole := b.board.withTables(offer); whole && offer.Revision != b.revision && len(b.tables.unsent) == 0 {
-		news.Jobs, b.revision, added = b.tables.begin(offer), offer.Revision, true
+		news.Jobs, b.revision, added = b.tables.begin(b.withModules(offer)), offer.Revision, true
 	}
 	if news.TablePiece = b.tables.next(); news.TablePiece != nil {
 		b.progress.Raise() // for the next piece, and then for the news that may be about the new jobs

@@ -23,6 +23,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/cloud/internal/limits"
 	"github.com/blinklist/blinklist/cloud/internal/live"
+	"github.com/blinklist/blinklist/cloud/internal/modules"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/prefix"
 	"github.com/blinklist/blinklist/connectors"
@@ -83,6 +84,7 @@ type Cloud struct {
 	guard     *backup.Guard // is the store, for whatever trims what a backup has
 	intake    *intake.Log
 	catalog   *catalog.Catalog
+	modules   *modules.Store
 	prefixes  *prefix.Store
 	output    *outflow.Stream
 	cluster   *cluster.Cluster
@@ -179,13 +181,15 @@ func (c *Cloud) openStore(ctx context.Context) error {
 
 func (c *Cloud) openCatalog(ctx context.Context) error {
 	streams := map[string]streamlog.Stream{}
-	for name, store := range map[string]streamlog.Log{"catalog": c.config.Store, "prefixes": c.config.Store, "output": c.guard} {
+	for name, store := range map[string]streamlog.Log{"catalog": c.config.Store, "prefixes": c.config.Store, "output": c.guard, modules.StreamName: c.guard} {
 		var err error
 		if streams[name], err = store.Stream(ctx, name); err != nil {
 			return err
 		}
 	}
 	c.catalog, c.output = catalog.New(streams["catalog"], &c.framer), outflow.NewStream(streams["output"], &c.framer)
+	c.modules = &modules.Store{Stream: streams[modules.StreamName], Framer: &c.framer}
+	c.catalog.Prepare = c.modules.Prepare
 	c.prefixes = prefix.NewStore(streams["prefixes"], &c.framer, c.log)
 	c.intake = &intake.Log{Store: c.guard, Catalog: c.catalog, Framer: &c.framer, Now: c.now, AwaitBundled: func(ctx context.Context, partition int, sequence uint64) error {
 		return c.await(ctx, cluster.Task{Kind: cluster.Intake, Partition: partition}, sequence)

@@ -2,6 +2,9 @@ package cloud
 
 import "net/http"
 
+// maxJobRequestBytes has room for modules in base64.
+const maxJobRequestBytes = 48 << 20
+
 func (c *Cloud) jobRoutes() []route {
 	return []route{
 		{pattern: "POST /api/v1/jobs", role: admin, serve: c.serveApply},
@@ -17,7 +20,7 @@ func (c *Cloud) jobRoutes() []route {
 
 func (c *Cloud) serveApply(w http.ResponseWriter, r *http.Request) error {
 	var change JobChange
-	if err := readRequest(w, r, &change); err != nil {
+	if err := readLargeRequest(w, r, maxJobRequestBytes, &change); err != nil {
 		return err
 	}
 	applied, err := c.ChangeJob(r.Context(), change)

@@ -19,6 +19,8 @@ import (
 type JobChange struct {
 	File string `json:"file"`
 	SQL  string `json:"sql"`
+	// Modules are the WebAssembly files that it names, but for any that the cloud holds and that it names with a hash.
+	Modules []Module `json:"modules,omitempty"`
 	// Stages each add gateways that try the change before the rest: "5", "10%", "ring=canary" or "name:north,south".
 	// Soak is how long each must be healthy, such as "10m", or "manual".
 	Stages []string `json:"stages,omitempty"`
@@ -56,15 +58,15 @@ func (c *Cloud) ChangeJob(ctx context.Context, change JobChange) (Applied, error
 }
 
 // ApplyJob is ChangeJob, for all gateways at once.
-func (c *Cloud) ApplyJob(ctx context.Context, file, text string) (Applied, error) {
-	return c.ChangeJob(ctx, JobChange{File: file, SQL: text})
+func (c *Cloud) ApplyJob(ctx context.Context, file, text string, modules ...Module) (Applied, error) {
+	return c.ChangeJob(ctx, JobChange{File: file, SQL: text, Modules: modules})
 }
 
 // StartJob is ApplyJob for a job that is given at every start. It does nothing if the text is that
 // of the last start, so that a restart never undoes an update or a removal in between.
 // A job that can't be applied while the views are stopped is applied when they go on.
-func (c *Cloud) StartJob(ctx context.Context, file, text string) (Applied, error) {
-	return c.askToApply(ctx, application{JobChange: JobChange{File: file, SQL: text}, Starting: true})
+func (c *Cloud) StartJob(ctx context.Context, file, text string, modules ...Module) (Applied, error) {
+	return c.askToApply(ctx, application{JobChange: JobChange{File: file, SQL: text, Modules: modules}, Starting: true})
 }
 
 // application asks the first task to apply a job, as that has the lookup tables.
@@ -74,7 +76,10 @@ type application struct {
 	Note     string `json:"note,omitempty"`
 }
 
-func (c *Cloud) askToApply(ctx context.Context, job application) (Applied, error) {
+func (c *Cloud) askToApply(ctx context.Context, job application) (_ Applied, err error) {
+	if job.JobChange, err = c.takeModules(ctx, job.JobChange); err != nil {
+		return Applied{}, err
+	}
 	a, err := c.ask(ctx, question{Task: cluster.First, Apply: &job})
 	return a.Applied, err
 }
@@ -171,6 +176,9 @@ func (t *viewTask) tryJob(job *wiring.Job) error {
 func (t *viewTask) prepareJob(ctx context.Context, u *update, dryRun bool) error {
 	job, err := chain.Compile(t.config.Connectors, u.next.Job)
 	var lookups []fetch.Table
+	if err == nil {
+		err = t.modules.Bind(job.Plugins)
+	}
 	if err == nil {
 		lookups, err = fetch.Find(t.config.Connectors, job.Lookups...)
 	}

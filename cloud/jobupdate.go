@@ -89,7 +89,7 @@ func (u *update) decide() (err error) {
 	if staged {
 		steps = append(steps, u.beginTrial)
 	}
-	for _, step := range steps {
+	for _, step := range append(steps, u.checkModules) {
 		if err := step(); err != nil {
 			return err
 		}

@@ -187,6 +187,16 @@ paths:
               properties:
                 file: {type: string, description: "The job takes this name, without its folder and `.sql`."}
                 sql: {type: string}
+                modules:
+                  type: array
+                  description: The WebAssembly files that it names, but for any that the cloud holds and that it names with a hash.
+                  items:
+                    type: object
+                    required: [path, wasm]
+                    additionalProperties: false
+                    properties:
+                      path: {type: string, description: As the job's text spells it.}
+                      wasm: {type: string, format: byte}
                 stages:
                   type: array
                   items: {type: string}

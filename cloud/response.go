@@ -29,11 +29,15 @@ func refuse(status int, format string, args ...any) error {
 }
 
 func readRequest(w http.ResponseWriter, r *http.Request, into any) error {
-	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	return readLargeRequest(w, r, maxRequestBytes, into)
+}
+
+func readLargeRequest(w http.ResponseWriter, r *http.Request, maxBytes int64, into any) error {
+	decoder := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxBytes))
 	decoder.DisallowUnknownFields()
 	err := decoder.Decode(into)
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d MiB", maxRequestBytes>>20)
+		return refuse(http.StatusRequestEntityTooLarge, "the request is over the limit of %d MiB", maxBytes>>20)
 	} else if err != nil {
 		return refuse(http.StatusBadRequest, "the request's body must be a JSON object, as docs/api.md describes: %w", err)
 	}

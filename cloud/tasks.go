@@ -128,7 +128,7 @@ func (c *Cloud) startTask(ctx context.Context, name cluster.Task, main streamlog
 	} else {
 		t.intake = &finish.Task{
 			Partition: name.Partition, Intake: c.intake, Formats: c.config.Connectors, Log: c.log.With("task", name), Meter: &t.meter,
-			Jobs: c.jobsAndTables, AwaitViews: c.awaitViews,
+			Jobs: c.jobsAndTables, AwaitViews: c.awaitViews, Bind: c.modules.Bind,
 		}
 		duties = map[string]func(context.Context) error{"passing segments on": t.intake.Run}
 	}

@@ -33,7 +33,7 @@ func (c *Cloud) newViewTask(t *task, partition int, main streamlog.Stream) *view
 	memory := worker.Memory{Path: c.spillPath(partition), Keys: c.stored.Keys(), Bytes: func() int64 { return budget / max(1, c.tasks.viewCount.Load()) }}
 	return &viewTask{Cloud: c, life: t.life, storingTables: make(chan struct{}, 1), worker: worker.New(worker.Config{
 		Partition: partition, Store: c.guard, Intake: main, Output: c.output, Catalog: c.catalog, Formats: c.config.Connectors,
-		Memory: memory, Cache: c.cacheOf(partition), Meter: &t.meter, Framer: &c.framer, Log: c.log, Edition: c.newID(),
+		Memory: memory, Cache: c.cacheOf(partition), Meter: &t.meter, Framer: &c.framer, Log: c.log, Edition: c.newID(), Bind: c.modules.Bind,
 	})}
 }
 
@@ -58,6 +58,7 @@ func (t *viewTask) duties() map[string]func(context.Context) error {
 	if t.worker.Partition == 0 {
 		all["reading lookup tables"], all["reading sources"], all["trimming the log"] = t.serveLookups, t.serveSources, t.trimIntake
 		all["steering rollouts"], all["deleting former views"] = t.steerRollouts, t.expireFormer
+		all["deleting spare modules"] = t.sweepModules
 	}
 	return all
 }

@@ -3,6 +3,7 @@ package edge
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"strings"
 	"time"
 
@@ -17,7 +18,7 @@ const resolveTimeout = 2 * time.Second
 
 // Allowed is what the owner lets jobs use, as docs/gateway.md spells it. A nil list allows everything, and an empty one nothing.
 type Allowed struct {
-	Files, Hosts, Listen, Variables []string
+	Files, Hosts, Listen, Variables, Plugins []string
 	// Private are files and folders that no job may read, whatever Files has. The data folder and the key file always are.
 	Private []string
 }
@@ -37,7 +38,8 @@ func (g *Gateway) logAllowed() {
 		return cmp.Or(strings.Join(confine.InForce(entries), ","), "none")
 	}
 	a := g.config.Allowed
-	g.log.Info("jobs may use", "files", spell(a.Files), "hosts", spell(a.Hosts), "listen", spell(a.Listen), "variables", spell(a.Variables))
+	g.log.Info("jobs may use", "files", spell(a.Files), "hosts", spell(a.Hosts), "listen", spell(a.Listen), "variables", spell(a.Variables),
+		"plugins", spell(a.Plugins))
 }
 
 // means returns all of this machine that a connector gets.
@@ -47,6 +49,11 @@ func (g *Gateway) means() connectors.Config {
 
 // checkAllowed asks nothing of the network. The guard judges again whatever is opened or dialled.
 func (g *Gateway) checkAllowed(job *wiring.Job) error {
+	for _, p := range job.Plugins {
+		if err := g.guard.PermitModule(p.Hash); err != nil {
+			return fmt.Errorf("plug-in %s: %w", p.Name, err)
+		}
+	}
 	return job.CheckReach(g.guard.LookupEnv, g.guard.PermitVariable, g.guard.Foresee)
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/lookup"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -38,7 +39,7 @@ func laneDir(dir string, lane offload.Lane) string {
 	return dir + "-" + lane.String()
 }
 
-var documentFormat = statecodec.Format{Kind: 'D', Version: 1, MaxBytes: 2*offload.MaxJobsBytes + 4*lookup.MaxEncodedBytes}
+var documentFormat = statecodec.Format{Kind: 'D', Version: 1, MaxBytes: 2*offload.MaxJobsBytes + 4*(lookup.MaxEncodedBytes+plugins.MaxPackedBytes)}
 
 func (g *Gateway) path(name string) string { return filepath.Join(g.config.Dir, name) }
 

@@ -31,12 +31,15 @@ func (g *Gateway) planJob(job offload.Job, lookups []offload.Table, reject func(
 		err = planned.CheckFleet()
 	}
 	if err == nil {
-		err = g.fillLookups(planned.Job.Job, lookups)
+		err = cmp.Or(g.fillLookups(planned.Job.Job, lookups), bindPlugins(planned.Job.Job, lookups))
 	}
 	if err != nil {
 		return nil, nil, err
 	}
 	wired, barred := planned.Job, g.checkAllowed(planned.Job)
+	if barred == nil {
+		barred = g.startPlugins(wired.Job)
+	}
 	var tables []*table
 	byPlan := map[*plan.Table]*table{}
 	for _, source := range wired.Sources {
@@ -135,6 +138,9 @@ func (g *Gateway) newSink(a *alertQuery) (connectors.Sink, error) {
 // tryJob says why a job can't run here, without running it.
 func (g *Gateway) tryJob(ctx context.Context, job offload.Job, lookups []offload.Table) error {
 	planned, tables, err := g.planJob(job, lookups, nil)
+	if err == nil && len(tables) > 0 {
+		err = tables[0].barred
+	}
 	if err == nil {
 		err = g.checkResolved(ctx, planned.Job)
 	}

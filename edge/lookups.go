@@ -6,10 +6,11 @@ import (
 
 	"github.com/blinklist/blinklist/internal/lookup"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/offload"
 )
 
-// tableInbox holds the cloud's latest jobs back until their lookup tables have come. It keeps what
+// tableInbox holds the cloud's latest jobs back until their lookup tables and modules have come. It keeps what
 // has come of those across connections. The gateway's mutex guards it.
 type tableInbox struct {
 	awaited *offload.Jobs
@@ -35,7 +36,7 @@ func (in *tableInbox) take(message offload.Message) *offload.Jobs {
 		in.keep(message.Jobs.Tables)
 	}
 	if p := message.TablePiece; p != nil {
-		if data, named := in.held[p.Version]; named && len(data) == p.Offset && p.Offset+len(p.Data) <= lookup.MaxEncodedBytes {
+		if data, named := in.held[p.Version]; named && len(data) == p.Offset && p.Offset+len(p.Data) <= max(lookup.MaxEncodedBytes, plugins.MaxPackedBytes) {
 			in.held[p.Version] = append(data, p.Data...)
 		}
 	}
@@ -62,8 +63,12 @@ func (in *tableInbox) sizes() map[uint64]int {
 func tablesOf(jobs []offload.Job, lists ...[]offload.Table) (tables []offload.Table) {
 	all := slices.Concat(lists...)
 	for _, job := range jobs {
-		for _, id := range job.Tables {
-			if i := indexOfTable(all, id); i >= 0 {
+		ids := slices.Clone(job.Tables)
+		for _, hash := range job.Modules {
+			ids = append(ids, offload.ModuleID(hash))
+		}
+		for _, id := range ids {
+			if i := indexOfTable(all, id); i >= 0 && indexOfTable(tables, id) < 0 {
 				tables = append(tables, all[i])
 			}
 		}

@@ -14,6 +14,7 @@ type turns struct {
 
 type turn struct {
 	view *viewQuery
+	pane int64
 	rows *column.Batch
 }
 
@@ -33,10 +34,10 @@ func (t *task) takeTurn(receiving *table) {
 
 func (v *viewQuery) endTurn() {
 	const columnBytes = 200
-	v.output.Flush(batchBytes[offload.Partials], func(_ int64, b *column.Batch) {
+	v.output.Flush(batchBytes[offload.Partials], func(pane int64, b *column.Batch) {
 		rows := column.NewBatch(v.output.fields)
 		rows.AppendAll(b)
-		v.turns = turns{append(v.turns.batches, turn{v, rows}), v.turns.bytes + rows.Capacity() + columnBytes*(1+len(rows.Columns))}
+		v.turns = turns{append(v.turns.batches, turn{v, pane, rows}), v.turns.bytes + rows.Capacity() + columnBytes*(1+len(rows.Columns))}
 	})
 }
 
@@ -44,7 +45,7 @@ func (v *viewQuery) endTurn() {
 func (s *sealer) addTurns(v *viewQuery) (whole bool) {
 	whole = true
 	for _, t := range v.turns.batches {
-		_, fits := s.addRows(offload.Part{Query: t.view.id, Cut: t.view.Cut}, t.view.output.fields, t.rows)
+		_, fits := s.addRows(offload.Part{Query: t.view.id, Cut: t.view.Cut, Pane: t.pane}, t.view.output.fields, t.rows)
 		whole = whole && fits
 	}
 	v.turns = turns{}

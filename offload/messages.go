@@ -146,6 +146,8 @@ type Job struct {
 	Queries map[string]QueryID `json:"queries"`
 	// Tables has the ID of each lookup table that it needs whole.
 	Tables []uint64 `json:"tables,omitempty"`
+	// Modules has the SHA-256 of each WebAssembly module that its texts name.
+	Modules []string `json:"modules,omitempty"`
 }
 
 // Has reports whether a query is one of its own.

@@ -1,6 +1,9 @@
 package offload
 
-// Table is one version of a lookup table that gateways hold whole.
+import "github.com/cespare/xxhash/v2"
+
+// Table is what goes with jobs beside their text: one version of a lookup table that gateways hold whole, or a
+// packed WebAssembly module.
 type Table struct {
 	ID uint64 `json:"id"`
 	// Version is the hash of Data, and Size its length.
@@ -9,6 +12,9 @@ type Table struct {
 	// Data is left out on the link, where pieces bring what the gateway lacks of it.
 	Data []byte `json:"data,omitempty"`
 }
+
+// ModuleID returns the ID of the Table that is one of a Job's Modules.
+func ModuleID(hash string) uint64 { return xxhash.Sum64String(hash) }
 
 // TablePiece is the next bytes of a Table that the last Jobs named.
 type TablePiece struct {

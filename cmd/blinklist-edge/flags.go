@@ -21,6 +21,7 @@ func gatewayFlags(flags *pflag.FlagSet) func() edge.Config {
 	flags.StringSliceVar(&allowed.Hosts, "allow-hosts", nil, "the only `hosts` that jobs may connect to, such as broker:1883, *.example.com or 10.0.0.0/8, or none (default all)")
 	flags.StringSliceVar(&allowed.Listen, "allow-listen", nil, "the only `addresses` that jobs may listen on, such as localhost:8080 or *:8000-8099, or none (default all)")
 	flags.StringSliceVar(&allowed.Variables, "allow-variables", nil, "the only `names` that jobs may use as ${NAME}, such as MQTT_*, or none (default all but BLINKLIST_*)")
+	flags.StringSliceVar(&allowed.Plugins, "allow-plugins", nil, "the SHA-256 `hashes` of the only WebAssembly modules that jobs may run, or none (default all)")
 	cli.SettingsFlags(flags, &config.Settings)
 	return func() edge.Config {
 		configFile, _ := flags.GetString("config") // it has the join token, and every variable

@@ -58,11 +58,11 @@ func serveCloud(ctx context.Context, config cloud.Config, api *apiFlags, jobs []
 	}
 	defer node.Close()
 	for _, path := range jobs {
-		text, err := readJob(path)
+		text, modules, err := readJobToSend(path)
 		if err != nil {
 			return err
 		}
-		applied, err := node.StartJob(ctx, path, text)
+		applied, err := node.StartJob(ctx, path, text, modules...)
 		if err != nil {
 			return err
 		}

@@ -33,7 +33,7 @@ func applyCommand(c *client) *cobra.Command {
 	consent := consentFlags(command)
 	command.RunE = func(command *cobra.Command, args []string) (err error) {
 		change.File = args[0]
-		if change.SQL, err = readJob(change.File); err != nil {
+		if change.SQL, change.Modules, err = readJobToSend(change.File); err != nil {
 			return err
 		}
 		if !utf8.ValidString(change.SQL) { // JSON would alter it silently

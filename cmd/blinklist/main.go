@@ -5,11 +5,12 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
+	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/cmd/internal/cli"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
@@ -33,12 +34,19 @@ func readJob(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return sql.EmbedFiles(path, string(text), func(name string) (io.ReadCloser, error) {
-		if !filepath.IsAbs(name) {
-			name = filepath.Join(filepath.Dir(path), name)
-		}
-		return os.Open(name)
-	})
+	return sql.EmbedFiles(path, string(text), plugins.Beside(path))
+}
+
+// readJobToSend is readJob, with the job's modules.
+func readJobToSend(path string) (text string, modules []cloud.Module, err error) {
+	var files plugins.Files
+	if text, err = readJob(path); err == nil {
+		text, files, err = plugins.Read(path, text, plugins.Beside(path))
+	}
+	for path, wasm := range files {
+		modules = append(modules, cloud.Module{Path: path, Wasm: wasm})
+	}
+	return text, modules, err
 }
 
 func formatFlag(command *cobra.Command) *string {

@@ -15,6 +15,7 @@ import (
 	"github.com/blinklist/blinklist/connectors/raw"
 	"github.com/blinklist/blinklist/connectors/senml"
 	"github.com/blinklist/blinklist/connectors/sparkplug"
+	"github.com/blinklist/blinklist/connectors/wasm"
 	"github.com/blinklist/blinklist/connectors/webhook"
 )
 
@@ -38,6 +39,7 @@ func Connectors() connectors.Set {
 			senml.CBORFormat(),
 			sparkplug.Format(),
 			protobuf.Format(),
+			wasm.Format(),
 		},
 	}
 }

@@ -4,6 +4,7 @@
 package chain
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -48,6 +49,9 @@ func Compile(set connectors.Set, job offload.Job) (*Job, error) {
 	}
 	planned := &Job{Job: wired, ID: job.ID, Version: job.Version(), Views: map[offload.QueryID]*plan.Query{}}
 	for _, query := range wired.Queries {
+		if wired.Plugins != nil {
+			query.RowsPane = int64(planned.Version)
+		}
 		if query.Kind == plan.View && query.Graph == nil {
 			planned.Views[job.Queries[query.Name]] = query
 		}
@@ -121,6 +125,13 @@ func (f *Finisher) Take(part offload.Part) (*Decoded, error) {
 		}
 		return nil, f.partial(part.Query, query).Merge(part.Pane, b)
 	case offload.Rows:
+		if part.Pane != 0 { // see RowsPane
+			version, err := f.Plans.Job(uint64(part.Pane))
+			if err != nil {
+				return nil, err
+			}
+			query = cmp.Or(version.Views[part.Query], query)
+		}
 		b, err := column.Decode(part.Rows, query.RowColumns)
 		if err == nil {
 			f.partial(part.Query, query).PushRows(b, func(_ int, reason string) { f.reject(rejects.Value, job+"."+query.Source.Name, reason) })

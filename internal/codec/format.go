@@ -4,6 +4,7 @@ package codec
 import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/plugins"
 )
 
 // Format is what every connectors.Format holds.
@@ -21,6 +22,8 @@ type Format struct {
 	// NewDecoder makes a decoder for a table's payload columns. A field of the type NULL is one that
 	// the job doesn't read: its values are passed over, and its vector gets NULLs.
 	NewDecoder func(fields []column.Field, options connectors.Options) (Decoder, error)
+	// WithPlugins, if set, returns the format for tables with these decoders. Without that it reads none.
+	WithPlugins func(decoders []*plugins.Plugin) Format
 	// NewEncoder is nil where the format can only be read.
 	NewEncoder func(fields []column.Field, options connectors.Options) (Encoder, error)
 }

@@ -1,4 +1,4 @@
-// Package confine keeps the jobs on a gateway to the files, hosts, ports and variables that its owner allows.
+// Package confine keeps the jobs on a gateway to the files, hosts, ports, variables and plug-ins that its owner allows.
 // docs/gateway.md has the rules.
 package confine
 
@@ -25,7 +25,7 @@ const (
 
 // Limits are the entries of each flag. A nil list allows everything.
 type Limits struct {
-	Files, Hosts, Listen, Variables []string
+	Files, Hosts, Listen, Variables, Plugins []string
 	// Private are the files and folders that no job may read.
 	Private []string
 }
@@ -35,6 +35,7 @@ type Guard struct {
 	machine          *host.Host
 	private          []string
 	files, variables list[string]
+	plugins          list[string]
 	hosts, listen    list[addressRule]
 }
 
@@ -80,11 +81,12 @@ func (l list[Rule]) refusal(what string) error {
 // New does no I/O.
 func New(limits Limits, machine *host.Host) (*Guard, error) {
 	g := &Guard{machine: machine, private: slices.DeleteFunc(slices.Clone(limits.Private), func(path string) bool { return path == "" })}
-	var errs [4]error
+	var errs [5]error
 	g.files, errs[0] = parseList(filesFlag, limits.Files, parseFileRule)
 	g.hosts, errs[1] = parseList(hostsFlag, limits.Hosts, parseAddressRule)
 	g.listen, errs[2] = parseList(listenFlag, limits.Listen, parseAddressRule)
 	g.variables, errs[3] = parseList(variablesFlag, limits.Variables, parseVariableRule)
+	g.plugins, errs[4] = parseList(pluginsFlag, limits.Plugins, parsePluginRule)
 	return g, cmp.Or(errs[:]...)
 }
 

@@ -13,7 +13,7 @@ import (
 
 // Compile plans a job, and finds the connectors of all its tables.
 func Compile(offered connectors.Set, file, text string) (*wiring.Job, []fetch.Table, error) {
-	job, err := wiring.Compile(offered, file, text)
+	job, err := compileWithModules(offered, file, text)
 	if err == nil {
 		err = job.FindCloudSources(offered)
 	}
@@ -126,6 +126,7 @@ func explain(job *wiring.Job) string {
 			fmt.Fprintf(&text, "\nto look up %s the cloud, and no gateway, needs ${%s}\n", l.Table.Name, strings.Join(names, "}, ${"))
 		}
 	}
+	explainPlugins(&text, job.Plugins)
 	if err := job.CheckFleet(); err != nil {
 		reason, _, _ := strings.Cut(err.Error(), "\n")
 		fmt.Fprintf(&text, "\nit is for `blinklist run` only: %s\n", reason)

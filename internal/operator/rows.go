@@ -40,14 +40,14 @@ func (r *Rows) Size() int {
 	return max(r.rows.Capacity(), r.rows.Len)
 }
 
-// Flush hands over all that is held, as batches of the query's RowColumns for pane 0, and forgets it.
+// Flush hands over all that is held, as batches of the query's RowColumns for its RowsPane, and forgets it.
 // A batch is valid during the call, and is larger than maxBytes only if it is one row.
 func (r *Rows) Flush(maxBytes int, emit func(pane int64, b *column.Batch)) {
 	if r.rows.Len == 0 {
 		return
 	}
 	out := packer{batch: column.NewBatch(r.query.RowColumns), maxBytes: maxBytes, emit: emit}
-	out.add(0, r.rows, 0, r.rows.Len)
+	out.add(r.query.RowsPane, r.rows, 0, r.rows.Len)
 	out.flush()
 	r.rows = column.NewBatch(r.query.RowColumns)
 }

@@ -24,6 +24,10 @@ func (c *compiler) createFunction(s *sql.CreateFunction) error {
 		return nil
 	case c.functions[name] != nil || isBuiltIn(name):
 		return c.source.Error(s.Name.At, "there is already a function named "+name, "choose another name")
+	case s.Signature != nil:
+		f, err := c.pluginFunction(s)
+		c.declare(name, f)
+		return err
 	case f == nil:
 		hint := "run the job in a program that registers it with the package flow"
 		if known := custom.Names(); len(known) > 0 {
@@ -40,11 +44,15 @@ func (c *compiler) createFunction(s *sql.CreateFunction) error {
 				"restore them, and register the changed function under a new version")}
 		}
 	}
+	c.declare(name, f)
+	return nil
+}
+
+func (c *compiler) declare(name string, f *custom.Function) {
 	if c.functions == nil {
 		c.functions = map[string]*custom.Function{}
 	}
 	c.functions[name] = f
-	return nil
 }
 
 func isBuiltIn(name string) bool {
@@ -60,9 +68,9 @@ func (s *scope) customCall(syntax *sql.Expr) (*expr.Expr, error) {
 	case f.Transaction != nil:
 		return nil, problem(name+" is a transaction", "write CREATE LEDGER STREAM name USING "+name+" AS SELECT arguments FROM events")
 	case syntax.Over != nil:
-		return nil, problem("a Go function with OVER is not supported", "a processor sees each key's rows in order")
+		return nil, problem("a declared function with OVER is not supported", "a processor sees each key's rows in order")
 	case syntax.Distinct || syntax.Order != nil:
-		return nil, problem("a Go function takes no DISTINCT or ORDER BY", "remove the clause; SELECT DISTINCT in a subquery removes repeats")
+		return nil, problem("a declared function takes no DISTINCT or ORDER BY", "remove the clause; SELECT DISTINCT in a subquery removes repeats")
 	case f.Aggregate != nil:
 		return s.customAggregate(syntax, f)
 	case syntax.Filter != nil:
@@ -72,7 +80,7 @@ func (s *scope) customCall(syntax *sql.Expr) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	return expr.Custom(f.Name, f.Result, f.Scalar, args...), nil
+	return expr.Custom(f.Name, f.Result, f.Scalar, args...).Meaning(f.Types), nil
 }
 
 func (s *scope) customArguments(name string, f *custom.Function, list []*sql.Expr) ([]*expr.Expr, error) {
@@ -93,9 +101,14 @@ func (s *scope) customAggregate(syntax *sql.Expr, f *custom.Function) (*expr.Exp
 	if err != nil {
 		return nil, err
 	}
-	arg := args[0]
-	if f.Spread {
+	var arg *expr.Expr
+	switch {
+	case f.Scalar != nil: // a plug-in takes the state of each row
+		arg = expr.Custom(f.Name, f.Aggregate.State.Partial[0].Type, f.Scalar, args...).Meaning(f.Types)
+	case f.Spread:
 		arg, err = expr.Call("ROW", args...)
+	default:
+		arg = args[0]
 	}
 	if err == nil && syntax.Filter != nil {
 		var condition *expr.Expr

@@ -12,6 +12,7 @@ import (
 	"github.com/blinklist/blinklist/internal/aggregate"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/expr"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
@@ -33,6 +34,8 @@ type Job struct {
 	Tables     []*Table
 	Queries    []*Query
 	Lookups    []*Lookup
+	// Plugins must be bound before any row reaches them.
+	Plugins []*plugins.Plugin
 }
 
 // Kind says where a query's result goes.
@@ -76,6 +79,8 @@ type Query struct {
 	// the filters, in the order of their names. RowSources has their places in the source.
 	RowColumns []column.Field
 	RowSources []int
+	// RowsPane is what those rows have for a pane: the version of the job if it has plug-ins, whose modules must finish them.
+	RowsPane int64
 
 	// A view's options. They say how it runs and not what it means, so the Fingerprint leaves them out.
 	Pin      string // "partials", "rows" or "raw", or "" if the gateway chooses

@@ -51,7 +51,7 @@ func (t *Table) payloadMeaning(f column.Field) string {
 
 // valueOptions are the options, after a format's name, that can give a type other values.
 func valueOptions(of column.Type) []string {
-	options := []string{"null-literal", "message-class-name", "read-default-values"}
+	options := []string{"null-literal", "message-class-name", "read-default-values", "function"}
 	switch {
 	case of.Kind == column.Timestamp:
 		return append(options, "time-zone", "timestamp-unit", "precision", "date-order")

@@ -8,6 +8,7 @@ import (
 
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/expr"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
@@ -36,6 +37,9 @@ type Table struct {
 	// Ledger is set if its rows come from the job's ledger, and from no connector. One of LedgerRows starts with its LedgerKeys.
 	Ledger     LedgerRole
 	LedgerKeys int
+
+	// Decoder is set if its format is a plug-in.
+	Decoder *plugins.Plugin
 
 	// metadataKeys has, for each of Columns, the key whose value it is, or "".
 	metadataKeys []string
@@ -94,6 +98,9 @@ func (c *compiler) table(definition *sql.CreateTable) (*Table, error) {
 		t.Options[key], t.optionsAt[key] = option.Value.Text, option.Key.At
 	}
 	if err := t.checkPlace(); err != nil {
+		return nil, err
+	}
+	if err := c.pluginDecoder(t); err != nil {
 		return nil, err
 	}
 	if len(definition.Columns) == 0 || len(definition.Columns) > MaxColumns {

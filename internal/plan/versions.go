@@ -52,7 +52,7 @@ func CompileTrial(file, text, inForce string, version int, replaces func(version
 			job.Queries = append(job.Queries, q)
 		}
 	}
-	job.Tables, job.Lookups = old.Tables, old.Lookups
+	job.Tables, job.Lookups, job.Plugins = old.Tables, old.Lookups, append(job.Plugins, old.Plugins...)
 	was, is := old.Settings, &job.Settings
 	is.Retention, is.ViewTTL, is.MaxWait, is.StateTTL = was.Retention, was.ViewTTL, was.MaxWait, was.StateTTL
 	return job, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/secret"
 	"github.com/blinklist/blinklist/internal/sql"
 )
@@ -89,7 +90,10 @@ func (e Endpoint) sourceFormat(set connectors.Set) (format codec.Format, err err
 		if err != nil {
 			return format, err
 		}
-		return codec.Of(chosen), nil
+		if format = codec.Of(chosen); e.Table.Decoder != nil {
+			format = format.WithPlugins([]*plugins.Plugin{e.Table.Decoder})
+		}
+		return format, nil
 	}
 	if _, named := e.Table.Options["format"]; named {
 		return format, e.Table.OptionError("format", fmt.Sprintf("a %s table has no format to choose", e.Connector.Name), "remove the option")

@@ -26,6 +26,8 @@ type cut struct {
 	// intake has the main stream, and then any partitions'.
 	intake  []span
 	catalog span
+	// modules are those that the catalog then lists.
+	modules []catalog.Module
 }
 
 // span is a stream's records with after < sequence <= last.
@@ -91,6 +93,7 @@ func (s *Source) cutCatalog(ctx context.Context, c *cut) (err error) {
 		err = s.Catalog.CatchUp(ctx)
 	}
 	s.Catalog.Read(func(fleet *catalog.State) {
+		c.modules = fleet.ListModules()
 		if c.catalog.last, c.Gateways, c.Jobs = fleet.Sequence, len(fleet.Named), len(fleet.Jobs); err == nil && fleet.Partitions != c.Partitions {
 			err = errGrowing
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/commits"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
+	"github.com/blinklist/blinklist/cloud/internal/modules"
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/cloud/internal/worker"
 	"github.com/blinklist/blinklist/internal/keyring"
@@ -47,7 +48,7 @@ func (s *Source) Write(ctx context.Context, to io.Writer) error {
 	if err := w.note(note{Begin: &c.Summary}); err != nil {
 		return err
 	}
-	for _, step := range []func(context.Context, *cut, *writer) error{s.copyOutput, s.copyCommits, s.copyIntake, s.copyCatalog, s.copyIndependent} {
+	for _, step := range []func(context.Context, *cut, *writer) error{s.copyOutput, s.copyCommits, s.copyIntake, s.copyCatalog, s.copyModules, s.copyIndependent} {
 		if err := step(ctx, c, w); err != nil {
 			_ = w.note(note{Failed: fmt.Sprintf("%.2000s", err)}) // the writer itself may be the cause
 			return err
@@ -114,6 +115,23 @@ func (s *Source) copyIntake(ctx context.Context, c *cut, w *writer) error {
 
 func (s *Source) copyCatalog(ctx context.Context, c *cut, w *writer) error {
 	return c.catalog.copy(ctx, w, func([]byte) error { return nil })
+}
+
+func (s *Source) copyModules(ctx context.Context, c *cut, w *writer) error {
+	if len(c.modules) == 0 {
+		return nil
+	}
+	stream, err := s.Guard.Stream(ctx, modules.StreamName)
+	if err == nil {
+		err = w.begin(modules.StreamName, 0)
+	}
+	for i := 0; i < len(c.modules) && err == nil; i++ {
+		err = modules.Records(ctx, stream, c.modules[i], func(data []byte) error {
+			_, err := w.add(c.modules[i].Subject, data)
+			return err
+		})
+	}
+	return failed(ctx, modules.StreamName, err)
 }
 
 func (s *Source) copyIndependent(ctx context.Context, _ *cut, w *writer) error {

@@ -24,6 +24,8 @@ var eventFormat = statecodec.Format{Kind: 'E', Version: 1, MaxBytes: 1000 << 10}
 type Catalog struct {
 	// Changed is raised after each event, and News only after those that connected gateways may need to hear of.
 	Changed, News wake.Signal
+	// Prepare, if set before Follow, is given each event before the copy has it.
+	Prepare func(context.Context, Event) error
 
 	stream streamlog.Stream
 	framer *statecodec.Framer
@@ -50,6 +52,9 @@ func (c *Catalog) Follow(ctx context.Context) error {
 		var event Event
 		if err == nil {
 			err = json.Unmarshal(data, &event)
+		}
+		if err == nil && c.Prepare != nil {
+			err = c.Prepare(ctx, event)
 		}
 		if err != nil {
 			return fmt.Errorf("catalog event %d: %w", record.Sequence, err)

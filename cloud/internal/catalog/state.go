@@ -33,6 +33,9 @@ type Event struct {
 	// RemovedRequest is a Request's Number.
 	RemovedRequest uint64         `json:"removed_request,omitempty"`
 	Upgrade        *UpgradeChange `json:"upgrade,omitempty"`
+	// StoredModule replaces any with its hash. DeletedModules are hashes.
+	StoredModule   *Module  `json:"stored_module,omitempty"`
+	DeletedModules []string `json:"deleted_modules,omitempty"`
 	// Partitions is their new number.
 	Partitions int `json:"partitions,omitempty"`
 	// TokenHash is that of an admin token which a node has made.
@@ -77,6 +80,8 @@ type State struct {
 	// Editions has every version of each name, in order.
 	Editions map[string][]Edition
 	Running  Running
+	// Modules are by their hashes.
+	Modules map[string]Module
 	// Rules each override those before them.
 	Rules []Rule
 	// Requests is the number of the last Request.
@@ -100,6 +105,7 @@ func NewState() *State {
 		Gateways: map[uint64]Gateway{}, Named: map[string]uint64{}, Invited: map[string]uint64{}, Batches: map[string]Batch{},
 		Jobs: map[string]Job{}, StartedWith: map[string]uint64{}, Versions: map[uint64]offload.Job{},
 		Editions: map[string][]Edition{}, Partitions: 1, slots: map[string]int{}, Tokens: map[string]Token{}, tokenHashes: map[string]string{},
+		Modules: map[string]Module{},
 	}
 	s.listJobs()
 	return s
@@ -108,6 +114,7 @@ func NewState() *State {
 // Apply adds the next event.
 func (s *State) Apply(e Event) {
 	s.Sequence++
+	s.noteModules(e)
 	if e.Applied != nil || e.Requested != nil {
 		s.Ordered = s.Sequence
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/blinklist/blinklist/internal/custom"
 	"github.com/blinklist/blinklist/internal/lookup"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -54,7 +55,7 @@ type Plans struct {
 
 	from     Sources
 	versions map[uint64]*chain.Job
-	// jobs has, by name, those with lookups that some query still runs. The last is the job's present one.
+	// jobs has, by name, those with lookups or plug-ins that some query still runs. The last is the job's present one.
 	jobs   map[string][]*plan.Job
 	framer statecodec.Framer
 }
@@ -62,6 +63,8 @@ type Plans struct {
 // Sources are where Plans finds what it is not told.
 type Sources struct {
 	Formats connectors.Set
+	// Bind gives a plan's plug-ins their modules.
+	Bind func([]*plugins.Plugin) error
 	// Version returns any version of a job, or the zero Job.
 	Version func(uint64) offload.Job
 	// LedgerVersion is that of catalog.State.
@@ -94,7 +97,10 @@ func (p *Plans) Apply(job catalog.Job) (versions []Version, err error) {
 	queries, plans := map[offload.QueryID]Query{}, p.jobs[job.Name]
 	for i := range versions {
 		v := &versions[i]
-		if v.Plan, err = chain.Plan(v.Job); err != nil {
+		if v.Plan, err = chain.Plan(v.Job); err == nil {
+			err = p.bind(v.Plan)
+		}
+		if err != nil {
 			return nil, Unplannable("the stored job "+job.Name, err)
 		}
 		for id, query := range v.Queries() {
@@ -113,10 +119,11 @@ func (p *Plans) Apply(job catalog.Job) (versions []Version, err error) {
 		running[q.Query] = true
 	}
 	unused := func(job *plan.Job) bool {
-		return job.Lookups == nil || !slices.ContainsFunc(job.Queries, func(q *plan.Query) bool { return running[q] })
+		return job.Lookups == nil && job.Plugins == nil || !slices.ContainsFunc(job.Queries, func(q *plan.Query) bool { return running[q] })
 	}
 	present := plans[len(plans)-1]
 	p.jobs[job.Name] = append(slices.DeleteFunc(plans[:len(plans)-1], unused), present)
+	followLatest(p.jobs[job.Name], versions)
 	p.Fill(job.Name)
 	return versions, nil
 }
@@ -148,6 +155,9 @@ func (p *Plans) Job(version uint64) (job *chain.Job, err error) {
 		clear(p.versions)
 	}
 	if job, err = chain.CompileForCloud(p.from.Formats, stored); err == nil {
+		err = p.bind(job.Job.Job)
+	}
+	if err == nil {
 		p.versions[version] = job
 		p.fill(job.Name, job.Job.Job)
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/ingest"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/offload"
@@ -38,6 +39,8 @@ type Task struct {
 	Formats   connectors.Set
 	Log       *slog.Logger
 	Meter     *cluster.Meter
+	// Bind gives a plan's plug-ins their modules.
+	Bind func([]*plugins.Plugin) error
 	// Jobs returns the catalog's, once it has their lookup tables.
 	Jobs func(context.Context) (catalog.Running, []offload.Table, error)
 	// AwaitViews returns once every view task has taken a record of the main stream.
@@ -180,7 +183,7 @@ func (t *Task) origin(id uint64) (origin ingest.Gateway) {
 func (t *Task) startPlans() {
 	t.jobs, t.tables = catalog.Running{}, nil
 	t.plans = NewPlans(Sources{
-		Formats: t.Formats,
+		Formats: t.Formats, Bind: t.Bind,
 		Version: func(version uint64) (job offload.Job) {
 			t.Intake.Catalog.Read(func(fleet *catalog.State) { job = fleet.Versions[version] })
 			return job

@@ -18,6 +18,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/outflow"
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/keyed"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/statecodec"
@@ -47,6 +48,8 @@ type Config struct {
 	Meter  *cluster.Meter
 	Framer *statecodec.Framer
 	Log    *slog.Logger
+	// Bind gives a plan's plug-ins their modules.
+	Bind func([]*plugins.Plugin) error
 	// Edition is random, and numbers its bulletins.
 	Edition uint64
 }

@@ -64,6 +64,7 @@ func (c *cloudMachine) command(ctx context.Context, node *cloud.Cloud, change sc
 		}
 		return node.ChangeJob(ctx, cloud.JobChange{
 			File: c.plan.JobFile, SQL: change.Job, Stages: change.Stages, Soak: change.Soak, AllowBreaking: change.AllowBreaking, DryRun: dryRun,
+			Modules: modulesOf(change.Script),
 		})
 	}
 	shown, err := give(true)

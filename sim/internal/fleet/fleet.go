@@ -131,7 +131,7 @@ func (f *fleet) setUp(ctx context.Context) error {
 		}
 	}
 	node := f.cloud.node.Load()
-	if _, err := node.ApplyJob(ctx, f.plan.JobFile, f.plan.Job); err != nil {
+	if _, err := node.ApplyJob(ctx, f.plan.JobFile, f.plan.Job, modulesOf(f.plan.Script)...); err != nil {
 		return f.plan.JobError(err)
 	}
 	for _, g := range f.gateways {

@@ -35,11 +35,14 @@ func compileTexts(s *scenario.Scenario, set connectors.Set) (texts []*text, err 
 		if err == nil {
 			err = checkReach(t.job)
 		}
+		if err == nil {
+			err = t.tryPlugins(texts)
+		}
 		if err != nil {
 			return nil, t.JobError(err)
 		}
 		t.judged = judge.Text{Settings: t.job.Settings, Where: t.job.Where}
-		if t.judged.Job, err = reference.Compile(t.JobFile, t.Job, set.Formats); err != nil {
+		if t.judged.Job, err = reference.Compile(t.JobFile, t.Job, t.formats(set.Formats), t.scalar); err != nil {
 			return nil, err
 		}
 		texts = append(texts, t)

@@ -147,6 +147,8 @@ func (s *scope) call(syntax *sql.Expr) *term {
 	bound := slices.Index([]string{"START", "END", "ROWTIME"}, suffix)
 	months := slices.IndexFunc(args, func(arg *sql.Expr) bool { return arg.Kind == sql.Months })
 	switch {
+	case s.catalog.plugins[name].call != nil:
+		return s.pluginCall(s.catalog.plugins[name], syntax)
 	case s.catalog.functions[name] != "":
 		return s.goCall(*syntax, s.catalog.functions[name])
 	case syntax.Over != nil && (name == "ROW_NUMBER" || name == "RANK" || name == "DENSE_RANK"):

@@ -54,7 +54,7 @@ func (r relation) aliased(from *sql.From, name string) relation {
 
 // unnest joins each row to the elements of its array.
 func (c catalog) unnest(left relation, join *sql.Join) relation {
-	array := c.scope(left).bind(join.Right.Unnest.Array)
+	array := asArray(c.scope(left).bind(join.Right.Unnest.Array))
 	element := own(0, elementType(array))
 	var elements relation
 	for _, f := range element.typ.Fields {

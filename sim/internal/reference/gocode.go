@@ -11,7 +11,7 @@ import (
 // These are the twins of the Go code in random jobs. They are listed with the built-in functions, by the names that they are
 // registered under. No call can spell those, as its name is in upper case.
 
-const usersCode = "it calls a Go function, which the reference evaluator can't know the meaning of: "
+const usersCode = "it calls a Go function or a plug-in's aggregate, which the reference evaluator can't know the meaning of: "
 
 // goCall binds a call of a declared function. One with no twin may be an aggregate, so even the number of rows is unknown.
 func (s *scope) goCall(syntax sql.Expr, code string) *term {

@@ -31,22 +31,24 @@ type catalog struct {
 	relations map[string]relation
 	// functions has the registered name of each Go function that is declared.
 	functions map[string]string
+	plugins   map[string]plugin
 	// read collects the tables of the statement, and outer is the query around a subquery.
 	read  *[]*Table
 	outer *enclosing
 }
 
 // Compile reads a job, which the engine must have accepted. A final bare SELECT is no view.
-func Compile(file, text string, formats []connectors.Format) (*Job, error) {
+func Compile(file, text string, formats []connectors.Format, plugins ...Plugins) (*Job, error) {
 	statements, err := sql.Parse(sql.NewSource(file, text))
 	if err != nil {
 		return nil, err
 	}
 	job, known := &Job{Lookups: map[string]*Table{}}, map[string]relation{}
-	c := catalog{relations: known, functions: map[string]string{}}
+	c := catalog{relations: known, functions: map[string]string{}, plugins: map[string]plugin{}}
 	for _, statement := range statements {
 		switch s := statement.(type) {
 		case *sql.CreateFunction:
+			c.declarePlugin(s, plugins)
 			c.functions[s.Name.Text] = cmp.Or(c.functions[s.Name.Text], s.Code.Text)
 		case *sql.CreateTable:
 			if _, exists := known[s.Name.Text]; !exists {

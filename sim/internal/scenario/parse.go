@@ -15,6 +15,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
@@ -174,12 +175,16 @@ func (p *parser) embedFiles(top mapping, s *Script) {
 	if top.get("sql").given() {
 		folder = filepath.Dir(p.Path)
 	}
-	whole, err := sql.EmbedFiles(s.JobFile, s.Job, func(name string) (io.ReadCloser, error) {
+	open := func(name string) (io.ReadCloser, error) {
 		if !filepath.IsAbs(name) {
 			name = filepath.ToSlash(filepath.Join(folder, name))
 		}
 		return p.open(name)
-	})
+	}
+	whole, err := sql.EmbedFiles(s.JobFile, s.Job, open)
+	if err == nil {
+		whole, s.Modules, err = plugins.Read(s.JobFile, whole, open)
+	}
 	if mistake, is := errors.AsType[*sql.Error](err); is {
 		top.fail(fmt.Sprintf("in line %d of the job, %s", mistake.Line, mistake.Message), mistake.Hint)
 	}

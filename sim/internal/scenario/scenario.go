@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/blinklist/blinklist/internal/netsim"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/offload"
 )
 
@@ -43,6 +44,8 @@ type Scenario struct {
 // Script is a job's text. JobFile is what its errors cite.
 type Script struct {
 	JobFile, Job string
+	// Modules are those that it names.
+	Modules plugins.Files
 
 	inline inlineJob
 }
