@@ -33,10 +33,10 @@ func TestDashboard(t *testing.T) {
 	t.Parallel()
 	browser := browsertest.Start(t)
 	f, err := start(t.Context(), Config{Connectors: all.Connectors(), HTTP: "127.0.0.1:0"})
-	t.Cleanup(f.stop)
+	t.Cleanup(f.Stop)
 	must(t, err)
 	failure := make(chan error)
-	go func() { failure <- f.sensors.run(t.Context(), f.brokerURL) }()
+	go func() { failure <- f.sensors.run(t.Context(), f.BrokerURL) }()
 	t.Cleanup(func() { must(t, <-failure) })
 
 	s := scene{f, browser}
@@ -72,7 +72,7 @@ func (s scene) cutLink(t *testing.T) {
 	p.Until(`!document.querySelector(".lacks").textContent.match(/harbour \d+ windows/)`)
 	healed := browsertest.Eval[int](p, fmt.Sprintf(`+[...document.querySelectorAll("tr")].find(row => row.cells[1]?.textContent == %q).cells[2].textContent`, window))
 	var stored strings.Builder
-	must(t, s.cloud.Query(t.Context(), "SELECT readings FROM temperature WHERE window_start = TIMESTAMP '"+window+"'", "csv", &stored))
+	must(t, s.Cloud.Query(t.Context(), "SELECT readings FROM temperature WHERE window_start = TIMESTAMP '"+window+"'", "csv", &stored))
 	if healed <= early || stored.String() != fmt.Sprintf("readings\n%d\n", healed) {
 		t.Errorf("the window of %s went from %d to %d, and the cloud has %q", window, early, healed, &stored)
 	}

@@ -44,14 +44,14 @@ func Run(ctx context.Context, config Config, out io.Writer) error {
 	say := func(format string, args ...any) { _, _ = fmt.Fprintf(out, format+"\n", args...) }
 	say("The job:\n\n%s", job)
 	f, err := start(running, config)
-	defer f.stop()
+	defer f.Stop()
 	if err != nil {
 		return err
 	}
 	say("The dashboard: %s\n", f.signedInURL())
 
 	group, running := errgroup.WithContext(running)
-	group.Go(func() error { return f.sensors.run(running, f.brokerURL) })
+	group.Go(func() error { return f.sensors.run(running, f.BrokerURL) })
 	group.Go(func() error {
 		if err := f.tell(running, out, say); err != nil {
 			return err
@@ -74,7 +74,7 @@ func (f *fleet) tell(ctx context.Context, out io.Writer, say func(string, ...any
 	show := func() error {
 		defer say("")
 		const newest = "SELECT *, _complete, _missing FROM temperature ORDER BY window_start DESC LIMIT 12"
-		return f.cloud.Query(ctx, "SELECT * FROM ("+newest+") ORDER BY window_start", "table", out)
+		return f.Cloud.Query(ctx, "SELECT * FROM ("+newest+") ORDER BY window_start", "table", out)
 	}
 	say("%d gateways take made-up readings. A window appears early, and names the gateways that it still waits for.\n", len(sites))
 	wake.After(ctx, warmUp)
@@ -83,14 +83,14 @@ func (f *fleet) tell(ctx context.Context, out io.Writer, say func(string, ...any
 	}
 
 	say("Now the link of %s is cut for %s. It keeps working, and the results say what they lack.\n", sites[0].name, outage)
-	f.links[0].set(false)
+	f.links[0].Set(false)
 	wake.After(ctx, outage)
 	if err := show(); err != nil {
 		return err
 	}
 
 	say("The link returns, and %s sends the %d segments that it has stored.\n", sites[0].name, f.gateways[0].Status().BacklogSegments)
-	f.links[0].set(true)
+	f.links[0].Set(true)
 	end := time.Now().Add(window + readingInterval).Truncate(window)
 	f.sensors.countUntil.Store(end.UnixMilli())
 	wake.After(ctx, time.Until(end))
@@ -113,7 +113,7 @@ func (f *fleet) tell(ctx context.Context, out io.Writer, say func(string, ...any
 func (f *fleet) countComplete(ctx context.Context, before time.Time) (int64, error) {
 	var answer strings.Builder
 	sql := "SELECT COALESCE(SUM(readings), 0) AS n FROM temperature WHERE _complete AND window_start < TIMESTAMP '" + before.UTC().Format(time.DateTime) + "'"
-	if err := f.cloud.Query(ctx, sql, "csv", &answer); err != nil {
+	if err := f.Cloud.Query(ctx, sql, "csv", &answer); err != nil {
 		return 0, err
 	}
 	return strconv.ParseInt(strings.TrimSpace(strings.TrimPrefix(answer.String(), "n")), 10, 64)

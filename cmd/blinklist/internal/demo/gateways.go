@@ -2,18 +2,11 @@ package demo
 
 import (
 	"context"
-	"errors"
-	"fmt"
-	"net"
-	"path/filepath"
 	"time"
 
 	"github.com/blinklist/blinklist/cloud"
-	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/gauge"
-	"github.com/blinklist/blinklist/internal/wake"
-	"github.com/blinklist/blinklist/offload"
 )
 
 type site struct {
@@ -35,40 +28,16 @@ var sites = [...]site{
 }
 
 // startGateways returns once they are all ready.
-func (f *fleet) startGateways(ctx context.Context, set connectors.Set) error {
+func (f *fleet) startGateways(ctx context.Context) error {
 	for i, site := range sites {
-		if err := f.startGateway(ctx, site, &f.links[i], set); err != nil {
+		gateway, err := f.AddGateway(ctx, cloud.Invitation{Name: site.name, Labels: site.labels}, &f.links[i], func(config *edge.Config) {
+			config.Settings.Offload, config.Host.Process = site.offload, shareOfProcess
+		})
+		if err != nil {
 			return err
 		}
+		f.gateways = append(f.gateways, gateway)
 	}
-	for i, gateway := range f.gateways {
-		for !gateway.Status().Ready {
-			if !wake.After(ctx, 20*time.Millisecond) {
-				return fmt.Errorf("the gateway at %s did not become ready: %w", sites[i].name, ctx.Err())
-			}
-		}
-	}
-	return nil
-}
-
-func (f *fleet) startGateway(ctx context.Context, at site, way *link, set connectors.Set) error {
-	token, err := f.cloud.Invite(ctx, cloud.Invitation{Name: at.name, Labels: at.labels})
-	if err != nil {
-		return err
-	}
-	machine := machineWith(map[string]string{"MQTT_URL": f.brokerURL, "SITE": at.name})
-	machine.ListenUDP = way.listen
-	machine.DialTCP = func(context.Context, string) (net.Conn, error) { return nil, errors.ErrUnsupported } // no way round the cut
-	machine.Process = shareOfProcess
-	gateway, err := edge.Open(edge.Config{
-		Dir: filepath.Join(f.dir, at.name), Cloud: []string{f.cloud.Addr().String()}, JoinToken: token, Connectors: set, Log: f.log, Host: machine,
-		Settings: offload.Settings{Offload: at.offload, Keepalive: time.Second}, // so that a cut is soon noticed
-	})
-	if err != nil {
-		return err
-	}
-	f.gateways = append(f.gateways, gateway)
-	f.background(ctx, gateway.Run)
 	return nil
 }
 

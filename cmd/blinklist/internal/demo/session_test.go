@@ -82,7 +82,7 @@ func (s scene) cloudDown(t *testing.T) {
 
 func (s scene) emptyCloud(t *testing.T) {
 	token := strings.Repeat("t", 16)
-	node, err := cloud.Open(t.Context(), cloud.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Token: token, Log: s.log})
+	node, err := cloud.Open(t.Context(), cloud.Config{Dir: t.TempDir(), Listen: "127.0.0.1:0", Token: token, Log: s.Log})
 	must(t, err)
 	t.Cleanup(node.Close)
 	server := httptest.NewServer(node.Handler())

@@ -34,9 +34,9 @@ CREATE MATERIALIZED VIEW by_topic AS SELECT topic, MAX(pulses) AS pulses FROM me
 `, markup, "`"+markup+"`")
 
 func (s scene) usersValues(t *testing.T) {
-	_, err := s.cloud.Invite(t.Context(), cloud.Invitation{Name: "newcomer", Labels: map[string]string{"note": markup}})
+	_, err := s.Cloud.Invite(t.Context(), cloud.Invitation{Name: "newcomer", Labels: map[string]string{"note": markup}})
 	must(t, err)
-	_, err = s.cloud.ApplyJob(t.Context(), "meters.sql", metersJob)
+	_, err = s.Cloud.ApplyJob(t.Context(), "meters.sql", metersJob)
 	must(t, err)
 	p := s.Open(t, s.signedInURL(), "status of 400")
 	shows := func(selector string, texts ...string) {
@@ -60,7 +60,7 @@ func (s scene) usersValues(t *testing.T) {
 		p.Sees(".empty", "There is no such")
 	}
 
-	meters, err := publisher(s.brokerURL, "meters/mill/"+markup)
+	meters, err := publisher(s.BrokerURL, "meters/mill/"+markup)
 	must(t, err)
 	defer func() { _ = meters.Close() }()
 	reading := fmt.Appendf(nil, `{"device":%q,"ts":%d,"pulses":%s,"credit":%s}`, markup, time.Now().UnixMilli(), bigInteger, bigDecimal)

@@ -20,14 +20,14 @@ func (f *fleet) serve(ctx context.Context, address string) error {
 		return fmt.Errorf("the dashboard can't listen: %w; give another address with --http", err)
 	}
 	f.url = "http://" + listener.Addr().String() + "/"
-	api, mux := f.cloud.Handler(), http.NewServeMux()
+	api, mux := f.Cloud.Handler(), http.NewServeMux()
 	mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Blinklist-Demo", "true") // so the page knows that there are switches
 		api.ServeHTTP(w, r)
 	})
 	mux.HandleFunc("GET /demo/links", f.guarded(f.serveLinks))
 	mux.HandleFunc("PUT /demo/links/{gateway}", f.guarded(f.serveSwitch))
-	f.stops = append(f.stops, monitor.Serve(listener, mux))
+	f.AtStop(monitor.Serve(listener, mux))
 
 	f.token, err = f.newToken(ctx, "demo")
 	return err
@@ -87,7 +87,7 @@ type linkState struct {
 func (f *fleet) serveLinks(w http.ResponseWriter, _ *http.Request) {
 	var states []linkState
 	for i, site := range sites {
-		states = append(states, linkState{site.name, new(f.links[i].up())})
+		states = append(states, linkState{site.name, new(f.links[i].Up())})
 	}
 	answer(w, http.StatusOK, states)
 }
@@ -101,7 +101,7 @@ func (f *fleet) serveSwitch(w http.ResponseWriter, r *http.Request) {
 	case err != nil || wanted.Up == nil:
 		refuse(w, http.StatusBadRequest, `the body must be {"up": true} or {"up": false}`)
 	default:
-		f.links[i].set(*wanted.Up)
+		f.links[i].Set(*wanted.Up)
 		f.serveLinks(w, r)
 	}
 }

@@ -1,4 +1,4 @@
-package demo
+package showcase
 
 import (
 	"net"
@@ -9,20 +9,22 @@ import (
 // heldPackets is how many a cut link keeps, as a modem would. They wake a gateway that has come to try only rarely.
 const heldPackets = 4
 
-// link is a gateway's way to the cloud. While it is cut, packets vanish both ways.
-type link struct {
+// Link is a gateway's way to the cloud. While it is cut, packets vanish both ways.
+type Link struct {
 	mutex sync.Mutex
 	cut   bool
 	held  []func()
 }
 
-func (l *link) up() bool {
+// Up reports whether it is not cut.
+func (l *Link) Up() bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return !l.cut
 }
 
-func (l *link) set(up bool) {
+// Set cuts or mends it.
+func (l *Link) Set(up bool) {
 	l.mutex.Lock()
 	held := l.held
 	l.cut, l.held = !up, nil
@@ -34,18 +36,18 @@ func (l *link) set(up bool) {
 	}
 }
 
-func (l *link) listen(string) (net.PacketConn, error) {
+func (l *Link) listen(string) (net.PacketConn, error) {
 	socket, err := net.ListenPacket("udp", "127.0.0.1:0")
 	return cuttable{socket, l}, err
 }
 
 type cuttable struct {
 	net.PacketConn
-	link *link
+	link *Link
 }
 
 func (c cuttable) WriteTo(packet []byte, to net.Addr) (int, error) {
-	if c.link.up() {
+	if c.link.Up() {
 		return c.PacketConn.WriteTo(packet, to)
 	}
 	packet = slices.Clone(packet)
@@ -58,7 +60,7 @@ func (c cuttable) WriteTo(packet []byte, to net.Addr) (int, error) {
 
 func (c cuttable) ReadFrom(packet []byte) (int, net.Addr, error) {
 	for {
-		if n, from, err := c.PacketConn.ReadFrom(packet); err != nil || c.link.up() {
+		if n, from, err := c.PacketConn.ReadFrom(packet); err != nil || c.link.Up() {
 			return n, from, err
 		}
 	}
