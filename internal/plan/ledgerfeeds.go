@@ -24,6 +24,8 @@ type LedgerStream struct {
 	// Events gives the function's arguments from the source's columns, which the feed ships as its RowSources.
 	// It is nil if the feed ships the arguments themselves.
 	Events *Transform
+	// Meaning changes with its name and its events, but not with its function.
+	Meaning string
 
 	source *Table
 	at     sql.Position
@@ -49,7 +51,8 @@ func (c *compiler) planTransactions() error {
 	root := &Node{Operation: &Transactions{c.streams}}
 	q := &Query{Name: TransactName, Kind: Transact, Graph: &Graph{Root: root}, source: c.source, at: c.streams[0].at}
 	for _, s := range c.streams {
-		root.meaning += fmt.Sprintf("%q %q %q %q%s\n", s.Results.Name, s.Function.Name, s.Function.Types, s.source.Name, s.Events.meaning())
+		s.Meaning = fmt.Sprintf("%q %q%s", s.Results.Name, s.source.Name, s.Events.meaning())
+		root.meaning += fmt.Sprintln(s.Meaning, s.Function.Name, s.Function.Types)
 		if !slices.ContainsFunc(q.Graph.Feeds, func(feed *Query) bool { return feed.Source == s.source }) {
 			name := fmt.Sprintf("%s/%d", q.Name, len(q.Graph.Feeds)+1)
 			q.Graph.Feeds = append(q.Graph.Feeds, &Query{Name: name, Kind: View, Source: s.source, Owner: q, source: c.source, at: s.at})

@@ -49,6 +49,7 @@ const (
 	Completeness = "results say what they lack"
 	WorksAlone   = "a gateway works alone"
 	LossReported = "nothing is dropped silently"
+	Serializable = "transactions are serializable"
 	Bounded      = "everything is bounded"
 	Progress     = "progress after healing"
 	KeepsRunning = "no crash or hang"
