@@ -42,6 +42,7 @@ type writer struct {
 	bulky bool
 	// besides are statements that every version of the job has as they are.
 	besides string
+	ledger  *ledger
 }
 
 // Scenario returns the YAML text of a seed's scenario.
@@ -50,6 +51,7 @@ func Scenario(seed uint64) string {
 		Rand:     rand.New(rand.NewPCG(seed, 0x5ce9a410)),
 		forSinks: rand.New(rand.NewPCG(seed, 0x51c5)), forPartitions: rand.New(rand.NewPCG(seed, 0x9a27)), forChanges: rand.New(rand.NewPCG(seed, 0xc4a9)),
 	}
+	w.ledger = newLedger(seed)
 	real := w.odds(realShare)
 	w.duration, w.bulky = w.between(3*time.Minute, 40*time.Minute), w.odds(0.06)
 	if !real && w.odds(0.08) {
@@ -132,7 +134,7 @@ func (w *writer) job() []randomjob.Lookup {
 		job += blobs
 	}
 	w.aside(w.forChanges, func() { job = w.firstDraft(job) })
-	w.block("", "sql", job+w.besides)
+	w.block("", "sql", job+w.besides+w.ledger.statements())
 	return made.Lookups
 }
 
@@ -166,7 +168,7 @@ func (w *writer) gateway(name string) {
 	if w.odds(0.3) {
 		w.source("in/b/<device>")
 	}
-	if bulky {
+	if w.ledger.writeSources(w); bulky {
 		w.line("      - topic: blobs/one")
 		w.line("        every: %s", max(w.duration/time.Duration(1000+w.IntN(2000)), time.Millisecond).Round(time.Millisecond))
 		w.line(`        payload: '{"ts":<millis>,"body":"<noise 4500>"}'`)

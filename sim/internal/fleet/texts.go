@@ -53,7 +53,7 @@ func compileTexts(s *scenario.Scenario, set connectors.Set) (texts []*text, err 
 // checkReach refuses the tables that nothing stands in for, so that a run reaches no real system.
 func checkReach(job *wiring.Job) error {
 	for _, q := range job.Queries {
-		if t := q.Source; t != nil && (t.Options["connector"] != "mqtt" || t.IsReadByCloud()) {
+		if t := q.Source; t != nil && t.Ledger == 0 && (t.Options["connector"] != "mqtt" || t.IsReadByCloud()) {
 			return t.OptionError("connector", fmt.Sprintf("the simulator can't feed the %s table %s", t.Options["connector"], t.Name),
 				"for a simulation, make it an mqtt table, and give one gateway its data")
 		}
@@ -73,6 +73,10 @@ func (t *text) notePlans(destinations map[*plan.Query]string) {
 	}
 	for _, query := range t.job.Queries {
 		if query.Owner != nil {
+			continue
+		}
+		if query.IsOfLedger() {
+			t.noteLedger(query, destinations[query])
 			continue
 		}
 		has := func(is func(part *plan.Query) bool) bool { return slices.ContainsFunc(query.Parts(), is) }

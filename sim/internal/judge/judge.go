@@ -67,6 +67,7 @@ type Judge struct {
 	// views has all that there have been.
 	views []*view
 	lineup
+	audit *audit
 	// cloudLead is the most that the cloud's clock has been ahead.
 	cloudLead    atomic.Int64
 	cloudStepped atomic.Bool
@@ -80,6 +81,7 @@ type Judge struct {
 // New returns a judge of a fleet with no gateways yet.
 func New(config Config) *Judge {
 	j := &Judge{Config: config, Settings: mildest(config.Texts), lineup: lineup{latest: 1, inForce: 1}}
+	j.audit = newAudit(j)
 	for i := range config.Texts[0].Job.Views {
 		j.current = append(j.current, j.follow(config.Texts[0], i, firstLife()))
 	}
@@ -175,7 +177,7 @@ func (j *Judge) Check(all bool) error {
 			}
 		}
 	}
-	return nil
+	return j.audit.check(all)
 }
 
 // Waiting describes a row that should be complete once the fleet has caught up with the end of the
@@ -194,6 +196,7 @@ func (j *Judge) Waiting(end time.Duration) string {
 // Its notes tell of the losses that broke no guarantee.
 func (j *Judge) Close() (notes []string) {
 	defer j.holdLedgers()()
+	j.audit.close()
 	for _, v := range j.views {
 		if !v.Alert && (!v.gone || v.Sink) {
 			notes = append(notes, v.close()...)
@@ -223,5 +226,5 @@ func (j *Judge) Views() (views []report.View) {
 			views = append(views, v.describe())
 		}
 	}
-	return views
+	return append(views, j.audit.describe()...)
 }

@@ -20,6 +20,7 @@ type Text struct {
 	Plans    []Plan
 	Settings plan.Settings
 	Where    plan.Where
+	Ledger   LedgerPlan
 }
 
 // Version is a row of _versions. Its times are on the cloud's clock, in whole seconds.
@@ -43,6 +44,7 @@ type Run struct {
 
 // lineup is the job's queries as of the last Follow.
 type lineup struct {
+	versions []Version
 	// latest is the highest number so far.
 	latest, inForce int
 	// current are the queries in force, and trying those that only the version on trial has.
@@ -70,6 +72,7 @@ func mildest(texts []*Text) plan.Settings {
 // Follow takes in all of the job's versions, in order. It must come before the Hear and the Check of the same instant.
 func (j *Judge) Follow(versions []Version) {
 	defer j.holdLedgers()()
+	j.versions = slices.Clone(versions)
 	for _, version := range versions {
 		if version.Number > j.latest {
 			// The views on trial go on only if every gateway gets them at once.

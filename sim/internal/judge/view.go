@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/blinklist/blinklist/sim/internal/reference"
@@ -174,11 +173,11 @@ func (v *view) isDue() bool {
 
 // read queries the view, and opens the places whose rows have changed.
 func (v *view) read() error {
-	columns := "*"
+	columns := v.judge.audit.columnsOf(v.View)
 	if v.marked {
 		columns = "*, _complete, _missing"
 	}
-	text, err := v.judge.Query(fmt.Sprintf("SELECT %s FROM `%s`", columns, strings.ReplaceAll(v.Name, "`", "``")))
+	text, err := v.judge.Query("SELECT " + columns + " FROM " + quoted(v.Name))
 	if err != nil {
 		return fmt.Errorf("reading the view %s: %w", v.Name, err)
 	}

@@ -26,6 +26,7 @@ var Register = sync.OnceFunc(func() {
 	flow.NewAggregator("sim_commonest@1", (*tally).add, (*tally).merge, tally.commonest)
 	flow.NewProcessor("sim_bursts@1", extendBurst, endBurst)
 	registerTwins()
+	registerLedger()
 })
 
 type blended struct {

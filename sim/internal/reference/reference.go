@@ -24,6 +24,7 @@ type Job struct {
 	// Lookups are the tables that can be looked up in, by name. Those that are need a Fill.
 	Lookups map[string]*Table
 	Views   []*View
+	Ledger  Ledger
 }
 
 // catalog holds the tables and views that a query can name.
@@ -57,6 +58,10 @@ func Compile(file, text string, formats []connectors.Format, plugins ...Plugins)
 			if t := known[s.Name.Text].table; t != nil && t.isLookedUp() {
 				job.Lookups[t.Name] = t
 			}
+		case *sql.CreateLedgerTable:
+			job.addLedgerTable(c, s, formats)
+		case *sql.CreateLedgerStream:
+			err = job.addLedgerStream(c, s, formats)
 		case *sql.CreateView:
 			if _, exists := known[s.Name.Text]; exists {
 				continue
@@ -78,7 +83,9 @@ func Compile(file, text string, formats []connectors.Format, plugins ...Plugins)
 }
 
 func (j *Job) add(v *View) {
-	j.Views, j.Tables = append(j.Views, v), withTables(j.Tables, v.Tables)
+	if !j.takeReader(v) {
+		j.Views, j.Tables = append(j.Views, v), withTables(j.Tables, v.Tables)
+	}
 }
 
 func withTables(list, more []*Table) []*Table {
