@@ -106,7 +106,9 @@ func (g *Graph) Flush(t keyed.Time, out *Changes) {
 		if out != nil {
 			out.add(g, v)
 		}
-		g.twins.Edit(append(g.key[:0], v.name...)).Value = v.state
+		if !v.equal(&v.was) {
+			g.twins.Edit(append(g.key[:0], v.name...)).Value = v.state
+		}
 	}
 	g.twins.Settle(t, func(e *keyed.Entry[state]) bool { return e.Value.exists() || e.Value.watchers != "" })
 	g.rosters.Settle(t, func(e *keyed.Entry[roster]) bool { return len(e.Value.members) > 0 })
@@ -127,7 +129,7 @@ func (g *Graph) visit(name string) *visit {
 	return v
 }
 
-// edit has a twin stored at the end of the Flush, and its row compared.
+// edit has a twin and its row compared with what they were, at the end of the Flush.
 func (g *Graph) edit(v *visit) *visit {
 	if !v.edited {
 		v.edited, g.edited = true, append(g.edited, v)

@@ -52,6 +52,11 @@ func (s *state) result(round int) string {
 	return s.results[min(round, len(s.results)-1)]
 }
 
+func (s *state) equal(other *state) bool {
+	return s.asOf == other.asOf && slices.Equal(s.results, other.results) && slices.Equal(s.reports, other.reports) &&
+		s.isParent == other.isParent && s.links == other.links && s.over == other.over && s.watchers == other.watchers
+}
+
 func (s *state) Size() int {
 	size := len(s.links) + len(s.watchers) + 56*cap(s.reports) + 16*cap(s.results) + 64
 	for _, r := range s.reports {
@@ -64,6 +69,7 @@ func (s *state) Size() int {
 }
 
 func (s *state) Save(w *statecodec.Writer) {
+	w.Data = slices.Grow(w.Data, s.Size())
 	w.Count(len(s.reports))
 	for _, r := range s.reports {
 		w.Int(r.Time)
