@@ -4,9 +4,11 @@ import { h, host, render } from "../lib/dom.js";
 import { poll, turns } from "../lib/feeds.js";
 import { address } from "../lib/route.js";
 import { columnsQuery, tablesOf } from "../lib/sql.js";
+import { isOfTwins } from "../lib/twins.js";
 import { shapeOf } from "../lib/viewshape.js";
 import { empty, heading } from "../parts/blocks.js";
 import { noJobs } from "./jobs.js";
+import { showTwins } from "./twins.js";
 import { showView } from "./view.js";
 
 /** @type {import("../main.js").Page} */
@@ -36,7 +38,8 @@ export function resultsPage(root, signal, { name, params }) {
     if (JSON.stringify(shape ?? null) !== shown) {
       shown = JSON.stringify(shape ?? null);
       const viewSignal = nextView();
-      if (shape) showView(pane, viewSignal, shape, params);
+      if (shape && isOfTwins(shape) && !params.has("rows")) showTwins(pane, viewSignal, shape, params);
+      else if (shape) showView(pane, viewSignal, shape, params);
       else render(pane, heading(name), h("div", { class: "card" }, empty("There is no such view", "It may have been removed.")));
     }
     const jobOf = (/** @type {string} */ view) => jobs.find(({ queries }) => queries.includes(view))?.name ?? "Former versions";
