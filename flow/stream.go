@@ -67,6 +67,8 @@ type Table struct {
 	Delay time.Duration
 	// Metadata has, for each of a source's columns that is not in the payload, its key: "topic", "gateway" and so on.
 	Metadata map[string]string
+	// Key names the columns of its PRIMARY KEY. A sink needs one for rows that change for ever, as those of [Twins] do.
+	Key []string
 }
 
 // From declares a source whose columns are the fields of T.
@@ -93,6 +95,9 @@ func From[T any](j *Job, source Table) Stream[T] {
 }
 
 func (j *Job) createTable(t Table, lines []string) {
+	if len(t.Key) > 0 {
+		lines = append(lines, "PRIMARY KEY ("+joined(t.Key, quoted)+") NOT ENFORCED")
+	}
 	j.Statement("CREATE TABLE " + quoted(t.Name) + " (\n  " + strings.Join(lines, ",\n  ") + "\n)" + with(t.Options))
 }
 
@@ -157,7 +162,7 @@ func (s Stream[T]) View(name string, options map[string]string) {
 // Into declares a sink and writes the rows to it, as INSERT INTO does: on each gateway, with no cloud.
 func (s Stream[T]) Into(sink Table) {
 	if sink.Time != "" || sink.Delay != 0 || len(sink.Metadata) > 0 {
-		s.job.fail("the sink %s can have only a name and options", sink.Name)
+		s.job.fail("the sink %s can have only a name and options, and a key", sink.Name)
 	}
 	var lines []string
 	for _, it := range s.shown {
