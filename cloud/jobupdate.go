@@ -189,6 +189,9 @@ func (u *update) keepFormer() error {
 	former := catalog.Former{Number: was.Number, Version: was.Version(), Retention: u.inForce.Settings.Retention, TTL: u.inForce.Settings.ViewTTL}
 	for _, query := range tops(u.inForce) {
 		successor := named(u.job, query.Name)
+		if query.Reply != nil && !slices.ContainsFunc(u.job.Queries, func(q *plan.Query) bool { return q.Reply != nil && q.Sink.Name == query.Sink.Name }) {
+			u.warn("the replies of INSERT INTO %s that gateways have yet to get are dropped; `_replies` shows those that wait", query.Name)
+		}
 		switch {
 		case sameMeaning(query, successor) || query.Kind == plan.Insert:
 			continue
