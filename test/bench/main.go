@@ -42,6 +42,7 @@ var measures = []measure{
 	{name: "restart", run: measureRestart},
 	{name: "scale", run: measureScale},
 	{name: "fleet", run: measureFleet},
+	{name: "twins", run: measureTwins},
 }
 
 type options struct {
