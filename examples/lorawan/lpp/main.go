@@ -66,7 +66,7 @@ func decode(frame []byte) (rows []plugin.Row, _ error) {
 		}
 		channel, quantities := frame[0], types[frame[1]]
 		if quantities == nil {
-			return nil, errors.New("Cayenne LPP has no type " + strconv.Itoa(int(frame[1])))
+			return nil, errors.New("there is no type " + strconv.Itoa(int(frame[1])) + " in Cayenne LPP")
 		}
 		frame = frame[2:]
 		for _, q := range quantities {
