@@ -23,7 +23,7 @@ const headerBytes, kindAt, lengthAt = 13, 2, 5
 
 var (
 	fileStart  = []byte{0xB1, 0x1C, noteFormat.Kind}
-	streamName = regexp.MustCompile(`^(catalog|output|` + strings.Join(independent, "|") + `|(intake|state)[0-9]{0,2})$`)
+	streamName = regexp.MustCompile(`^(catalog|modules|output|` + strings.Join(independent, "|") + `|(intake|state)[0-9]{0,2})$`)
 	subject    = regexp.MustCompile(`^[A-Za-z0-9]{1,64}$`)
 
 	errForeign = errors.New("this is no Blinklist backup; give a file that `blinklist backup` wrote, and unpack or decrypt it first if need be")

@@ -14,6 +14,12 @@ func (p *Plans) bind(job *plan.Job) error {
 	return p.from.Bind(job.Plugins)
 }
 
+// bindAsGateway is for finishing what one has left undone.
+func (p *Plans) bindAsGateway(job *plan.Job) error {
+	defer plugins.FollowFirst(job.Plugins)
+	return p.bind(job)
+}
+
 // followLatest has the plans that run take each plug-in from the last version that declares it alike. A query keeps the
 // plan that it was made with until the next start, and must give the same before and after that. A version on trial
 // lists the plug-ins in force last, so the cloud's own calls change only after the last stage.

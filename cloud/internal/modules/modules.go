@@ -36,6 +36,7 @@ type Store struct {
 	Framer *statecodec.Framer
 
 	mutex  sync.Mutex
+	// packed has each that the catalog lists. It is nil for one that the stream lacks.
 	packed map[string][]byte
 }
 
@@ -51,7 +52,7 @@ func (s *Store) Put(ctx context.Context, hash string, packed []byte, now time.Ti
 	return stored, err
 }
 
-// Prepare follows an event before the node's catalog does. A module that is not all there has been deleted by a later one.
+// Prepare follows an event before the node's catalog does. A module that is not all there should be deleted by a later one.
 func (s *Store) Prepare(ctx context.Context, e catalog.Event) error {
 	var packed []byte
 	if m := e.StoredModule; m != nil {
@@ -61,7 +62,7 @@ func (s *Store) Prepare(ctx context.Context, e catalog.Event) error {
 			return err
 		})
 		if errors.Is(err, ErrGone) {
-			return nil
+			packed = nil
 		} else if err != nil {
 			return fmt.Errorf("the module %s: %w", m.Hash, err)
 		}
@@ -71,7 +72,7 @@ func (s *Store) Prepare(ctx context.Context, e catalog.Event) error {
 	if s.packed == nil {
 		s.packed = map[string][]byte{}
 	}
-	if packed != nil {
+	if e.StoredModule != nil {
 		s.packed[e.StoredModule.Hash] = packed
 	}
 	for _, hash := range e.DeletedModules {
@@ -111,13 +112,20 @@ func (s *Store) Packed(hash string) []byte {
 // Bind gives plug-ins their modules. One whose module has been deleted rejects its rows, and says so.
 func (s *Store) Bind(all []*plugins.Plugin) error {
 	for _, p := range all {
-		if packed := s.Packed(p.Hash); packed != nil {
-			m, err := plugins.Unpack(p.Hash, packed)
-			if err != nil {
-				return p.Refuse(err)
-			}
-			p.Bind(m, sandbox.MaxInstances)
+		s.mutex.Lock()
+		packed, listed := s.packed[p.Hash]
+		s.mutex.Unlock()
+		if !listed {
+			continue
 		}
+		if packed == nil {
+			return fmt.Errorf("%w: the store lacks the module %s", statecodec.ErrCorrupt, p.Hash)
+		}
+		m, err := plugins.Unpack(p.Hash, packed)
+		if err != nil {
+			return fmt.Errorf("the module %s: %w", p.Hash, err)
+		}
+		p.Bind(m, sandbox.MaxInstances)
 	}
 	return nil
 }
