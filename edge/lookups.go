@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/blinklist/blinklist/edge/internal/allowance"
 	"github.com/blinklist/blinklist/internal/lookup"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/plugins"
@@ -57,6 +58,23 @@ func (in *tableInbox) sizes() map[uint64]int {
 		sizes[version] = len(data)
 	}
 	return sizes
+}
+
+// tableRoom is zero unless jobs wait for their tables, over a link with a budget that has room.
+func (g *Gateway) tableRoom() (room offload.TableRoom) {
+	const leastBytes = 4 << 10
+	link := g.link.allowance.Figures()
+	g.update(func() {
+		if g.inbox.awaited == nil || link.Budget <= 0 || link.Level != allowance.Open {
+			return
+		}
+		// The rest is for headers, and for what else is on its way.
+		room = offload.TableRoom{Revision: g.inbox.awaited.Revision, Bytes: max(leastBytes, link.Room/4*3)}
+		for _, data := range g.inbox.held {
+			room.Bytes += int64(len(data))
+		}
+	})
+	return room
 }
 
 // tablesOf returns the tables that some jobs need, each from the first list that has it.

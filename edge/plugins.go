@@ -24,6 +24,7 @@ func bindPlugins(job *plan.Job, tables []offload.Table) error {
 		}
 		p.Bind(m, 1)
 	}
+	plugins.FollowFirst(job.Plugins)
 	return nil
 }
 
@@ -34,6 +35,8 @@ func (g *Gateway) startPlugins(job *plan.Job) error {
 			humanize.IBytes(uint64(need)), humanize.IBytes(uint64(budget)))
 	}
 	for _, p := range job.Plugins {
+		// A batch whose every row runs to its limit takes long, but a watchdog's restart would only begin it again.
+		p.Called = g.turned.Raise
 		if err := p.Start(); err != nil {
 			return err
 		}

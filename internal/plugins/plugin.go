@@ -24,6 +24,8 @@ type Plugin struct {
 	Meaning string
 	// Function is its form for the planner, unless it is a decoder.
 	Function *custom.Function
+	// Called, if set before any call, is told of the end of each.
+	Called func()
 
 	exports []string
 	blame   func(message, hint string) error
@@ -57,6 +59,14 @@ func (p *Plugin) Bind(m *Module, instances int) {
 
 // Follow has it run what another of the same Meaning does, from its next call on.
 func (p *Plugin) Follow(other *Plugin) { p.bound.Store(other.bound.Load()) }
+
+// FollowFirst has each of a plan's plug-ins follow the first with its Meaning. So where a version is on trial, its
+// modules stand in for those in force, which take no memory.
+func FollowFirst(all []*Plugin) {
+	for _, p := range all {
+		p.Follow(all[slices.IndexFunc(all, func(first *Plugin) bool { return first.Meaning == p.Meaning })])
+	}
+}
 
 // Start says why a plug-in that is bound could give no row, if it couldn't.
 func (p *Plugin) Start() error {
@@ -95,6 +105,9 @@ func (p *Plugin) call(export string, input, spare []byte) ([]byte, error) {
 	b := p.bound.Load()
 	if b == nil {
 		return spare[:0], errUnbound
+	}
+	if p.Called != nil {
+		defer p.Called()
 	}
 	return b.sandbox.Call(export, b.limits, input, spare)
 }
