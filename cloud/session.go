@@ -26,6 +26,8 @@ type session struct {
 	// runs are those of the last report, until they have been noted.
 	runs     atomic.Pointer[[]offload.Run]
 	progress wake.Signal
+	// tableRoom is that of the last report.
+	tableRoom atomic.Pointer[offload.TableRoom]
 	// storing counts the lanes that wait for the log. A gateway leaves a node at which that lasts,
 	// so a wait that is on purpose must not count.
 	storing atomic.Int32
@@ -126,6 +128,7 @@ func (s *session) receiveReports(ctx context.Context, hello offload.Hello) error
 		if s.presence.hear(s.gateway.ID, s.now(), message.Report); message.Report != nil {
 			wants.follow(ctx, s, message.Report.Wants)
 			s.runs.Store(&message.Report.Runs)
+			s.tableRoom.Store(&message.Report.TableRoom)
 			s.progress.Raise()
 		}
 	}

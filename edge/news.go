@@ -10,6 +10,7 @@ func (g *Gateway) hello() *offload.Hello {
 	defer g.mutex.Unlock()
 	return &offload.Hello{
 		Release: g.upgrader.version(), Jobs: g.revision, Tables: g.inbox.sizes(), Settings: g.cloudSettings, Upgrades: g.upgrader.consent(),
+		Budgeted: g.config.Settings.LinkBytes > 0,
 	}
 }
 
@@ -34,6 +35,9 @@ func (g *Gateway) hear(message offload.Message) {
 			g.fetches = *message.Fetches
 		}
 	})
+	if message.Jobs != nil || message.TablePiece != nil {
+		g.reports.Raise()
+	}
 	g.news.Raise()
 }
 
@@ -41,7 +45,7 @@ func (g *Gateway) hear(message offload.Message) {
 func (g *Gateway) report() offload.Report {
 	const mostProblems, mostPlacements = 16, 64
 	status := g.Status()
-	report := offload.Report{Upgrade: g.upgrader.reported()}
+	report := offload.Report{Upgrade: g.upgrader.reported(), TableRoom: g.tableRoom()}
 	report.Problems = append(report.Problems, status.Problems[:min(len(status.Problems), mostProblems)]...)
 	for _, query := range status.Queries {
 		if cut := offload.CutNamed(query.Cut); cut != offload.Partials && len(report.Offloaded) < mostPlacements {

@@ -78,6 +78,8 @@ type Hello struct {
 	Jobs string `json:"jobs,omitempty"`
 	// Tables has, by Version, how many bytes it holds of each Table.
 	Tables map[uint64]int `json:"tables,omitempty"`
+	// Budgeted says that it has a link budget unless the cloud's settings say otherwise.
+	Budgeted bool `json:"budgeted,omitempty"`
 	// Settings are those that the gateway has from the cloud; others are sent only if they differ.
 	Settings Settings `json:"settings,omitzero"`
 	// Upgrades is nil unless the gateway's owner allows them.
@@ -104,6 +106,8 @@ type Report struct {
 	Offloaded []Placement `json:"offloaded,omitempty"`
 	// Wants are for the states that it is taking back.
 	Wants []StateWant `json:"wants,omitempty"`
+	// TableRoom is set while jobs wait for tables, and the link budget has room.
+	TableRoom TableRoom `json:"table_room,omitzero"`
 }
 
 // Run is how a gateway fares with one job.

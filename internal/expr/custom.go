@@ -9,7 +9,10 @@ func Custom(name string, t column.Type, call func(args []*column.Vector, row int
 }
 
 // Meaning tells a new call from those of other functions with its name.
-func (e *Expr) Meaning(meaning string) *Expr { return e.seal("call " + e.name + " " + meaning) }
+func (e *Expr) Meaning(meaning string) *Expr {
+	e.meaning = meaning
+	return e.seal("call " + e.name)
+}
 
 // OneOrNone returns an array of the value, or NULL if that is NULL.
 func OneOrNone(e *Expr) *Expr { return operation("ONE_OR_NONE", column.ArrayOf(e.Type), construct, e) }

@@ -45,6 +45,8 @@ type Expr struct {
 	branches bool
 	// looksUp marks what At returns.
 	looksUp bool
+	// meaning tells a call from those of other functions with its name.
+	meaning string
 	// among are the constants of an IN, which are not among its arguments.
 	among []*Expr
 
@@ -85,7 +87,7 @@ func (e *Expr) takingNull() *Expr {
 }
 
 func (e *Expr) seal(meaning string) *Expr {
-	text := fmt.Appendf(nil, "%q %q", meaning, e.Type)
+	text := fmt.Appendf(nil, "%q %q%s", meaning, e.Type, e.meaning)
 	e.size = TypeSize(e.Type)
 	if e.index < 0 {
 		e.size += len(e.name) / 32

@@ -155,7 +155,7 @@ func (p *Plans) Job(version uint64) (job *chain.Job, err error) {
 		clear(p.versions)
 	}
 	if job, err = chain.CompileForCloud(p.from.Formats, stored); err == nil {
-		err = p.bind(job.Job.Job)
+		err = p.bindAsGateway(job.Job.Job)
 	}
 	if err == nil {
 		p.versions[version] = job
