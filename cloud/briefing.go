@@ -2,6 +2,7 @@ package cloud
 
 import (
 	"context"
+	"math"
 	"slices"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
@@ -17,6 +18,8 @@ type briefing struct {
 	settings offload.Settings
 	fetches  []offload.Fetch // nil until some list has been sent
 	orders   orderSync
+	// budgeted says that the gateway has a link budget of its own.
+	budgeted bool
 	// sequence is the catalog's when it was last looked at.
 	sequence uint64
 }
@@ -24,7 +27,7 @@ type briefing struct {
 func (s *session) newBriefing(hello offload.Hello) *briefing {
 	return &briefing{
 		session: s, revision: hello.Jobs, tables: tableSync{held: hello.Tables}, settings: hello.Settings,
-		orders: orderSync{hello: hello},
+		orders: orderSync{hello: hello}, budgeted: hello.Budgeted,
 	}
 }
 
@@ -41,10 +44,10 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 	if news.Upgrade = b.orders.next(b.catalog, b.gateway); news.Upgrade != nil {
 		added = true
 	}
-	if offer, whole := b.board.withTables(offer); whole && offer.Revision != b.revision && len(b.tables.unsent) == 0 {
-		news.Jobs, b.revision, added = b.tables.begin(b.withModules(offer)), offer.Revision, true
+	if full, whole := b.board.withTables(offer); whole && full.Revision != b.revision && (len(b.tables.unsent) == 0 || offer.Revision != b.tables.jobs) {
+		news.Jobs, b.revision, b.tables.jobs, added = b.tables.begin(b.withModules(full)), full.Revision, offer.Revision, true
 	}
-	if news.TablePiece = b.tables.next(); news.TablePiece != nil {
+	if news.TablePiece = b.tables.next(b.roomForTables()); news.TablePiece != nil {
 		b.progress.Raise() // for the next piece, and then for the news that may be about the new jobs
 		return true, nil
 	}
@@ -64,6 +67,16 @@ func (b *briefing) addNews(ctx context.Context, news *offload.Message) (added bo
 		news.Fetches, b.fetches, added = &fetches, fetches, true
 	}
 	return added, nil
+}
+
+func (b *briefing) roomForTables() int64 {
+	if budget := b.settings.LinkBytes; budget < 0 || budget == 0 && !b.budgeted {
+		return math.MaxInt64
+	}
+	if room := b.tableRoom.Load(); room != nil && room.Revision == b.revision {
+		return room.Bytes
+	}
+	return 0
 }
 
 // sendSettings sends any change in a message of its own. A gateway acts only on whole messages, and
