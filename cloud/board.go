@@ -80,7 +80,8 @@ func (b *board) post(partition int, next worker.Bulletin) {
 	last := b.bulletins[partition]
 	b.bulletins[partition] = next
 	sameTable := func(a, b offload.Table) bool { return a.ID == b.ID && a.Version == b.Version }
-	if last.Partitions != next.Partitions || last.Ordered != next.Ordered || !slices.EqualFunc(last.Tables, next.Tables, sameTable) {
+	moved := last.Partitions != next.Partitions || last.Ordered != next.Ordered || last.Released < next.Released
+	if moved || !slices.EqualFunc(last.Tables, next.Tables, sameTable) {
 		for i := range b.changed {
 			b.changed[i].Raise()
 		}

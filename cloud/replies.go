@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"maps"
+	"math"
 	"slices"
 	"sync"
 	"time"
@@ -116,8 +117,13 @@ func (r *replying) serve(ctx context.Context, receipt offload.Receipt, notices [
 	if err := r.note(ctx, t, receipt.Last); err != nil || receipt.Turn == 0 || receipt.Turn == t.turn || receipt.Format < offload.ReplyFormat {
 		return err
 	}
-	// Numbers are times, so the backlog of an INSERT that was replaced goes before its successor's rows.
-	next := func(n replies.Notice) int64 { return max(n.First, r.done[n.Query]+1) }
+	// The backlog of an INSERT that was replaced goes first, or it could overwrite its successor's rows. Numbers are times, so others take turns.
+	next := func(n replies.Notice) int64 {
+		if n.Replaced {
+			return math.MinInt64 + int64(n.Since)
+		}
+		return max(n.First, r.done[n.Query]+1)
+	}
 	slices.SortFunc(notices, func(a, b replies.Notice) int { return cmp.Compare(next(a), next(b)) })
 	for _, notice := range notices {
 		if notice.Last <= r.done[notice.Query] {
@@ -168,16 +174,17 @@ func (r *replying) fetch(ctx context.Context, request replies.Request) (replies.
 	return a.Replies, err
 }
 
-// notices returns a gateway's, once the bulletins of all partitions are here: an earlier query's replies may be in any.
+// notices returns a gateway's. A query that another has replaced may be in any partition, so its successor's are left out until
+// the bulletins of all have what came before that.
 func (b *board) notices(gateway uint64) (all []replies.Notice) {
 	b.mutex.Lock()
 	defer b.mutex.Unlock()
-	partitions := b.bulletins[0].Partitions
+	partitions, released := b.bulletins[0].Partitions, uint64(math.MaxUint64)
 	for _, bulletin := range b.bulletins[:partitions] {
 		if bulletin.Partitions != partitions {
 			return nil
 		}
-		all = append(all, bulletin.Replies[gateway]...)
+		all, released = append(all, bulletin.Replies[gateway]...), min(released, bulletin.Released)
 	}
-	return all
+	return slices.DeleteFunc(all, func(n replies.Notice) bool { return n.Since > released })
 }

@@ -41,7 +41,7 @@ func replyRows(state *worker.State) *column.Batch {
 func addReplySinks(b *column.Batch, state *worker.State) {
 	for _, post := range postsOf(state) {
 		life := "running"
-		if query := state.Plans.Queries[post.ID]; query.Query == nil || query.Former != 0 {
+		if !state.InForce(post.ID) {
 			if life = "draining"; post.Waiting() == 0 {
 				continue
 			}

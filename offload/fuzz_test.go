@@ -35,6 +35,8 @@ func FuzzLink(f *testing.F) {
 	for _, m := range []Message{
 		{Trial: []byte{1}, Join: &Join{Secret: []byte("secret")}, Hello: &Hello{Release: "1", Settings: Settings{CPU: 0.5, Keepalive: time.Minute}}},
 		{Report: &Report{Problems: []string{"full"}, Offloaded: []Placement{{"job.view", Raw, "hot"}}}},
+		{Receipts: []Receipt{{Table: 1, Turn: 2, Bytes: 3, Format: ReplyFormat, Last: Outcome{9, 7, 5, 1, 6, "too large"}}}},
+		{Replies: &Replies{1, 2, 9, ReplyFormat, []ReplyColumn{{Name: "a", Type: "ARRAY", Fields: []ReplyColumn{{Type: "TIME", Precision: 3}}}}, []byte{0}}},
 		{Now: 1, Joined: &Joined{Name: "a", Labels: map[string]string{"site": "b"}}, Welcome: &[Lanes]Holding{{Position{1, 2}, Prefix{3, 4}}}},
 		{Confirmed: []uint64{0, 7}, Waiting: map[QueryID]int64{9: -1}, Fetches: &[]Fetch{{ID: 9, Table: "t"}}, Jobs: &Jobs{Jobs: []Job{{Queries: map[string]QueryID{"v": 9}}}}},
 	} {

@@ -346,6 +346,22 @@ func TestRepliesCrossVersionsOfTheJob(t *testing.T) {
 	})
 }
 
+func TestSuccessorsRepliesWaitForThoseThatAnotherPartitionHasYetToCommit(t *testing.T) {
+	simulate(t, relayed(urgently), func(t *testing.T, f *fleet) {
+		f.must(f.cloud.SetPartitions(t.Context(), 4))
+		g := f.join("north")
+		f.pass(time.Minute)
+		for v := range 2 {
+			g.tell("north", v+1)
+			f.pass(150 * time.Millisecond)
+		}
+		f.apply(strings.Replace(f.job, "SELECT device, v", "SELECT device, -v", 1))
+		g.awaitStatus("updated", func(s edge.Status) bool { return s.Jobs[0].Version == 2 })
+		g.tell("north", 3)
+		g.settleReplies("1; 2; -3")
+	})
+}
+
 func TestRepliesWaitForAGatewayThatMayNotWriteThem(t *testing.T) {
 	job := strings.Replace(relayed(""), "'${MQTT_URL}', 'topic' = 'orders'", "'elsewhere.test', 'topic' = 'orders'", 1)
 	simulate(t, job, func(t *testing.T, f *fleet) {

@@ -14,6 +14,9 @@ type Notice struct {
 	Table uint64          `json:"table"`
 	First int64           `json:"first"`
 	Last  int64           `json:"last"`
+	// Since is that of the Header. Replaced says that the query is no longer in force.
+	Since    uint64 `json:"since"`
+	Replaced bool   `json:"replaced,omitempty"`
 }
 
 // EachNotice covers the replies that a commit has.
@@ -21,7 +24,7 @@ func (p *Post) EachNotice(each func(gateway string, n Notice)) {
 	table := offload.ReplyTable(p.JobID, p.Table)
 	for gateway, box := range p.boxes {
 		if first := box.pages[0].first; first < p.released {
-			each(gateway, Notice{p.ID, table, first, min(box.pages[len(box.pages)-1].last, p.released-1)})
+			each(gateway, Notice{Query: p.ID, Table: table, First: first, Last: min(box.pages[len(box.pages)-1].last, p.released-1), Since: p.Since})
 		}
 	}
 }

@@ -38,6 +38,8 @@ type Header struct {
 	Table     string                `json:"table"`
 	Connector string                `json:"connector"`
 	Columns   []offload.ReplyColumn `json:"columns"`
+	// Since is the catalog's event that began its query.
+	Since uint64 `json:"since"`
 	// Keyed says that a reply takes the place of earlier ones with its key.
 	Keyed bool `json:"keyed,omitempty"`
 	// TTL and MaxRows are as the table has them now. Closed says that the job no longer has it.

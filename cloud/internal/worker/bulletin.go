@@ -21,15 +21,16 @@ type Bulletin struct {
 	Waiting map[uint64]map[offload.QueryID]int64 `json:"waiting,omitempty"`
 	// Fetches has what each gateway is to scan its history for. Requests come first, the oldest of them first.
 	Fetches map[uint64][]offload.Fetch `json:"fetches,omitempty"`
-	// Replies tells each gateway's session of those that wait for it.
-	Replies map[uint64][]replies.Notice `json:"replies,omitempty"`
+	// Replies tells each gateway's session of those that wait for it. It has all from before the catalog's event Released.
+	Replies  map[uint64][]replies.Notice `json:"replies,omitempty"`
+	Released uint64                      `json:"released,omitempty"`
 	// Tables, in the first partition's, are the lookup tables that are cached whole.
 	Tables []offload.Table `json:"tables,omitempty"`
 }
 
 func (s *State) bulletin() *Bulletin {
 	b := &Bulletin{Partitions: s.Partitions, Ordered: s.catalog.Ordered, Waiting: map[uint64]map[offload.QueryID]int64{}, Fetches: map[uint64][]offload.Fetch{}}
-	b.Replies = s.notices()
+	b.Replies, b.Released = s.notices()
 	for _, r := range s.Requests {
 		if r.EndedAt == 0 {
 			b.Fetches[r.Gateway] = append(b.Fetches[r.Gateway], r.Fetch)

@@ -41,6 +41,7 @@ func (f replyFleet) Reject(r rejects.Reject) {
 func (s *State) post(id offload.QueryID) *replies.Post {
 	if s.Replies[id] == nil {
 		s.Replies[id] = replies.New(id, replyFleet{s})
+		s.Replies[id].Since = s.catalog.Ordered
 	}
 	return s.Replies[id]
 }
@@ -114,6 +115,7 @@ func (w *Worker) releaseReplies() {
 		}
 		post.Release()
 	}
+	w.state.released = w.state.catalog.Ordered
 }
 
 func (s *State) shedReplies() {
@@ -125,16 +127,27 @@ func (s *State) shedReplies() {
 	}
 }
 
-// notices returns those of each gateway.
-func (s *State) notices() map[uint64][]replies.Notice {
-	all := map[uint64][]replies.Notice{}
+// InForce reports whether a query is that of its job's present version.
+func (s *State) InForce(id offload.QueryID) bool {
+	query := s.Plans.Queries[id]
+	return query.Query != nil && query.Former == 0
+}
+
+// notices returns those of each gateway, and an event of the catalog before which no reply waits for a commit.
+func (s *State) notices() (all map[uint64][]replies.Notice, released uint64) {
+	all, released = map[uint64][]replies.Notice{}, s.catalog.Ordered
 	for _, post := range s.posts() {
+		if post.Unreleased() > 0 {
+			released = s.released
+		}
+		replaced := !s.InForce(post.ID)
 		post.EachNotice(func(gateway string, n replies.Notice) {
 			id := s.catalog.Named[gateway]
+			n.Replaced = replaced
 			all[id] = append(all[id], n)
 		})
 	}
-	return all
+	return all, released
 }
 
 // Replies fails if the query has moved to another partition, or has ended, since its notice was given.

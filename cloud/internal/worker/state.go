@@ -58,6 +58,8 @@ type State struct {
 	changedSenders, changedTables map[uint64]bool
 	changedBundles                map[int]bool
 	savedRejects                  statecodec.Digest
+	// released is the catalog's Ordered at the last commit since the state was loaded.
+	released uint64
 	// rebase says that keys are stored which no view would delete.
 	rebase bool
 }

@@ -18,7 +18,11 @@ var aggregateName = regexp.MustCompile(`^(n|total|mean|twice|a\d+)$`)
 // withSinks writes some views to sinks. All but the first are then no longer kept, so the run is hardly dearer.
 func (w *writer) withSinks(job string) string {
 	planned, err := plan.Compile("random.sql", job)
-	if w.odds(0.4) || err != nil || strings.Contains(job, "CREATE FUNCTION") { // only a worker has the Go code that planning needs
+	plain := w.odds(0.4)
+	if err != nil || strings.Contains(job, "CREATE FUNCTION") { // only a worker has the Go code that planning needs
+		return job
+	}
+	if job += w.replies(planned); plain {
 		return job
 	}
 	for _, q := range planned.Queries {

@@ -40,7 +40,12 @@ func (b *broker) redirect(set connectors.Set) connectors.Set {
 			config.Options["client-id"] = b.clientOf(config.Identity, config.Options["topic"])
 			return real.Source.New(config)
 		}
-		sink.New = func(config connectors.Config) (connectors.Sink, error) { return real.Sink.New(local(config)) }
+		sink.New = func(config connectors.Config) (connectors.Sink, error) {
+			if config = local(config); !config.PayloadOnly {
+				config.Options["topic"] = replyTopic(config.Options["topic"])
+			}
+			return real.Sink.New(config)
+		}
 	}
 	return set
 }

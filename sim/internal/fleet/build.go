@@ -91,6 +91,7 @@ func (f *fleet) standIn(config Config) (err error) {
 		if err != nil {
 			return t.JobError(err)
 		}
+		f.addReplies(t, addresses)
 		t.notePlans(addresses)
 	}
 	return f.destinations.CheckFaults(f.plan)
@@ -158,7 +159,7 @@ func (f *fleet) appointJudge() (err error) {
 	}
 	f.judge = judge.New(judge.Config{
 		Texts: texts, Changes: f.plan.Changes != nil, Start: f.start, Now: f.now, Query: f.cloud.query, Alerts: alerts,
-		Written: func(address string) []judge.Written { return f.destinations[address].Written() },
+		Written: f.written,
 	})
 	f.cloud.noteSkew = f.judge.NoteCloudClock
 	for _, g := range f.gateways {

@@ -46,6 +46,7 @@ type fleet struct {
 	connectors   connectors.Set
 	tables       standin.Tables
 	destinations standin.Destinations
+	replies      map[string]*replies // by address
 	log          slog.Handler
 	// The data begins at start, which the bubble's clock calls zero.
 	start, zero time.Time

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -29,14 +30,14 @@ func (f *fleet) heal(progress func(float64)) error {
 				return err
 			}
 		}
-		if waiting == "" && len(f.destinations) > 0 {
+		if waiting == "" && len(f.destinations)+len(f.replies) > 0 {
 			var err error
 			if waiting, left, err = f.cloud.unwritten(); err != nil {
 				return err
 			}
 		}
 		if waiting == "" {
-			if err := f.judge.Check(true); err != nil {
+			if err := errors.Join(f.noteDroppedReplies(), f.judge.Check(true)); err != nil {
 				return err
 			}
 			if waiting = f.judge.Waiting(f.duration); waiting == "" {

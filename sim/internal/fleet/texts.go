@@ -57,7 +57,7 @@ func checkReach(job *wiring.Job) error {
 			return t.OptionError("connector", fmt.Sprintf("the simulator can't feed the %s table %s", t.Options["connector"], t.Name),
 				"for a simulation, make it an mqtt table, and give one gateway its data")
 		}
-		if t := q.Sink; t != nil && q.Kind == plan.Insert && t.Options["connector"] != "mqtt" {
+		if t := q.Sink; t != nil && q.IsWrittenByGateways() && t.Options["connector"] != "mqtt" {
 			return t.OptionError("connector", fmt.Sprintf("simulated gateways can't write to the %s table %s", t.Options["connector"], t.Name),
 				"for a simulation, make it an mqtt table")
 		}

@@ -68,6 +68,8 @@ type Judge struct {
 	views []*view
 	lineup
 	audit *audit
+	// dropped has the destinations of replies that lack some.
+	dropped map[string]bool
 	// cloudLead is the most that the cloud's clock has been ahead.
 	cloudLead    atomic.Int64
 	cloudStepped atomic.Bool
@@ -80,7 +82,7 @@ type Judge struct {
 
 // New returns a judge of a fleet with no gateways yet.
 func New(config Config) *Judge {
-	j := &Judge{Config: config, Settings: mildest(config.Texts), lineup: lineup{latest: 1, inForce: 1}}
+	j := &Judge{Config: config, Settings: mildest(config.Texts), lineup: lineup{latest: 1, inForce: 1}, dropped: map[string]bool{}}
 	j.audit = newAudit(j)
 	for i := range config.Texts[0].Job.Views {
 		j.current = append(j.current, j.follow(config.Texts[0], i, firstLife()))
@@ -122,6 +124,9 @@ func (j *Judge) NoteCloudClock(skew time.Duration) {
 		lead = j.cloudLead.Load()
 	}
 }
+
+// NoteDropped says that the cloud has given up some replies to a destination, and has said so.
+func (j *Judge) NoteDropped(destination string) { j.dropped[destination] = true }
 
 func (j *Judge) ahead() time.Duration { return time.Duration(j.cloudLead.Load()) }
 

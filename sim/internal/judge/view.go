@@ -102,6 +102,8 @@ func (v *view) whyNot() string {
 		return v.unfit
 	case v.plan.Shared:
 		return "several INSERTs write to its destination"
+	case v.judge.dropped[v.plan.Destination]:
+		return "the cloud has reported replies that it dropped"
 	case v.Alert && v.Aggregates && v.ReadsArrival:
 		return "its windows go by arrival times"
 	case v.strayKey != "":

@@ -6,10 +6,11 @@ import (
 	"time"
 )
 
-// isWrittenByCloud follows docs/sinks.md.
+// isWrittenByCloud follows docs/sinks.md. Replies count too, as the cloud computes them.
 func (t *Table) isWrittenByCloud() bool {
 	place, set := t.Options["runs-on"]
-	return place == "cloud" || !set && t.Options["connector"] != "mqtt"
+	_, replies := t.Options["gateway.column"]
+	return replies || place == "cloud" || !set && t.Options["connector"] != "mqtt"
 }
 
 // EmitsEarly reports whether the view has EMIT WHEN, so that a row may be appended before it is final.

@@ -33,7 +33,7 @@ func (all Destinations) Add(job *wiring.Job, set connectors.Set, now func() time
 	addresses := map[*plan.Query]string{}
 	set = all.Serve(set, nil)
 	for _, q := range job.Queries {
-		if q.Kind != plan.Deliver {
+		if q.Kind != plan.Deliver || q.Reply != nil {
 			continue
 		}
 		sink, err := wiring.FindSink(set, q)
