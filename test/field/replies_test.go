@@ -306,6 +306,18 @@ FROM TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window
 	})
 }
 
+func TestRepliesNeedNoTableOnTheGateway(t *testing.T) {
+	job := strings.ReplaceAll(orders, "TABLE orders", "TABLE wishes") + replyTable("", "") + "INSERT INTO orders SELECT device, amount FROM wishes;"
+	simulate(t, job, func(t *testing.T, f *fleet) {
+		g := f.prepare("d")
+		f.order(7)
+		f.await(mailboxes, "d,1")
+		g.start()
+		f.order(8)
+		g.settleReplies("7; 8")
+	})
+}
+
 func TestRepliesCrossVersionsOfTheJob(t *testing.T) {
 	wider := readings + strings.Replace(replyTable(", note STRING", ""), "'topic' = 'orders'", "'topic' = 'new/{note}'", 1) +
 		"INSERT INTO orders SELECT device, 10 * v, 'x' FROM readings;"
