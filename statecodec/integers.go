@@ -40,6 +40,12 @@ func (g *guide) link() {
 		return
 	}
 	g.before = make([]int32, len(g.values))
+	if slices.IsSorted(g.values) { // as counts and times are, and equal values are then neighbours
+		for row := range g.before {
+			g.before[row] = int32(row - 1)
+		}
+		return
+	}
 	last := map[int64]int32{}
 	for row, value := range g.values {
 		earlier, seen := last[value]

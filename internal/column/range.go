@@ -22,7 +22,7 @@ func (b *Batch) AppendRange(from *Batch, start, end int) {
 
 func (v *Vector) appendRange(from *Vector, start, end int) {
 	// Whatever lies under a NULL is not copied.
-	if end-start == 1 || len(v.Children) > 0 || slices.Contains(from.Nulls[start:end], true) {
+	if end-start == 1 || v.Type.Kind == Array || slices.Contains(from.Nulls[start:end], true) {
 		for row := start; row < end; row++ {
 			v.AppendFrom(from, row)
 		}
@@ -34,6 +34,10 @@ func (v *Vector) appendRange(from *Vector, start, end int) {
 		v.Floats = append(v.Floats, from.Floats[start:end]...)
 	case Decimal:
 		v.Decimals = append(v.Decimals, from.Decimals[start:end]...)
+	case Row:
+		for i, child := range v.Children {
+			child.appendRange(from.Children[i], start, end)
+		}
 	case String:
 		first, _ := from.Span(start)
 		shift, before := int32(len(v.Text)-first), len(v.Ends)

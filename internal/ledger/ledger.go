@@ -68,8 +68,8 @@ type event struct {
 	// row is in the stream's args.
 	row, level int32
 	rows       []custom.LedgerRow
-	// entries has the one of each of the rows.
-	entries []*entry
+	// cells has the one of each of the rows.
+	cells   []*cell
 	result  []byte
 	aborted error
 }

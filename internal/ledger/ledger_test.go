@@ -74,6 +74,8 @@ func (m *model) run(e mix) {
 	m.results = append(m.results, fmt.Sprint(len(m.results)+1, "  ", mixed))
 }
 
+const minute = 60_000_000
+
 type shelter map[string][]byte
 
 func (s shelter) Get(key string) []byte { return s[key] }
@@ -99,6 +101,7 @@ type rig struct {
 	job     *plan.Job
 	saved   statecodec.Snapshot
 	shelter shelter
+	now     int64
 	results []string
 	mirror  map[int64]int64
 }
@@ -170,7 +173,7 @@ func (r *rig) run(events ...mix) {
 		}
 		b.Len++
 	}
-	r.Take(feed, b, "gateway", 1)
+	r.Take(feed, b, "gateway", r.now)
 	r.Flush()
 }
 
@@ -185,12 +188,13 @@ func TestAnyScheduleGivesTheSerialOutcome(t *testing.T) {
 				events[i] = mix{random.Int64N(keys), random.Int64N(keys), random.Int64N(keys), random.Int64N(1000)}
 				want.run(events[i])
 			}
+			r.now = int64(round) * minute
 			switch r.run(events...); round % 6 {
 			case 1:
 				r.save()
 			case 3:
 				for name, table := range r.Tables {
-					table.Evict(r.shelter, name+"/", 2)
+					table.Evict(r.shelter, name+"/", int64(round-round%4)*minute)
 				}
 			case 4:
 				r.save()

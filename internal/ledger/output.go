@@ -15,12 +15,12 @@ func (l *Ledger) giveChanges() {
 		b := column.NewBatch(table.plan.Columns)
 		for i := range l.groups {
 			for _, t := range l.groups[i].touched {
-				if t.table != table || string(t.earlier) == string(t.entry.Value.value) {
+				if t.table != table || string(t.earlier) == string(t.cell.value()) {
 					continue
 				}
-				for which, value := range [2][]byte{t.earlier, t.entry.Value.value} {
+				for which, value := range [2][]byte{t.earlier, t.cell.value()} {
 					if len(value) > 0 {
-						table.appendRow(b, t.entry.Key, value)
+						table.appendRow(b, t.cell.key(), value)
 						b.Retracts = append(b.Retracts, which == 0)
 					}
 				}

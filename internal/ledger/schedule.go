@@ -1,12 +1,10 @@
 package ledger
 
 import (
-	"math"
 	"runtime"
 	"slices"
 
 	"github.com/blinklist/blinklist/internal/custom"
-	"github.com/blinklist/blinklist/internal/keyed"
 	"github.com/blinklist/blinklist/internal/parallel"
 )
 
@@ -30,15 +28,18 @@ type schedule struct {
 
 // worker has what a run of events has declared.
 type worker struct {
-	entries  []*entry
+	cells    []*cell
 	accesses [keyGroups][]access
 }
 
-// access is a declared row, and where its entry is wanted.
+// access is a declared row, and where its cell is wanted.
 type access struct {
 	table *Table
 	key   []byte
-	entry **entry
+	cell  **cell
+	hash  uint32
+	// fetched is only a place for what fetchAhead reads.
+	fetched uint32
 }
 
 // group has the rows of one key group that the batch has declared, each once, and the earlier values of those that are watched.
@@ -48,9 +49,11 @@ type group struct {
 }
 
 type touch struct {
-	table   *Table
-	entry   *entry
-	earlier []byte
+	table *Table
+	cell  *cell
+	// longBytes and earlier are from before the batch.
+	longBytes int
+	earlier   []byte
 }
 
 // workersFor returns how many share so many events.
@@ -90,7 +93,7 @@ func (s *stream) tx(worker int) *custom.Tx {
 func (l *Ledger) declare() {
 	l.share(len(l.events), func(worker, from, to int) {
 		w := &l.workers[worker]
-		w.entries = w.entries[:0]
+		w.cells = w.cells[:0]
 		for i := from; i < to; i++ {
 			e := &l.events[i]
 			s := e.stream
@@ -100,13 +103,13 @@ func (l *Ledger) declare() {
 			if e.aborted != nil {
 				e.rows = nil
 			}
-			first := len(w.entries)
-			w.entries = slices.Grow(w.entries, len(e.rows))[:first+len(e.rows)]
-			e.entries = w.entries[first:]
+			first := len(w.cells)
+			w.cells = slices.Grow(w.cells, len(e.rows))[:first+len(e.rows)]
+			e.cells = w.cells[first:]
 			for j := range e.rows {
 				row := &e.rows[j]
 				list := &w.accesses[groupOf(row.Key)]
-				*list = append(*list, access{s.tables[row.Table], row.Key, &e.entries[j]})
+				*list = append(*list, access{table: s.tables[row.Table], key: row.Key, cell: &e.cells[j], hash: hashOf(row.Key)})
 			}
 		}
 	})
@@ -115,35 +118,48 @@ func (l *Ledger) declare() {
 func (l *Ledger) resolve() {
 	inMemory := true // the tables' shelter is for one goroutine
 	for _, t := range l.Tables {
-		_, evicted := t.Size()
-		inMemory = inMemory && evicted == 0
+		inMemory = inMemory && t.evictedBytes == 0
 	}
 	workers := l.workers[:l.workersFor(len(l.events))]
 	l.eachGroup(inMemory, func(i int) {
 		for w := range workers {
 			list := &workers[w].accesses[i]
-			for _, a := range *list {
-				*a.entry = l.find(i, a)
+			for some := range slices.Chunk(*list, fetchedAtOnce) {
+				fetchAhead(i, some)
+				for j := range some {
+					*some[j].cell = l.find(i, &some[j])
+				}
 			}
 			*list = (*list)[:0]
 		}
 	})
 }
 
-func (l *Ledger) find(group int, a access) *entry {
-	store, g := &a.table.groups[group], &l.groups[group]
-	e := store.Find(a.key)
-	if e == nil {
-		e = store.Edit(a.key)
+const fetchedAtOnce = 128
+
+// fetchAhead brings slots and then cells into the cache. No read waits for the one before, so their misses overlap.
+func fetchAhead(group int, accesses []access) {
+	for i := range accesses {
+		a := &accesses[i]
+		a.fetched = a.table.groups[group].likeliest(a.hash).cell
 	}
-	if !e.Value.touched {
+	for i := range accesses {
+		if a := &accesses[i]; a.fetched != 0 {
+			a.fetched = a.table.groups[group].cell(a.fetched - 1).usedAt
+		}
+	}
+}
+
+func (l *Ledger) find(group int, a *access) *cell {
+	c, g := a.table.cellOf(group, a.key, a.hash), &l.groups[group]
+	if !c.touched {
 		first := len(g.earlier)
 		if len(l.Watched) > 0 {
-			g.earlier = append(g.earlier, e.Value.value...)
+			g.earlier = append(g.earlier, c.value()...)
 		}
-		e.Value.touched, g.touched = true, append(g.touched, touch{a.table, e, g.earlier[first:]})
+		c.touched, g.touched = true, append(g.touched, touch{a.table, c, c.longBytes(), g.earlier[first:]})
 	}
-	return e
+	return c
 }
 
 func (l *Ledger) execute() {
@@ -172,14 +188,14 @@ func (l *Ledger) sortByLevel() {
 	counts := l.ends[:0]
 	for i := range l.events {
 		e := &l.events[i]
-		for j, held := range e.entries {
-			if e.level = max(e.level, held.Value.afterWriter); e.rows[j].Writes {
-				e.level = max(e.level, held.Value.afterUsers)
+		for j, held := range e.cells {
+			if e.level = max(e.level, held.afterWriter); e.rows[j].Writes {
+				e.level = max(e.level, held.afterUsers)
 			}
 		}
-		for j, held := range e.entries {
-			if held.Value.afterUsers = max(held.Value.afterUsers, e.level+1); e.rows[j].Writes {
-				held.Value.afterWriter = e.level + 1
+		for j, held := range e.cells {
+			if held.afterUsers = max(held.afterUsers, e.level+1); e.rows[j].Writes {
+				held.afterWriter = e.level + 1
 			}
 		}
 		if int(e.level) == len(counts) {
@@ -203,42 +219,27 @@ func (e *event) run(worker int) {
 	if e.aborted != nil {
 		return
 	}
-	for j, held := range e.entries {
-		e.rows[j].Value = held.Value.value
+	for j, held := range e.cells {
+		e.rows[j].Value = held.value()
 	}
 	if e.result, e.aborted = e.stream.calls.Run(e.stream.tx(worker), int(e.row), e.rows); e.aborted != nil {
 		return
 	}
-	for j, held := range e.entries {
-		if row := &e.rows[j]; row.Changed {
-			held.Value.set(row.Value)
+	for j, held := range e.cells {
+		if row := &e.rows[j]; row.Changed && string(row.Value) != string(held.value()) {
+			held.fill(held.key(), row.Value)
+			held.changed = true
 		}
 	}
 }
 
 func (l *Ledger) settle() {
-	now := keyed.Time{Mark: math.MinInt64, Closed: math.MinInt64, Now: l.now}
 	l.eachGroup(true, func(i int) {
 		g := &l.groups[i]
-		if len(g.touched) == 0 {
-			return
-		}
-		var key []byte
 		for _, t := range g.touched {
-			c := &t.entry.Value
-			if c.changed && !c.noted {
-				key = append(key[:0], t.entry.Key...)
-				t.table.groups[i].Edit(key)
-			}
-			*c = cell{value: c.value, noted: c.noted}
+			t.table.settle(i, t.cell, t.longBytes, l.now)
 		}
 		clear(g.touched)
 		g.touched, g.earlier = g.touched[:0], g.earlier[:0]
-		for _, t := range l.Tables {
-			t.groups[i].Settle(now, func(e *entry) bool {
-				e.Value.noted = true
-				return len(e.Value.value) > 0
-			})
-		}
 	})
 }

@@ -2,8 +2,7 @@ package ledger
 
 import (
 	"fmt"
-	"strconv"
-	"strings"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/keyed"
@@ -11,72 +10,127 @@ import (
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// keyGroups divide every table. A key's group is stored, so it must never change.
+// keyGroups divide every table, so that as many goroutines can work on it.
 const keyGroups = 16
 
 func groupOf(key []byte) int { return int(column.HashKey(key) % keyGroups) }
 
+// rowVersion starts each saved row. Its packed value follows.
+const rowVersion = 1
+
 // Table is the rows of one of a ledger's tables. Between two batches, Scan and Size may run beside each other and beside Save.
 type Table struct {
 	plan   *plan.Table
-	groups [keyGroups]keyed.Store[cell, *cell]
+	groups [keyGroups]keyGroup
+	// tracks says that there has been a Save or a Restore. Until then, all rows are unsaved.
+	tracks bool
+	// The rows that have left memory are in shelter, as they are saved. A row is in one place or the other.
+	shelter      keyed.Shelter
+	prefix       string
+	evictedBytes int
 }
 
-type entry = keyed.Entry[cell]
-
-// cell is one row. Only its value is stored.
-type cell struct {
-	// value is packed, and empty while a batch holds the place of a row that doesn't exist.
-	value []byte
-	// Within a batch: the first level that is after its last writer, and the first that is after all of its users.
-	afterWriter, afterUsers int32
-	touched, changed        bool
-	// noted says that its store knows its size, and that it has changed since the last Save. A hot row is then spared the store.
-	noted bool
-}
-
-func (c *cell) Size() int                 { return cap(c.value) }
-func (c *cell) Load(r *statecodec.Reader) { c.value = append([]byte(nil), r.Bytes()...) }
-
-func (c *cell) Save(w *statecodec.Writer) {
-	w.Bytes(c.value)
-	c.noted = false
-}
-
-func (c *cell) set(value []byte) {
-	if string(value) == string(c.value) {
-		return
-	}
-	if len(value) == 0 || len(value) > cap(c.value) || len(value) < cap(c.value)/8 {
-		c.value, c.noted = nil, false
-	}
-	c.value, c.changed = append(c.value[:0], value...), true
+type keyGroup struct {
+	store
+	// unsaved has the cells that have changed since the last Save, and gone the keys of such rows that have lost their cells.
+	unsaved []*cell
+	gone    map[string]bool
 }
 
 // NewTable returns one with no rows.
 func NewTable(p *plan.Table) *Table { return &Table{plan: p} }
 
-// Scan yields the rows, each batch valid during the call, until yield returns false. It changes nothing.
+// cellOf returns a key's cell, which may be new. Only with no evicted rows may groups do that side by side.
+func (t *Table) cellOf(group int, key []byte, hash uint32) *cell {
+	g := &t.groups[group]
+	if c := g.find(key, hash); c != nil {
+		return c
+	}
+	saved := t.evicted(key)
+	if saved == nil {
+		return g.add(key, nil)
+	}
+	c := g.add(key, saved[1:])
+	t.shelter.Put(t.prefix+string(key), nil)
+	t.evictedBytes -= len(key) + len(saved)
+	return c
+}
+
+func (t *Table) evicted(key []byte) []byte {
+	if t.evictedBytes == 0 {
+		return nil
+	}
+	return t.shelter.Get(t.prefix + string(key))
+}
+
+// settle ends a batch's use of a cell, which had so many long bytes before.
+func (t *Table) settle(group int, c *cell, longBytes int, now int64) {
+	g, changed := &t.groups[group], c.changed && t.tracks
+	g.longBytes += c.longBytes() - longBytes
+	c.afterWriter, c.afterUsers, c.touched, c.changed, c.usedAt = 0, 0, false, false, minutes(now)
+	switch {
+	case len(c.value()) == 0:
+		if changed {
+			g.noteGone(c)
+		}
+		g.remove(c)
+	case changed:
+		g.noteUnsaved(c)
+	}
+}
+
+func minutes(microseconds int64) uint32 {
+	return uint32(min(max(0, microseconds/time.Minute.Microseconds()), 1<<32-1))
+}
+
+func (g *keyGroup) noteUnsaved(c *cell) {
+	if !c.unsaved {
+		c.unsaved, g.unsaved = true, append(g.unsaved, c)
+	}
+}
+
+func (g *keyGroup) noteGone(c *cell) {
+	if g.gone == nil {
+		g.gone = map[string]bool{}
+	}
+	g.gone[string(c.key())] = true
+}
+
+// each yields all rows, packed, until yield returns false.
+func (t *Table) each(yield func(key, value []byte) bool) {
+	for i := range t.groups {
+		for c := range t.groups[i].cells {
+			if !yield(c.key(), c.value()) {
+				return
+			}
+		}
+	}
+	if t.evictedBytes > 0 {
+		t.shelter.Range(t.prefix, func(key string, saved []byte) bool { return yield([]byte(key), saved[1:]) })
+	}
+}
+
+// Scan yields the rows in no set order, each batch valid during the call, until yield returns false. It changes nothing.
 func (t *Table) Scan(yield func(*column.Batch) bool) {
 	const batchRows, batchBytes = 1024, 1 << 20
-	b, bytes, more := column.NewBatch(t.plan.Columns), 0, true
-	for i := 0; i < keyGroups && more; i++ {
-		t.groups[i].Each(func(e *entry) bool {
-			t.appendRow(b, e.Key, e.Value.value)
-			if bytes += len(e.Key) + len(e.Value.value); b.Len == batchRows || bytes >= batchBytes {
-				more, bytes = yield(b), 0
-				b.Reset()
+	b, bytes := column.NewBatch(t.plan.Columns), 0
+	for key, value := range t.each {
+		t.appendRow(b, key, value)
+		if bytes += len(key) + len(value); b.Len == batchRows || bytes >= batchBytes {
+			if !yield(b) {
+				return
 			}
-			return more
-		})
+			b.Reset()
+			bytes = 0
+		}
 	}
 	if b.Len > 0 {
 		yield(b)
 	}
 }
 
-func (t *Table) appendRow(b *column.Batch, key string, value []byte) {
-	column.Unpack(key, b.Columns[:t.plan.LedgerKeys])
+func (t *Table) appendRow(b *column.Batch, key, value []byte) {
+	unpack(key, b.Columns[:t.plan.LedgerKeys])
 	unpack(value, b.Columns[t.plan.LedgerKeys:])
 	b.Len++
 }
@@ -87,36 +141,73 @@ func unpack(packed []byte, into []*column.Vector) {
 	}
 }
 
-func groupPrefix(prefix string, group int) string { return prefix + strconv.Itoa(group) + "/" }
+func saved(value []byte) []byte {
+	return append(append(make([]byte, 0, 1+len(value)), rowVersion), value...)
+}
 
-// Save is that of keyed.Saved. Its keys are PREFIX GROUP/KEY.
+// Save puts what has changed since the last call, or everything, each row under the prefix and its packed key.
 func (t *Table) Save(put keyed.Put, prefix string, everything bool) {
-	for i := range t.groups {
-		t.groups[i].Save(put, groupPrefix(prefix, i), everything)
+	if everything = everything || !t.tracks; everything {
+		for key, value := range t.each {
+			put(prefix+string(key), saved(value))
+		}
 	}
+	for i := range t.groups {
+		g := &t.groups[i]
+		for key := range g.gone {
+			if c := g.find([]byte(key), hashOf([]byte(key))); c != nil {
+				g.noteUnsaved(c)
+			} else if !everything {
+				put(prefix+key, t.evicted([]byte(key)))
+			}
+		}
+		for _, c := range g.unsaved {
+			if c.unsaved = false; c.keyBytes > 0 && !everything {
+				put(prefix+string(c.key()), saved(c.value()))
+			}
+		}
+		g.unsaved, g.gone = nil, nil
+	}
+	t.tracks = true
 }
 
-// Restore is that of keyed.Saved.
+// Restore adds one row that Save wrote, given its key without the prefix.
 func (t *Table) Restore(key string, data []byte) error {
-	digits, key, _ := strings.Cut(key, "/")
-	i, err := strconv.Atoi(digits)
-	if err != nil || i != groupOf([]byte(key)) {
-		return fmt.Errorf("%w: a row of %s is not in its key's group", statecodec.ErrCorrupt, t.plan.Name)
+	switch {
+	case len(data) < 2 || key == "":
+		return fmt.Errorf("%w: a row of %s is cut short", statecodec.ErrCorrupt, t.plan.Name)
+	case data[0] > rowVersion:
+		return fmt.Errorf("a row of %s was %w", t.plan.Name, statecodec.ErrNewer)
 	}
-	return t.groups[i].Restore(key, data)
+	t.groups[groupOf([]byte(key))].add([]byte(key), data[1:])
+	t.tracks = true
+	return nil
 }
 
-// Evict is that of keyed.Saved.
-func (t *Table) Evict(to keyed.Shelter, prefix string, changedBefore int64) {
+// Evict moves the rows that were last used before a time's minute out of memory. Every call has the same shelter and prefix.
+func (t *Table) Evict(to keyed.Shelter, prefix string, usedBefore int64) {
+	t.shelter, t.prefix = to, prefix
 	for i := range t.groups {
-		t.groups[i].Evict(to, groupPrefix(prefix, i), changedBefore)
+		g, was := &t.groups[i], t.groups[i].store
+		g.store, g.unsaved = store{}, nil // it never shrinks by itself
+		for c := range was.cells {
+			if c.unsaved {
+				g.noteGone(c)
+			}
+			if c.usedAt >= minutes(usedBefore) {
+				g.add(c.key(), c.value()).usedAt = c.usedAt
+				continue
+			}
+			to.Put(prefix+string(c.key()), saved(c.value()))
+			t.evictedBytes += len(c.data()) + 1
+		}
 	}
 }
 
 // Size returns about the bytes that it holds in memory, and outside it.
 func (t *Table) Size() (resident, evicted int) {
 	for i := range t.groups {
-		resident, evicted = resident+t.groups[i].Size(), evicted+t.groups[i].Evicted()
+		resident += t.groups[i].size()
 	}
-	return resident, evicted
+	return resident, t.evictedBytes
 }
