@@ -43,6 +43,7 @@ var measures = []measure{
 	{name: "scale", run: measureScale},
 	{name: "fleet", run: measureFleet},
 	{name: "twins", run: measureTwins},
+	{name: "ledger", run: measureLedger},
 }
 
 type options struct {

@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"runtime"
 	"strings"
@@ -26,9 +27,10 @@ const (
 	mosquitto contender = "Mosquitto"
 	duckdb    contender = "DuckDB"
 	flink     contender = "Flink"
+	postgres  contender = "PostgreSQL"
 )
 
-var contenders = []contender{blinklist, ekuiper, telegraf, mosquitto, duckdb, flink}
+var contenders = []contender{blinklist, ekuiper, telegraf, mosquitto, duckdb, flink, postgres}
 
 type peer struct {
 	name        contender
@@ -44,7 +46,10 @@ var peers = []peer{
 	{mosquitto, "mosquitto", "mosquitto, which is also every run's broker", []string{"mosquitto", "/usr/sbin/mosquitto"}, "-h"},
 	{duckdb, "duckdb", "duckdb", []string{"duckdb"}, "--version"},
 	{flink, "flink", "bin/flink in an installation of Flink, which needs java and javac on PATH", []string{"flink"}, ""},
+	{postgres, "postgres", "postgres, which has initdb beside it", append([]string{"postgres"}, debianPostgres...), "--version"},
 }
+
+var debianPostgres, _ = filepath.Glob("/usr/lib/postgresql/*/bin/postgres")
 
 func (p peer) lookUp() string {
 	for _, program := range p.programs {
@@ -67,7 +72,7 @@ func (b *bench) version(p peer) string {
 		return "not run"
 	}
 	output, _ := exec.Command(program, p.versionFlag).Output() // Mosquitto's help ends in failure
-	return cmp.Or(regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(string(output)), "of unknown version")
+	return cmp.Or(regexp.MustCompile(`\d+(\.\d+)+`).FindString(string(output)), "of unknown version")
 }
 
 // setting tells what the figures were measured on. A fact that can't be had is left out.

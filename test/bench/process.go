@@ -54,7 +54,7 @@ func (t *trial) startReading(stdin io.Reader, env []string, program string, args
 	inherited := slices.DeleteFunc(os.Environ(), func(v string) bool { return strings.HasPrefix(v, "BLINKLIST_") })
 	p.command.Dir, p.command.Env, p.command.Stdout, p.command.Stderr = t.dir, append(inherited, env...), stdout, stderr
 	p.command.Stdin = stdin
-	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	p.command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL, Credential: t.owner}
 	began := time.Now()
 	if err := p.command.Start(); err != nil {
 		return nil, err

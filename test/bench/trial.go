@@ -17,6 +17,7 @@ import (
 	"slices"
 	"strings"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -32,6 +33,8 @@ type trial struct {
 	cancel    context.CancelFunc
 	dir       string
 	processes []*process
+	// owner is the user of its processes, unless nil.
+	owner *syscall.Credential
 }
 
 func (t *trial) close() {
