@@ -164,6 +164,11 @@ func (d *drawing) addQuery(query *plan.Query) {
 	if n.rate, n.stateBytes, n.slowest = &sum.Rate, &sum.StateBytes, sum.Slowest; sum.Slowest != "" {
 		n.lag = new(float64(max(0, d.now()-sum.Watermark)) / 1e6)
 	}
+	if query.IsLedgerView() {
+		n.steps = []string{query.Source.ExplainLedger()}
+	} else if query.Kind == plan.Transact { // to the views it is a table in the cloud
+		n.kind, n.rate, n.stateBytes = "table", nil, nil
+	}
 	if query.Sink == nil {
 		d.add(n)
 		return
@@ -178,11 +183,11 @@ func (d *drawing) addQuery(query *plan.Query) {
 }
 
 func (d *drawing) addTable(table *plan.Table) (id string) {
+	if table.Ledger != 0 { // its query comes first, unless it has no streams
+		return d.add(graphNode{kind: "table", name: plan.TransactName, steps: []string{"a ledger with no streams"}})
+	}
 	n := graphNode{kind: "table", name: table.Name, onGateway: !table.IsReadByCloud(), rate: new(d.fleet.rates[d.job.Name+"."+table.Name])}
 	n.steps = []string{strings.TrimSuffix(table.Options["connector"]+", "+table.Options["format"], ", ")}
-	if table.Ledger != 0 && d.job.Queries[plan.TransactName] != 0 {
-		n.inputs, n.rate = []string{graphNode{kind: "view", name: plan.TransactName}.id()}, nil
-	}
 	if n.onGateway && d.fleet.stalled > 0 {
 		n.backpressure = []string{d.someGateways(d.fleet.stalled) + " take no messages, as their disk budget is full"}
 	}

@@ -11,6 +11,10 @@ import (
 
 // checkLedger keeps an update from losing a table's rows unawares.
 func (u *update) checkLedger() error {
+	if len(u.Stages) > 0 && u.present.InForce.ID == 0 && slices.ContainsFunc(u.job.Queries, (*plan.Query).HoldsLedgerRows) {
+		return refuse(http.StatusConflict, "a new job with a ledger can't go out in stages, as a rollback would delete its tables\n"+
+			"hint: apply it without --stage, and choose its first gateways with SET 'gateway.label.NAME'")
+	}
 	for _, was := range u.inForce.Queries {
 		switch next := named(u.job, was.Name); {
 		case !was.HoldsLedgerRows():

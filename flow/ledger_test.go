@@ -1,8 +1,11 @@
 package flow_test
 
 import (
+	"bufio"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -131,22 +134,61 @@ func TestALedgersTablesAreReadAsTheyEnd(t *testing.T) {
 	}
 }
 
+// A run that never ends gives each result as it comes, and each change to a table.
+func TestARunFollowsALiveLedger(t *testing.T) {
+	path, job := filepath.Join(t.TempDir(), "in.jsonl"), flow.NewJob("job")
+	if err := os.WriteFile(path, []byte(`{"do":"x","name":"a","n":1}`+"\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	options := map[string]string{"connector": "filesystem", "path": path, "format": "json", "source.monitor-interval": "100 ms"}
+	flow.Transact(flow.From[instruction](job, flow.Table{Name: "instructions", Options: options}), obey, "done")
+	job.Statement("CREATE MATERIALIZED VIEW total AS SELECT SUM(`count`) AS n FROM shelves")
+	ctx, stop := context.WithTimeout(t.Context(), time.Minute)
+	printed, out := io.Pipe()
+	go func() { _ = out.CloseWithError(job.Run(ctx, standard.Connectors(), "jsonl", out)) }()
+	defer func() {
+		stop()
+		_, _ = io.Copy(io.Discard, printed) // until the run has ended
+	}()
+	lines := bufio.NewScanner(printed)
+	expect := func(wanted ...string) {
+		for _, want := range wanted {
+			for !strings.Contains(lines.Text(), want) {
+				if !lines.Scan() {
+					t.Fatalf("no line has %s: %v", want, lines.Err())
+				}
+			}
+		}
+	}
+	expect(`"shelves","key":"a","count":1`, `"done","number":1,`, `"total","n":1`)
+	file, err := os.OpenFile(path, os.O_APPEND|os.O_WRONLY, 0)
+	if err == nil {
+		_, err = file.WriteString(`{"do":"y","name":"a","n":1}` + "\n")
+	}
+	if err = errors.Join(err, file.Close()); err != nil {
+		t.Fatal(err)
+	}
+	expect(`"_change":"retracted"`, `"shelves","key":"a","count":2`, `"done","number":2,`, `"total","n":2`)
+}
+
 func TestALedgersMistakesAreExplained(t *testing.T) {
 	const stream = "CREATE LEDGER STREAM s USING obey_v1 AS SELECT "
 	for statement, want := range map[string]string{
-		stream + "do, name, SUM(n) FROM instructions GROUP BY do, name":                 "the rows of one source",
-		stream + "event.do, event.name, event.n FROM done":                              "the rows of one source",
-		stream + "key, key, `count` FROM shelves":                                       "the rows of one source",
-		stream + "do FROM instructions":                                                 "OBEY_V1(do STRING, name STRING, n BIGINT)",
-		"CREATE LEDGER STREAM s USING obey AS SELECT * FROM instructions":               "there is no function OBEY",
-		"CREATE LEDGER STREAM done USING obey_v1 AS SELECT * FROM instructions":         "already a table or view named done",
-		"CREATE LEDGER VIEW v":                                                          "expected STREAM",
-		"CREATE LEDGER TABLE t (a INT, b INT, PRIMARY KEY (b))":                         "starts with the columns of its PRIMARY KEY",
-		"CREATE LEDGER TABLE t (a INT PRIMARY KEY, b INT) WITH ('connector' = 'kafka')": "only plain columns",
-		"CREATE LEDGER TABLE _t (a INT PRIMARY KEY, b INT)":                             "can't start with _",
-		"SELECT obey_v1(do, name, n) FROM instructions":                                 "OBEY_V1 is a transaction",
-		"INSERT INTO shelves SELECT * FROM shelves":                                     "there is no table shelves to insert into",
-		"SET 'ledger.schedule' = 'fast'":                                                "write 'parallel' or 'serial'",
+		stream + "do, name, SUM(n) FROM instructions GROUP BY do, name":                            "the rows of one source",
+		stream + "event.do, event.name, event.n FROM done":                                         "the rows of one source",
+		stream + "key, key, `count` FROM shelves":                                                  "the rows of one source",
+		stream + "do FROM instructions":                                                            "OBEY_V1(do STRING, name STRING, n BIGINT)",
+		"CREATE LEDGER STREAM s USING obey AS SELECT * FROM instructions":                          "there is no function OBEY",
+		"CREATE LEDGER STREAM done USING obey_v1 AS SELECT * FROM instructions":                    "already a table or view named done",
+		"CREATE LEDGER VIEW v":                                                                     "expected STREAM",
+		"CREATE LEDGER TABLE t (a INT, b INT, PRIMARY KEY (b))":                                    "starts with the columns of its PRIMARY KEY",
+		"CREATE LEDGER TABLE t (a INT PRIMARY KEY, b INT) WITH ('connector' = 'kafka')":            "only plain columns",
+		"CREATE LEDGER TABLE _t (a INT PRIMARY KEY, b INT)":                                        "can't start with _",
+		"SELECT obey_v1(do, name, n) FROM instructions":                                            "OBEY_V1 is a transaction",
+		"INSERT INTO shelves SELECT * FROM shelves":                                                "there is no table shelves to insert into",
+		"CREATE MATERIALIZED VIEW v WITH ('priority' = 'true') AS SELECT * FROM done":              "lower the job's sync.interval",
+		"CREATE TABLE _transactions (n INT); INSERT INTO _transactions SELECT n FROM instructions": "kept for the ledger",
+		"SET 'ledger.schedule' = 'fast'":                                                           "write 'parallel' or 'serial'",
 	} {
 		job, in := instructions(t, "")
 		flow.Transact(in, obey, "done")

@@ -69,7 +69,8 @@ type Events interface {
 	Reset(rows int)
 	// Declare takes in an event, and returns the rows that it needs, each once. They last until the Tx is reset.
 	Declare(tx *Tx, args []*column.Vector, row int) ([]LedgerRow, error)
-	// Run changes those rows, and returns the packed result, which lasts as long. After an error the changes must be dropped.
+	// Run returns the packed result, which lasts as long. It gives those rows values that last until the next call, and
+	// that must be dropped after an error.
 	Run(tx *Tx, row int, rows []LedgerRow) ([]byte, error)
 }
 
@@ -123,9 +124,9 @@ func (e *events[In, Out]) Run(tx *Tx, row int, rows []LedgerRow) (packed []byte,
 	}()
 	defer recovering(&err)
 	c := &e.calls[row]
-	tx.rows, tx.failure = rows, nil
+	tx.rows, tx.written, tx.failure = rows, tx.written[:0], nil
 	if c.result, err = e.body(tx, c.event); err != nil {
 		return nil, plain(err)
 	}
-	return tx.pack(tx.result, unsafe.Pointer(&c.result), false, "the result", ""), nil
+	return tx.pack(&tx.packed, tx.result, unsafe.Pointer(&c.result), false, "the result", ""), nil
 }

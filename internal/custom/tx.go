@@ -36,8 +36,9 @@ type Tx struct {
 	declared []LedgerRow
 	packed   []byte
 	first    int
-	// rows are those of the body in progress, and failure is the first rule that it has broken.
+	// rows are those of the body in progress, and written has their new values. failure is the first rule that it has broken.
 	rows    []LedgerRow
+	written []byte
 	failure error
 }
 
@@ -60,13 +61,13 @@ func (tx *Tx) fail(format string, args ...any) {
 	tx.failure = cmp.Or(tx.failure, plain(fmt.Errorf(format, args...)))
 }
 
-// pack returns nil if it fails. what and table name the value.
-func (tx *Tx) pack(p *packer, from unsafe.Pointer, asKey bool, what, table string) []byte {
-	start, most := len(tx.packed), maxPackedBytes
+// pack appends a value, and returns that part, or nil if it fails. what and table name the value.
+func (tx *Tx) pack(to *[]byte, p *packer, from unsafe.Pointer, asKey bool, what, table string) []byte {
+	start, most := len(*to), maxPackedBytes
 	if asKey {
 		most = maxKeyBytes
 	}
-	packed, err := p.pack(tx.packed, from, asKey)
+	packed, err := p.pack(*to, from, asKey)
 	if err == nil && len(packed)-start > most {
 		err = fmt.Errorf("it takes %d bytes, and the limit is %d", len(packed)-start, most)
 	}
@@ -74,7 +75,7 @@ func (tx *Tx) pack(p *packer, from unsafe.Pointer, asKey bool, what, table strin
 		tx.fail("%s%s can't be stored: %v", what, table, err)
 		return nil
 	}
-	tx.packed = packed
+	*to = packed
 	return slices.Clip(packed[start:])
 }
 
@@ -90,7 +91,7 @@ func locate[K, V any](tx *Tx, t *LedgerTable, key K, among []LedgerRow) (use *ta
 	}
 	use = tx.tables[place].(*tableUse[K, V])
 	use.key = key
-	if wanted = (LedgerRow{Table: int32(place), Key: tx.pack(use.keys, unsafe.Pointer(&use.key), true, "a key of ", t.Name)}); wanted.Key == nil {
+	if wanted = (LedgerRow{Table: int32(place), Key: tx.pack(&tx.packed, use.keys, unsafe.Pointer(&use.key), true, "a key of ", t.Name)}); wanted.Key == nil {
 		return nil, nil, wanted
 	}
 	for i := range among {
@@ -154,7 +155,7 @@ func Get[K, V any](tx *Tx, t *LedgerTable, key K) (value V, found bool) {
 func Put[K, V any](tx *Tx, t *LedgerTable, key K, value V) {
 	if use, row := reach[K, V](tx, t, key, true); row != nil {
 		use.value = value
-		row.Value, row.Changed = tx.pack(use.values, unsafe.Pointer(&use.value), false, "a row of ", t.Name), true
+		row.Value, row.Changed = tx.pack(&tx.written, use.values, unsafe.Pointer(&use.value), false, "a row of ", t.Name), true
 	}
 }
 

@@ -34,6 +34,11 @@ const (
 	ResultValue
 )
 
+// IsLedgerView reports whether a query is the view that a table or stream has under its own name.
+func (q *Query) IsLedgerView() bool {
+	return q.Owner == nil && q.Source != nil && q.Source.Ledger != 0 && q.Name == q.Source.Name
+}
+
 // HoldsLedgerRows reports whether a query's state is one of the ledger's tables. Any other reads those by a feed.
 func (q *Query) HoldsLedgerRows() bool {
 	return q.Owner == nil && q.Source != nil && q.Source.Ledger == LedgerRows

@@ -50,6 +50,9 @@ func (c *compiler) planTransactions() error {
 	}
 	root := &Node{Operation: &Transactions{c.streams}}
 	q := &Query{Name: TransactName, Kind: Transact, Graph: &Graph{Root: root}, source: c.source, at: c.streams[0].at}
+	if i := slices.IndexFunc(c.job.Queries, func(other *Query) bool { return other.Name == q.Name }); i >= 0 {
+		return c.job.Queries[i].Error("the name "+q.Name+" is kept for the ledger", "rename the table")
+	}
 	for _, s := range c.streams {
 		s.Meaning = fmt.Sprintf("%q %q%s", s.Results.Name, s.source.Name, s.Events.meaning())
 		root.meaning += fmt.Sprintln(s.Meaning, s.Function.Name, s.Function.Types)

@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/flow"
+	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/mqtttest"
 )
 
@@ -84,7 +85,7 @@ func TestAnOfflineGatewaysEventsCommitOnceWhenTheyArrive(t *testing.T) {
 		f.settle(allBookings, before+"; 3,ship,-7,,overdrawn; 4,ship,-2,3,; 5,port,-3,0,")
 		f.expect(allBalances, "")
 		f.expect("SELECT COUNT(*) FROM _rejects", "0")
-		f.expect("SELECT inputs FROM _graph WHERE node = 'table:balances'", "[view:_transactions]")
+		f.expect("SELECT name, inputs FROM _graph WHERE steps[1] LIKE 'ledger table %'", "balances,[table:_transactions]")
 	})
 }
 
@@ -203,6 +204,7 @@ func TestATableIsNeverLostUnawares(t *testing.T) {
 		f.expect(allBalances, "d,11")
 
 		f.must(f.cloud.RemoveJob(t.Context(), "job"))
+		f.refuses(cloud.JobChange{SQL: bookingJob(1), Stages: []string{"1"}}, "can't go out in stages")
 		f.apply(bookingJob(1))
 		f.expect(allBalances, "")
 	})
@@ -271,6 +273,65 @@ CREATE LEDGER STREAM sold USING book AS SELECT device, amount FROM orders WHERE 
 		f.stopCloud(true)
 		f.startCloud()
 		f.settle(allBalances, "d,14")
+	})
+}
+
+func TestALedgerMovesToAnotherNodeWithItsHistory(t *testing.T) {
+	eachPartitioning(t, bookingJob(1), func(t *testing.T, c *cluster) {
+		north, south := c.joinAll("north", "partials"), c.joinAll("south", "raw")
+		seen := ""
+		for round := range 2 {
+			for range 5 {
+				north.measure(3)
+				south.measure(-2)
+				c.pass(2 * time.Second)
+			}
+			c.await("SELECT COUNT(*) FROM bookings", fmt.Sprint(10*round+10))
+			seen = c.query(allBookings)
+			owner := c.owner("views-0")
+			owner.kill()
+			c.useOther(owner)
+			c.expect(allBookings, seen)
+			c.add(fmt.Sprint("new", round), owner.ip, disk.NewMemory())
+		}
+		c.expect("SELECT SUM(event.v) = MAX(value), COUNT(DISTINCT number) = COUNT(*) FROM bookings, balances WHERE committed", "true,true")
+	})
+}
+
+func TestARestoredLedgerRunsEachEventOnce(t *testing.T) {
+	simulate(t, bookingJob(1), func(t *testing.T, f *fleet) {
+		g := f.join("port")
+		g.measure(5)
+		f.await(allBalances, "d,5")
+		f.stopCloud(false)
+		f.startCloud()
+		backup := f.backup()
+		g.measure(-2, -4)
+		const all = "1,port,5,5,; 2,port,-2,3,; 3,port,-4,,overdrawn"
+		f.await(allBookings, all)
+		f.restoreFile(backup)
+		g.awaitResent(allBookings, all)
+	})
+}
+
+func TestAnOutcomeGoesBackToItsGatewayAlone(t *testing.T) {
+	const answers = `CREATE TABLE answers (gateway STRING, v BIGINT)
+WITH ('connector' = 'mqtt', 'url' = '${MQTT_URL}', 'topic' = 'answers', 'gateway.column' = 'gateway');
+INSERT INTO answers SELECT gateway, result FROM bookings;`
+	eachNumberOfPartitions(t, bookingJob(1)+answers, func(t *testing.T, f *fleet) {
+		ship, port := f.join("ship"), f.join("port")
+		ship.link(0, 0)
+		ship.measure(-4)
+		port.measure(10)
+		f.pass(10 * time.Second)
+		port.expectAlerts("10", 1)
+		f.apply(bookingJob(2) + answers)
+		f.stopCloud(true)
+		f.startCloud()
+		ship.link(1, 1)
+		f.pass(patience)
+		ship.expectAlerts("6", 1)
+		port.expectAlerts("10", 1)
 	})
 }
 
