@@ -9,11 +9,11 @@ sql: |
   ) WITH ('connector' = 'mqtt', 'url' = '${MQTT_URL}', 'topic' = 'in/+', 'format' = 'json', 'gateway.key' = 'gateway');
 
   -- The simulator's own kind of twin. Its latest reading sets its peer, its parents, its place and its group, and after a
-  -- fault it lasts for the last argument's seconds.
+  -- fault it lasts for the last argument's milliseconds.
   CREATE FUNCTION twin AS 'sim_twin@1' LANGUAGE GO;
 
   CREATE MATERIALIZED VIEW twins AS
-  SELECT * FROM TABLE(twin(TABLE readings PARTITION BY gateway, device, DESCRIPTOR(ts), v, state, peer, 8));
+  SELECT * FROM TABLE(twin(TABLE readings PARTITION BY gateway, device, DESCRIPTOR(ts), v, state, peer, 8000));
 
   CREATE MATERIALIZED VIEW links AS
   SELECT kind, COUNT(*) AS n, MAX(`result`.reach) AS farthest FROM twins CROSS JOIN UNNEST(links) AS l GROUP BY kind;

@@ -159,3 +159,26 @@ func TestALocalAlertRunsOverItsGatewaysOwnTwins(t *testing.T) {
 		g.expectAlerts("1; 1 retracted", 2)
 	})
 }
+
+func TestTwinsAreLargerThanTheCloudsMemory(t *testing.T) {
+	simulate(t, pumpJob(t), func(t *testing.T, f *fleet) {
+		f.stopCloud(false)
+		f.stateMemory = 32 << 10
+		f.startCloud()
+		g := f.join("north")
+		for i := range 1500 {
+			if g.read(fmt.Sprint(i), 100+i); i%300 == 0 {
+				f.pass(time.Minute)
+			}
+		}
+		f.pass(3 * time.Minute)
+		g.read("a>7", 1)
+		f.await("SELECT result, links[1].gateway FROM pumps WHERE twin = 'a>7'", "107,north")
+		f.pass(3 * time.Minute)
+		f.expect("SELECT COUNT(*), SUM(CARDINALITY(links)), MAX(result) FROM pumps", "1502,1502,1599")
+		f.expect("SELECT state_bytes > 2 * 32768 FROM _jobs", "true")
+		if resident := f.cloudMetric("resident_state_bytes"); resident > 2*float64(f.stateMemory) {
+			t.Errorf("%v bytes of state are in memory", resident)
+		}
+	})
+}

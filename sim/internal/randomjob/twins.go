@@ -20,7 +20,7 @@ type (
 	twinEvent struct {
 		V           int32
 		State, Peer string
-		LifeSeconds int32
+		LifeMillis  int32
 	}
 	twinState struct {
 		Latest twinEvent
@@ -45,8 +45,8 @@ func updateTwin(self flow.Self[twinState], e twinEvent) error {
 		sum = 0
 	}
 	s.Sums.Put(at, sum+float64(e.V), 20*time.Second, 6)
-	if s.Latest.State == "fault" && e.LifeSeconds > 0 {
-		self.ExpireAfter(time.Duration(e.LifeSeconds) * time.Second)
+	if s.Latest.State == "fault" && e.LifeMillis > 0 {
+		self.ExpireAfter(time.Duration(e.LifeMillis) * time.Millisecond)
 	}
 	return nil
 }
@@ -122,5 +122,6 @@ func (g *generator) twinCall() string {
 	if !g.oneIn(4) {
 		keys, peer = "gateway, device", "IF(v < 500, 'a/', 'b/') || "+peer
 	}
-	return fmt.Sprintf("TABLE(%s(TABLE %s PARTITION BY %s, DESCRIPTOR(ts), v, state, %s, %s))", g.declared("twin"), g.stream(), keys, peer, g.pick("0", "1", "5", "30"))
+	life := g.pick("0", "1", "1", "1", "5000") // a twin that may expire after the data's end leaves all in doubt
+	return fmt.Sprintf("TABLE(%s(TABLE %s PARTITION BY %s, DESCRIPTOR(ts), v, state, %s, %s))", g.declared("twin"), g.stream(), keys, peer, life)
 }

@@ -107,7 +107,7 @@ func (s timeline) thingOf(w *world, moments []moment) *thing {
 		}
 		parts = append(parts, key.(string))
 	}
-	t, life := &thing{}, s.integer(3)*second
+	t, life := &thing{}, s.integer(3)*millisecond
 	expires := func() bool { return life > 0 && t.state == "fault" }
 	for _, m := range moments {
 		step := (m.at - (m.at%twinStep+twinStep)%twinStep) / twinStep
