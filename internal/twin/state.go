@@ -113,7 +113,8 @@ func cutName(packed string) (name, rest string) {
 
 func (n names) all() iter.Seq[string] {
 	return func(yield func(string) bool) {
-		for name, rest := "", string(n); rest != ""; {
+		var name string
+		for rest := string(n); rest != ""; {
 			if name, rest = cutName(rest); !yield(name) {
 				return
 			}
