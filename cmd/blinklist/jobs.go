@@ -19,7 +19,7 @@ func jobCommand() *cobra.Command {
 	parent, c := parentCommand("job", "Apply, roll out, list and remove jobs")
 	parent.AddCommand(applyCommand(c), promoteCommand(c), rollbackCommand(c), listJobsCommand(c), showJobCommand(c),
 		jobTableCommand(c, "history", "List a job's versions", "_versions"), jobTableCommand(c, "schemas", "List the versions of a job's tables", "_schemas"),
-		removeCommand(c, "job", "Stop a job everywhere, and delete its views"))
+		removeJobCommand(c))
 	return parent
 }
 

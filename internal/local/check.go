@@ -54,7 +54,7 @@ func explain(job *wiring.Job) string {
 		if query.Owner != nil {
 			continue
 		}
-		if query.Graph == nil && query.Source.Ledger != 0 && query.Name == query.Source.Name {
+		if query.IsLedgerView() {
 			fmt.Fprintf(&text, "\n%s\n", query.Source.ExplainLedger())
 			continue
 		}
