@@ -23,6 +23,7 @@ type compiler struct {
 	relations map[string]*relation // tables and views
 	locals    []local              // of the WITH clauses around the query in hand
 	functions map[string]*custom.Function
+	fixed     []string // see fixedPlugins
 	streams   []*LedgerStream
 	enclosing []value // the columns of the queries around the subquery in hand
 	spent     int
