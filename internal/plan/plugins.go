@@ -32,7 +32,7 @@ func (c *compiler) pluginFunction(s *sql.CreateFunction) (*custom.Function, erro
 	if state := s.Signature.State; expr.TypeSize(s.Signature.Result) > MaxColumns || state != nil && expr.TypeSize(state.Type) > MaxColumns {
 		return nil, c.source.Error(s.Name.At, fmt.Sprintf("a plug-in's result or state has at most %d fields", MaxColumns), "declare the fields that the queries use")
 	}
-	p := plugins.NewFunction(settings, s.Signature, func(message, hint string) error { return c.source.Error(places[plugins.ModuleOption], message, hint) })
+	p := plugins.NewFunction(settings, s.Signature, slices.Contains(c.fixed, settings.Name), func(message, hint string) error { return c.source.Error(places[plugins.ModuleOption], message, hint) })
 	return p.Function, c.addPlugin(p, s.Code.At)
 }
 

@@ -17,9 +17,12 @@ type buffers struct{ input, output []byte }
 
 var spareBuffers = sync.Pool{New: func() any { return new(buffers) }}
 
-// NewFunction returns a declared function or aggregate.
-func NewFunction(s Settings, types *sql.Signature, blame func(message, hint string) error) *Plugin {
+// NewFunction returns a declared function or aggregate. No other module or limits can take the place of a fixed one's.
+func NewFunction(s Settings, types *sql.Signature, fixed bool, blame func(message, hint string) error) *Plugin {
 	p := &Plugin{Settings: s, Meaning: FunctionMeaning(s.Name, types), exports: []string{s.export()}, blame: blame}
+	if fixed {
+		p.Meaning += fmt.Sprintf(" in %s %d %d", s.Hash, s.MemoryBytes, s.Steps)
+	}
 	f := &custom.Function{Name: s.Name, Types: p.Meaning, Result: types.Result}
 	for _, parameter := range types.Parameters {
 		f.Parameters = append(f.Parameters, parameter.Field)
@@ -35,7 +38,7 @@ func NewFunction(s Settings, types *sql.Signature, blame func(message, hint stri
 	return p
 }
 
-// FunctionMeaning returns the Meaning of a function that is declared so.
+// FunctionMeaning returns the Meaning of a function that is declared so, or its start if that is fixed.
 func FunctionMeaning(name string, types *sql.Signature) string {
 	return "function " + name + types.String()
 }

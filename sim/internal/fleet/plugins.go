@@ -3,6 +3,7 @@ package fleet
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/connectors"
@@ -43,6 +44,8 @@ func (t *text) formats(offered []connectors.Format) []connectors.Format {
 }
 
 func (t *text) scalar(s *sql.CreateFunction) func(args []*column.Vector, row int, out *column.Vector) error {
-	i := slices.IndexFunc(t.job.Plugins, func(p *plugins.Plugin) bool { return p.Meaning == plugins.FunctionMeaning(s.Code.Text, s.Signature) })
+	i := slices.IndexFunc(t.job.Plugins, func(p *plugins.Plugin) bool {
+		return strings.HasPrefix(p.Meaning, plugins.FunctionMeaning(s.Code.Text, s.Signature)) && p.Function.Aggregate == nil
+	})
 	return t.job.Plugins[i].Function.Scalar
 }
