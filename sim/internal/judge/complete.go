@@ -22,6 +22,9 @@ func (v *view) furthestMark(at time.Duration) time.Time {
 // noteClaims takes in the complete rows of this look.
 func (v *view) noteClaims() {
 	mark := v.furthestMark(v.judge.now())
+	if slices.ContainsFunc(v.judge.ledgers, func(l *Ledger) bool { return l.leftAt != never }) { // its later rows wait for no watermark
+		mark = v.furthestMark(never / 2)
+	}
 	for i, row := range v.got {
 		if _, seen := v.complete[string(v.last[i])]; row.Complete && !seen {
 			v.complete[string(v.last[i])] = reference.Claim{Result: row, Mark: mark}
