@@ -42,10 +42,10 @@ var jobName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 func Compile(file, text string) (*Job, error) { return compile(file, text, nil) }
 
 // compile has the queries read the tables of a successor, if that is not nil.
-func compile(file, text string, successor *Job) (*Job, error) {
+func compile(file, text string, successor *Job, fixed ...string) (*Job, error) {
 	job := &Job{Name: strings.TrimSuffix(filepath.Base(file), ".sql"), Text: text}
 	c := &compiler{source: sql.NewSource(file, text), job: job, successor: successor, tables: map[string]*Table{}, relations: map[string]*relation{}}
-	if successor != nil {
+	if c.fixed = fixed; successor != nil {
 		job.Tables, job.Lookups = slices.Clone(successor.Tables), slices.Clone(successor.Lookups)
 	}
 	if !jobName.MatchString(job.Name) || strings.Trim(job.Name, ".") == "" {
@@ -91,6 +91,9 @@ func compile(file, text string, successor *Job) (*Job, error) {
 	}
 	if err := c.planTransactions(); err != nil {
 		return nil, err
+	}
+	if fixed == nil && c.fixedPlugins() != nil {
+		return compile(file, text, successor, c.fixed...)
 	}
 	return job, nil
 }

@@ -80,6 +80,7 @@ func (s *scope) customCall(syntax *sql.Expr) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	s.fixInPattern(f.Name)
 	return expr.Custom(f.Name, f.Result, f.Scalar, args...).Meaning(f.Types), nil
 }
 
