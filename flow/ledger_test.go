@@ -114,7 +114,7 @@ func TestTheStreamsOfOneSourceRunInTheOrderOfItsRows(t *testing.T) {
 }
 
 func TestALedgersTablesAreReadAsTheyEnd(t *testing.T) {
-	const lines = "x,a,1\ny,b,2\nz,a,3\ndelete,b,1\n"
+	lines := "x,a,1\n" + strings.Repeat("y,b,2\ndelete,b,2\n", 10_000) + "z,a,3\n" // in several batches
 	job, in := instructions(t, lines)
 	flow.Transact(in, obey, "done")
 	job.Statement("SELECT key, `count`, tags[2], at FROM shelves")

@@ -56,14 +56,9 @@ func (r *run) openLedger(ctx context.Context) error {
 
 func (r *run) readLedger(ctx context.Context, query *plan.Query) error {
 	l := r.ledger
-	read := func(push func(*column.Batch)) {
-		if l.readers[query.Source] = append(l.readers[query.Source], push); query.Source.Ledger == plan.LedgerRows {
-			l.Watched[query.Source.Name] = true
-		}
-	}
 	if query.Owner != nil {
 		inlet, err := r.inlet(ctx, query, l.Report)
-		read(inlet.Push)
+		l.read(query.Source, inlet.Push)
 		if l.live {
 			l.inlets = append(l.inlets, inlet)
 		}
@@ -80,22 +75,15 @@ func (r *run) readLedger(ctx context.Context, query *plan.Query) error {
 		r.reject(query.Name, rejects.Reject{Kind: kind, Reason: reason})
 	}), func() {}
 	switch {
-	case query.HoldsLedgerRows() && l.live:
-		read(func(b *column.Batch) { writeChanges(out, query.Columns, b) })
 	case query.HoldsLedgerRows():
-		end = func() {
-			l.Tables[query.Name].Scan(func(b *column.Batch) bool {
-				out.Rows(b, connectors.Added)
-				return ctx.Err() == nil
-			})
-		}
+		l.read(query.Source, func(b *column.Batch) { writeChanges(out, query.Columns, b) })
 	case l.live:
 		stream := emit.New(query, maxStateBytes, out)
-		read(stream.Push)
+		l.read(query.Source, stream.Push)
 		l.inlets = append(l.inlets, stream)
 	default:
 		finite := emit.NewFinite(operator.NewPartial(query), query, out)
-		read(finite.Push)
+		l.read(query.Source, finite.Push)
 		end = finite.End
 	}
 	l.ends = append(l.ends, func() error {
@@ -103,6 +91,22 @@ func (r *run) readLedger(ctx context.Context, query *plan.Query) error {
 		return to.close()
 	})
 	return nil
+}
+
+// read has push called with a stream's results, or the changes to a table. Over files, a table is read once, as it ends.
+func (l *ledgerRun) read(source *plan.Table, push func(*column.Batch)) {
+	if source.Ledger == plan.LedgerRows && !l.live {
+		l.ends = append(l.ends, func() error {
+			for rows := range l.Tables[source.Name].Scan {
+				push(rows)
+			}
+			return nil
+		})
+		return
+	}
+	if l.readers[source] = append(l.readers[source], push); source.Ledger == plan.LedgerRows {
+		l.Watched[source.Name] = true
+	}
 }
 
 func writeChanges(out emit.Output, fields []column.Field, b *column.Batch) {

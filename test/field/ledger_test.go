@@ -279,7 +279,6 @@ CREATE LEDGER STREAM sold USING book AS SELECT device, amount FROM orders WHERE 
 func TestALedgerMovesToAnotherNodeWithItsHistory(t *testing.T) {
 	eachPartitioning(t, bookingJob(1), func(t *testing.T, c *cluster) {
 		north, south := c.joinAll("north", "partials"), c.joinAll("south", "raw")
-		seen := ""
 		for round := range 2 {
 			for range 5 {
 				north.measure(3)
@@ -287,7 +286,7 @@ func TestALedgerMovesToAnotherNodeWithItsHistory(t *testing.T) {
 				c.pass(2 * time.Second)
 			}
 			c.await("SELECT COUNT(*) FROM bookings", fmt.Sprint(10*round+10))
-			seen = c.query(allBookings)
+			seen := c.query(allBookings)
 			owner := c.owner("views-0")
 			owner.kill()
 			c.useOther(owner)
