@@ -21,8 +21,8 @@ func TestValuesAreReadBack(t *testing.T) {
 	v := ValueOf(Row{{"list", []Row{{{"t", Time(-5)}}, {}}}, {"f", float32(0.5)}, {"on", true}, {"s", "text"}, {"n", uint64(7)}})
 	list, absent := v.Field("list").Elements(), v.Field("absent")
 	got := fmt.Sprintln(len(list), list[0].Field("t").Time(), v.Field("f").Float(), v.Field("on").Bool(), v.Field("s").Text(), v.Field("n").Int(),
-		absent.IsNull(), absent.Bool(), absent.Int(), absent.Bytes(), absent.Elements())
-	if want := "2 -5 0.5 true text 7 true false 0 [] []\n"; got != want {
+		absent.IsNull(), absent.Bool(), absent.Int(), len(absent.Bytes()), absent.Elements())
+	if want := "2 -5 0.5 true text 7 true false 0 0 []\n"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
 }

@@ -121,7 +121,7 @@ func outcome(t *testing.T, s *Sandbox, function int, steps int64) (memory []byte
 		t.Fatal(err)
 	}
 	err = i.run(function, steps)
-	memory, summary = bytes.Clone(i.memory), fmt.Sprint(err, " ", i.stepsLeft(), i.output)
+	memory, summary = bytes.Clone(i.memory), fmt.Sprint(err, " ", i.stepsLeft(), " ", string(i.output))
 	if i.restore(); !bytes.Equal(i.snapshot().memory, s.image.memory) || bytes.IndexByte(i.marks, 1) >= 0 {
 		t.Fatal("the memory was not put back")
 	}

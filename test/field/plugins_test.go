@@ -103,6 +103,40 @@ func TestAModuleIsReplacedLiveAtEveryCut(t *testing.T) {
 	})
 }
 
+func TestAModuleThatAnOperatorCallsIsReplacedWithItsView(t *testing.T) {
+	long(t)
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		declared, _, _ := strings.Cut(plugged, "CREATE MATERIALIZED VIEW")
+		const counts = "(SELECT gateway, COUNT(*) AS n FROM readings GROUP BY gateway)"
+		for query, kept := range map[string]bool{
+			"SELECT n, COUNT(*) AS c FROM (SELECT SUM(scale(v)) AS n FROM readings GROUP BY gateway) GROUP BY n":                    true,
+			"SELECT m, COUNT(*) AS c FROM (SELECT mean(v) AS m FROM readings GROUP BY gateway) GROUP BY m":                          false,
+			"SELECT a.n FROM " + counts + " a JOIN " + counts + " b ON scale(a.n) > b.n AND a.gateway = b.gateway":                  false,
+			"SELECT * FROM readings MATCH_RECOGNIZE (ORDER BY ts MEASURES A.v AS v PATTERN (A B) DEFINE B AS scale(B.v - A.v) > 0)": false,
+		} {
+			f.plug(declared+"CREATE MATERIALIZED VIEW w AS "+query, 1)
+			if applied := f.plug(declared+"CREATE MATERIALIZED VIEW w AS "+query, 2); (len(applied.Kept) == 1) != kept {
+				t.Errorf("%s: %+v", query, applied)
+			}
+		}
+
+		// If this view were kept, the count of 1 would be taken back as 2, which it never was.
+		job := declared + "CREATE MATERIALIZED VIEW w AS SELECT scale(n) AS s, COUNT(*) AS c FROM " + counts + " GROUP BY scale(n)"
+		version := f.plug(job, 1).Version
+		g := f.join("north")
+		g.transmit(1)
+		f.await("SELECT * FROM w", "1,1")
+		g.link(0, 0)
+		f.plug(job, 2)
+		g.transmit(1, 1)
+		g.link(1, 1)
+		g.awaitVersion(version + 1)
+		g.transmit(1)
+		f.await("SELECT * FROM w", "2,1")
+		f.await(fmt.Sprintf("SELECT * FROM `w@%d`", version), "3,1")
+	})
+}
+
 func TestPluginsThatFailCostExactlyTheirRowsAtEveryCut(t *testing.T) {
 	long(t)
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {

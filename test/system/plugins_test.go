@@ -3,7 +3,6 @@ package system
 import (
 	"os"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/blinklist/blinklist/internal/mqtttest"
@@ -20,7 +19,7 @@ func TestTheLoRaWANExample(t *testing.T) {
 	for _, name := range []string{"frames.sql", "uplinks.sql"} {
 		text, err := os.ReadFile(example + name)
 		must(t, err)
-		must(t, os.WriteFile(filepath.Join(dir, name), []byte(strings.Replace(string(text), "'examples/lorawan/", "'"+example, 1)), 0o600))
+		must(t, os.WriteFile(filepath.Join(dir, name), text, 0o600))
 	}
 	contains(t, start(t, nil, "blinklist", "run", "--format", "csv", filepath.Join(dir, "uplinks.sql")).output(),
 		"cold-store,2026-03-01T10:01:00.000Z,1,temperature,-4.1", "tractor,2026-03-01T10:03:00.000Z,1,longitude,-87.9094")

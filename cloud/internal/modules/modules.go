@@ -35,7 +35,7 @@ type Store struct {
 	Stream streamlog.Stream
 	Framer *statecodec.Framer
 
-	mutex  sync.Mutex
+	mutex sync.Mutex
 	// packed has each that the catalog lists. It is nil for one that the stream lacks.
 	packed map[string][]byte
 }

@@ -32,7 +32,8 @@ func uplink() {
 	})
 }
 
-func main() {}
+// main never runs. It only shows linters that the exports are in use.
+func main() { _, _ = frame, uplink }
 
 // quantity is a big-endian number, of which so many make one unit.
 type quantity struct {
