@@ -8,6 +8,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/blinklist/blinklist/cloud/internal/binaries"
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/commits"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
@@ -126,7 +127,7 @@ func (s *Source) copyModules(ctx context.Context, c *cut, w *writer) error {
 		err = w.begin(modules.StreamName, 0)
 	}
 	for i := 0; i < len(c.modules) && err == nil; i++ {
-		err = modules.Records(ctx, stream, c.modules[i], func(data []byte) error {
+		err = binaries.Records(ctx, stream, c.modules[i].Subject, c.modules[i].Size, func(data []byte) error {
 			_, err := w.add(c.modules[i].Subject, data)
 			return err
 		})

@@ -1,4 +1,4 @@
-// Package binaries keeps the packed binaries of the agent's releases in a stream of their own, each under a subject.
+// Package binaries keeps packed binaries, the agent's releases or jobs' modules, in a stream, each under a subject.
 // The catalog says which there are.
 package binaries
 

@@ -7,10 +7,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud/internal/binaries"
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/sandbox"
@@ -20,15 +20,6 @@ import (
 
 // StreamName is that of the store.
 const StreamName = "modules"
-
-const (
-	chunkBytes = 256 << 10
-	// uploadLife is longer than any upload takes to reach the catalog.
-	uploadLife    = time.Hour
-	subjectFormat = "t%dx%d"
-)
-
-var chunkFormat = statecodec.Format{Kind: 'U', Version: 1, MaxBytes: chunkBytes, Plain: true}
 
 // Store is safe for concurrent use.
 type Store struct {
@@ -40,30 +31,22 @@ type Store struct {
 	packed map[string][]byte
 }
 
-// Put stores a module under a new subject, which names the time so that Sweep can tell what was abandoned.
-func (s *Store) Put(ctx context.Context, hash string, packed []byte, now time.Time, id uint64) (stored catalog.Module, err error) {
-	stored = catalog.Module{Hash: hash, Subject: fmt.Sprintf(subjectFormat, now.Unix(), id), Size: len(packed)}
-	var last uint64
-	for chunk := range slices.Chunk(packed, chunkBytes) {
-		if last, err = s.Stream.Append(ctx, stored.Subject, s.Framer.Append(nil, chunkFormat, chunk), last); err != nil {
-			break
-		}
-	}
-	return stored, err
+func (s *Store) binaries() *binaries.Store {
+	return &binaries.Store{Stream: s.Stream, Framer: s.Framer}
+}
+
+// Put stores a module, which the catalog has yet to list.
+func (s *Store) Put(ctx context.Context, hash string, packed []byte, now time.Time, id uint64) (catalog.Module, error) {
+	stored, err := s.binaries().Put(ctx, packed, now, id)
+	return catalog.Module{Hash: hash, Subject: stored.Subject, Size: len(packed)}, err
 }
 
 // Prepare follows an event before the node's catalog does. A module that is not all there should be deleted by a later one.
 func (s *Store) Prepare(ctx context.Context, e catalog.Event) error {
 	var packed []byte
 	if m := e.StoredModule; m != nil {
-		err := Records(ctx, s.Stream, *m, func(data []byte) error {
-			chunk, _, err := s.Framer.Read(data, chunkFormat)
-			packed = append(slices.Grow(packed, m.Size-min(m.Size, len(packed))), chunk...)
-			return err
-		})
-		if errors.Is(err, ErrGone) {
-			packed = nil
-		} else if err != nil {
+		var err error
+		if packed, err = s.binaries().ReadAll(ctx, m.Subject, m.Size); err != nil && !errors.Is(err, binaries.ErrGone) {
 			return fmt.Errorf("the module %s: %w", m.Hash, err)
 		}
 	}
@@ -77,27 +60,6 @@ func (s *Store) Prepare(ctx context.Context, e catalog.Event) error {
 	}
 	for _, hash := range e.DeletedModules {
 		delete(s.packed, hash)
-	}
-	return nil
-}
-
-// ErrGone says that the stream lacks some of a module.
-var ErrGone = errors.New("a module is gone")
-
-// Records passes on those of a module, in order.
-func Records(ctx context.Context, stream streamlog.Stream, m catalog.Module, each func(data []byte) error) error {
-	var after uint64
-	for left := m.Size; left > 0; left -= chunkBytes {
-		record, err := stream.Next(ctx, m.Subject, after)
-		if after = record.Sequence; err == nil && after == 0 {
-			err = ErrGone
-		}
-		if err == nil {
-			err = each(record.Data)
-		}
-		if err != nil {
-			return err
-		}
 	}
 	return nil
 }
@@ -132,17 +94,10 @@ func (s *Store) Bind(all []*plugins.Plugin) error {
 
 // Sweep deletes what the catalog doesn't list, unless it may be about to.
 func (s *Store) Sweep(ctx context.Context, listed []catalog.Module, now time.Time) error {
-	subjects, err := s.Stream.Subjects(ctx)
-	for i := 0; i < len(subjects) && err == nil; i++ {
-		var began int64
-		if _, bad := fmt.Sscanf(subjects[i], subjectFormat, &began, new(uint64)); bad != nil || now.Sub(time.Unix(began, 0)) < uploadLife ||
-			slices.ContainsFunc(listed, func(m catalog.Module) bool { return m.Subject == subjects[i] }) {
-			continue
-		}
-		var last streamlog.Record
-		if last, err = s.Stream.Last(ctx, subjects[i]); err == nil {
-			err = s.Stream.Trim(ctx, subjects[i], last.Sequence+1)
-		}
+	var kept []catalog.Release
+	for _, m := range listed {
+		kept = append(kept, catalog.Release{Subject: m.Subject})
 	}
+	_, err := s.binaries().Sweep(ctx, kept, now)
 	return err
 }
