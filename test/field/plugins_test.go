@@ -137,6 +137,22 @@ func TestAModuleThatAnOperatorCallsIsReplacedWithItsView(t *testing.T) {
 	})
 }
 
+func TestANewVersionOfADecoderReadsHistoryAgain(t *testing.T) {
+	long(t)
+	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
+		job, _, _ := strings.Cut(plugged, "CREATE MATERIALIZED VIEW")
+		job += strings.Replace(minutes, " AS\n", " WITH ('backfill' = 'true') AS\n", 1)
+		f.plug(job, 1)
+		g := f.join("north")
+		g.transmit(1, 2)
+		f.await(totals, "2,3")
+		f.pass(5 * time.Minute)
+		f.plug(strings.Replace(job, "decode@1", "decode@2", 1), 2)
+		f.await(totals, "2,6")
+		f.expect("SELECT SUM(total) FROM `minutes@2`", "3")
+	})
+}
+
 func TestPluginsThatFailCostExactlyTheirRowsAtEveryCut(t *testing.T) {
 	long(t)
 	simulate(t, countAndSum, func(t *testing.T, f *fleet) {
