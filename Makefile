@@ -42,8 +42,8 @@ test:
 race:
 	CGO_ENABLED=1 $(GO) test -race -short -timeout 30m $(TESTFLAGS) -run '$(RACE_FIELD)' ./test/field
 	CGO_ENABLED=1 $(GO) test -race -short $(TESTFLAGS) ./cloud/... ./edge/... ./offload ./connectors/mqtt \
-		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
-	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays' ./internal/operator ./sim
+		./internal/checkpoint ./internal/emit ./internal/ingest ./internal/ledger ./internal/rejects ./internal/streamlog ./internal/netsim ./sim/internal/relay
+	CGO_ENABLED=1 $(GO) test -race $(TESTFLAGS) -run 'KeyGroups|Spread|SavedAndReplays|ManyCallers' ./internal/operator ./internal/sandbox ./sim
 
 # Runs these programs with those of another release, by default the last tag.
 compat:
