@@ -66,7 +66,7 @@ func NewTransaction[In, Out any](name string, declare func(Access, In), body fun
 type Outcome[In, Out any] struct {
 	// Number is its place in the ledger's order, which starts at 1 and runs through all streams.
 	Number int64
-	// DecidedAt is when the cloud took the event in. It is the event time.
+	// DecidedAt is when the cloud took the event in, or 1 µs after the transaction before. It is the event time.
 	DecidedAt time.Time
 	// Gateway is the one that took the event, or empty for a source in the cloud.
 	Gateway   string

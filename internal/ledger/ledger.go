@@ -12,6 +12,7 @@ import (
 	"github.com/blinklist/blinklist/internal/custom"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/watermark"
 )
 
 // batchEvents are enough to keep several cores busy, and few enough that their rows stay in the caches.
@@ -31,11 +32,28 @@ type Config struct {
 	Serial bool
 }
 
+// mostAhead is how far outcomes may be dated ahead of the clock. Past that, a clock that was wrong would hold them there for good.
+const mostAhead = watermark.FarFuture / 2
+
+// Last is a ledger's last transaction, or zero. It is stored as JSON.
+type Last struct {
+	Number int64 `json:"number"`
+	// DecidedAt rises with each transaction, so that whatever goes by event time follows the ledger's order.
+	DecidedAt int64 `json:"decided_at"`
+}
+
+// Watermark returns a time that no later transaction is decided before.
+func (l Last) Watermark(now int64) int64 {
+	if l.DecidedAt > now+mostAhead {
+		return now
+	}
+	return max(now, l.DecidedAt)
+}
+
 // Ledger takes events, and runs them in batches.
 type Ledger struct {
 	Config
-	// Number is that of the last transaction.
-	Number int64
+	Last
 
 	feeds map[*plan.Query][]*stream
 	// The batch in hand: its events in their order, the streams that have any, and where and when they came.
@@ -74,9 +92,9 @@ type event struct {
 	aborted error
 }
 
-// New returns a ledger that has had so many transactions.
-func New(config Config, number int64) *Ledger {
-	return &Ledger{Config: config, Number: number, feeds: map[*plan.Query][]*stream{}}
+// New returns a ledger that goes on from a transaction.
+func New(config Config, last Last) *Ledger {
+	return &Ledger{Config: config, Last: last, feeds: map[*plan.Query][]*stream{}}
 }
 
 // Take adds the events in a batch of a feed's Shipped columns, and keeps none of its memory. The feed may be of any
@@ -159,8 +177,9 @@ func (l *Ledger) Flush() {
 	l.execute()
 	l.giveChanges()
 	l.settle()
+	before := Last{l.Number, l.Watermark(l.now - 1)}
 	for _, s := range l.active {
-		l.giveResults(s)
+		l.giveResults(s, before)
 		s.args.Reset()
 		for _, tx := range s.txs {
 			if tx != nil {
@@ -168,7 +187,7 @@ func (l *Ledger) Flush() {
 			}
 		}
 	}
-	l.Number += int64(len(l.events))
+	l.Last = Last{before.Number + int64(len(l.events)), before.DecidedAt + int64(len(l.events))}
 	clear(l.events)
 	l.events, l.active = l.events[:0], l.active[:0]
 }

@@ -115,7 +115,7 @@ func newRig(t *testing.T, serial bool) *rig {
 	}
 	r := &rig{t: t, saved: statecodec.Snapshot{}, mirror: map[int64]int64{}}
 	r.job, _ = plan.Compile("job.sql", text)
-	r.Ledger = ledger.New(ledger.Config{Watched: map[string]bool{"numbers": true}, Output: r.output, Serial: serial}, 0)
+	r.Ledger = ledger.New(ledger.Config{Watched: map[string]bool{"numbers": true}, Output: r.output, Serial: serial}, ledger.Last{})
 	r.restore()
 	return r
 }
@@ -161,7 +161,7 @@ func (r *rig) restore() {
 			}
 		}
 	}
-	r.Ledger = ledger.New(config, r.Number)
+	r.Ledger = ledger.New(config, r.Last)
 }
 
 func (r *rig) run(events ...mix) {
@@ -210,6 +210,16 @@ func TestAnyScheduleGivesTheSerialOutcome(t *testing.T) {
 		})
 		if !slices.Equal(r.results, want.results) || !maps.Equal(rows, want.numbers) || !maps.Equal(r.mirror, want.numbers) {
 			t.Errorf("with %d keys, the results, rows or changes are not those of one event at a time", keys)
+		}
+	}
+}
+
+func TestTimesRiseUnlessTheClockWasFarAhead(t *testing.T) {
+	r := newRig(t, false)
+	for _, step := range []struct{ now, want int64 }{{minute, minute + 1}, {minute, minute + 3}, {1, minute + 5}, {90 * minute, 90*minute + 1}, {2 * minute, 2*minute + 1}} {
+		r.now = step.now
+		if r.run(mix{}, mix{}); r.DecidedAt != step.want {
+			t.Errorf("at %d the second of two events is decided at %d, and not %d", step.now, r.DecidedAt, step.want)
 		}
 	}
 }

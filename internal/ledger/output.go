@@ -35,7 +35,7 @@ func (l *Ledger) giveChanges() {
 	}
 }
 
-func (l *Ledger) giveResults(s *stream) {
+func (l *Ledger) giveResults(s *stream, before Last) {
 	b := s.results
 	b.Reset()
 	value, parts := b.Columns[plan.ResultValue], b.Columns[plan.ResultValue:]
@@ -45,8 +45,8 @@ func (l *Ledger) giveResults(s *stream) {
 	}
 	for _, place := range s.places {
 		e := &l.events[place]
-		b.Columns[plan.ResultNumber].AppendInt(l.Number + 1 + int64(place))
-		b.Columns[plan.ResultTime].AppendInt(l.now)
+		b.Columns[plan.ResultNumber].AppendInt(before.Number + 1 + int64(place))
+		b.Columns[plan.ResultTime].AppendInt(before.DecidedAt + 1 + int64(place))
 		b.Columns[plan.ResultCommitted].AppendBool(e.aborted == nil)
 		if l.gateway == "" {
 			b.Columns[plan.ResultGateway].AppendNull()

@@ -40,7 +40,7 @@ func (r *run) openLedger(ctx context.Context) error {
 				read(rows)
 			}
 		},
-	}, 0)
+	}, ledger.Last{})
 	for _, query := range r.job.Queries {
 		if query.HoldsLedgerRows() {
 			l.Tables[query.Name] = ledger.NewTable(query.Source)
@@ -158,10 +158,10 @@ func (in eventInlet) Advance(emit.Progress) { in.passTime() }
 
 func (in eventInlet) NextEnd() (int64, bool) { return math.MaxInt64, false }
 
-// passTime moves the watermark of the results, which is the clock.
+// passTime moves the watermark of the results.
 func (l *ledgerRun) passTime() {
 	now := time.Now().UnixMicro()
 	for _, inlet := range l.inlets {
-		inlet.Advance(emit.Progress{Mark: now, Now: now})
+		inlet.Advance(emit.Progress{Mark: l.Watermark(now), Now: now})
 	}
 }

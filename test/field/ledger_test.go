@@ -354,3 +354,24 @@ func TestALedgerIsLargerThanItsMemory(t *testing.T) {
 		f.expect("SELECT state_bytes > 32768 FROM _jobs", "true")
 	})
 }
+
+func TestOutcomesAreInTheLedgersOrderByTheirTimeToo(t *testing.T) {
+	const latest = `CREATE MATERIALIZED VIEW latest AS SELECT event.device, LAST_VALUE(result) AS balance FROM bookings GROUP BY event.device;
+CREATE MATERIALIZED VIEW newest AS SELECT result FROM (SELECT result, ROW_NUMBER() OVER (ORDER BY decided_at DESC) AS place FROM bookings) WHERE place = 1;`
+	const both = "SELECT balance, result FROM latest, newest"
+	simulate(t, bookingJob(1)+latest, func(t *testing.T, f *fleet) {
+		g := f.join("port")
+		g.link(0, 0)
+		g.measure(3, 7, -9, 4) // they come in one segment
+		g.awaitAcks()
+		g.link(1, 1)
+		f.await("SELECT COUNT(*) FROM bookings", "4")
+		f.expect(both, "5,5")
+		f.stopCloud(false)
+		f.cloudSkew.Store(int64(-4 * time.Minute))
+		f.startCloud()
+		g.measure(1)
+		f.await(allBalances, "d,6")
+		f.expect(both, "6,6")
+	})
+}

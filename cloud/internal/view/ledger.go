@@ -56,7 +56,7 @@ func (v *View) TakeFromLedger(rows *column.Batch, now int64, report operator.Rep
 	})
 }
 
-// FollowLedger moves the view's watermark to the time of the log, as no result can be decided before that any more.
-func (v *View) FollowLedger(now int64) {
-	v.Report(ledgerSender, offload.Bulk, offload.Progress{Watermark: now, Newest: now, Before: watermark.None}, now, now)
+// FollowLedger moves the view's watermark to the ledger's.
+func (v *View) FollowLedger(mark, now int64) {
+	v.Report(ledgerSender, offload.Bulk, offload.Progress{Watermark: mark, Newest: mark, Before: watermark.None}, now, now)
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// jobLedger joins a job's ledger to its views, which hold all of its state but its count. Those are all in the first partition.
+// jobLedger joins a job's ledger to its views, which hold all of its state but the last transaction. They are in the first partition.
 type jobLedger struct {
 	*ledger.Ledger
 	// readers has, by the name of a table or stream, the views and feeds that take its rows.
@@ -125,11 +125,11 @@ func (s *State) takeEvents(sender uint64, part offload.Part) bool {
 func (s *State) runLedgers() {
 	for job, l := range s.ledgers {
 		if l.Flush(); l.Number > 0 {
-			s.Transactions[job] = l.Number
+			s.Transactions[job] = l.Last
 		}
 		for _, views := range l.readers {
 			for _, v := range views {
-				v.FollowLedger(s.At)
+				v.FollowLedger(l.Watermark(s.At), s.At)
 			}
 		}
 	}

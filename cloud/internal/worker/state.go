@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/ingest"
+	"github.com/blinklist/blinklist/internal/ledger"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -76,8 +77,8 @@ type position struct {
 	Reached map[offload.QueryID]int64 `json:"reached"`
 	Starts  map[offload.QueryID]int64 `json:"starts,omitempty"`
 	Cuts    map[offload.QueryID]int64 `json:"cuts"`
-	// Transactions has, by job, how many its ledger has had.
-	Transactions map[string]int64 `json:"transactions,omitempty"`
+	// Transactions has, by job, the last that its ledger has had.
+	Transactions map[string]ledger.Last `json:"transactions,omitempty"`
 }
 
 // LastSegment is where a lane stands, in its own numbers and in the intake stream.

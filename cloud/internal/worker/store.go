@@ -15,6 +15,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/spill"
 	"github.com/blinklist/blinklist/cloud/internal/view"
 	"github.com/blinklist/blinklist/internal/keyed"
+	"github.com/blinklist/blinklist/internal/ledger"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
@@ -95,7 +96,7 @@ func (w *Worker) newState() *State {
 	s := &State{
 		Views: map[offload.QueryID]*view.View{}, Derived: map[offload.QueryID]*view.Derived{}, Senders: map[uint64]Sender{},
 		Sinks: map[offload.QueryID]*outflow.Queue{}, Replies: map[offload.QueryID]*replies.Post{}, Sources: map[uint64]*Source{},
-		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}, Transactions: map[string]int64{}},
+		position: position{Partitions: 1, Reached: map[offload.QueryID]int64{}, Cuts: map[offload.QueryID]int64{}, Transactions: map[string]ledger.Last{}},
 		catalog:  catalog.NewState(), log: w.Log, tables: map[uint64]*Table{}, bundles: map[int][]byte{},
 		cache: spill.New(w.Memory.Path, w.Memory.Keys), budget: w.Memory.Bytes,
 		changedSenders: map[uint64]bool{}, changedTables: map[uint64]bool{}, changedBundles: map[int]bool{},
