@@ -375,3 +375,34 @@ CREATE MATERIALIZED VIEW newest AS SELECT result FROM (SELECT result, ROW_NUMBER
 		f.expect(both, "6,6")
 	})
 }
+
+var (
+	pages = flow.NewLedgerTable[string, string]("pages")
+	_     = flow.NewTransaction("fill@1", func(a flow.Access, key string) { pages.Writes(a, key) }, func(tx flow.Tx, key string) (int64, error) {
+		had, _ := pages.Get(tx, key)
+		pages.Put(tx, key, strings.Repeat("x", 65_000))
+		return int64(len(had)), nil
+	}, pages)
+)
+
+func TestSmallEventsThatMakeLargeRowsStayWithinTheMemory(t *testing.T) {
+	const job = readings + `CREATE LEDGER TABLE pages (key STRING PRIMARY KEY, value STRING); CREATE FUNCTION fill AS 'fill@1' LANGUAGE GO;
+CREATE LEDGER STREAM filled USING fill AS SELECT device FROM readings;`
+	simulate(t, job, func(t *testing.T, f *fleet) {
+		f.stopCloud(false)
+		f.stateMemory = 4 << 20
+		f.startCloud()
+		g := f.join("port")
+		for round, want := range []string{"100,0", "200,6500000"} {
+			for i := range 100 {
+				g.read(fmt.Sprintf("%01000d", i), 1)
+			}
+			f.await("SELECT COUNT(*), SUM(result) FROM filled", want)
+			if resident := f.cloudMetric("resident_state_bytes"); resident > float64(f.stateMemory) {
+				t.Errorf("after round %d, %v bytes of state are in memory", round, resident)
+			}
+			f.stopCloud(false)
+			f.startCloud()
+		}
+	})
+}

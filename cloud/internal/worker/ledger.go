@@ -19,6 +19,8 @@ type jobLedger struct {
 	*ledger.Ledger
 	// readers has, by the name of a table or stream, the views and feeds that take its rows.
 	readers map[string][]*view.View
+	// resident is what its tables took of the memory after its last transaction.
+	resident int
 }
 
 // planLedgers follows each change to the views.
@@ -58,7 +60,7 @@ func (s *State) ledgerOf(job string) *jobLedger {
 			Tables: map[string]*ledger.Table{}, Watched: map[string]bool{}, Serial: s.Plans.Present(job).Settings.SerialLedger,
 			Report: s.reporter(job, plan.TransactName),
 			Output: func(of *plan.Table, rows *column.Batch) {
-				if len(l.readers[of.Name]) == 0 {
+				if s.unmeasured += int64(rows.Size()); len(l.readers[of.Name]) == 0 {
 					s.reject(0, rejects.Segment, job+"."+of.Name, spell(rows, of.Columns), "events came for a stream that is gone; they were run, and these are their first outcomes")
 				}
 				for _, v := range l.readers[of.Name] {
@@ -121,11 +123,22 @@ func (s *State) takeEvents(sender uint64, part offload.Part) bool {
 	return true
 }
 
+// resized returns the bytes by which the tables have changed. That counts as input, as an event's own size says nothing of it.
+func (l *jobLedger) resized() int64 {
+	before := l.resident
+	l.resident = 0
+	for _, table := range l.Tables {
+		resident, _ := table.Size()
+		l.resident += resident
+	}
+	return int64(max(l.resident-before, before-l.resident))
+}
+
 // runLedgers ends the transactions of an input, so that no query and no commit sees a part of one.
 func (s *State) runLedgers() {
 	for job, l := range s.ledgers {
-		if l.Flush(); l.Number > 0 {
-			s.Transactions[job] = l.Last
+		if l.Flush(); l.Last != s.Transactions[job] {
+			s.Transactions[job], s.unmeasured = l.Last, s.unmeasured+l.resized()
 		}
 		for _, views := range l.readers {
 			for _, v := range views {
