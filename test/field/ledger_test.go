@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/flow"
+	"github.com/blinklist/blinklist/internal/custom"
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/mqtttest"
 )
@@ -404,5 +405,50 @@ CREATE LEDGER STREAM filled USING fill AS SELECT device FROM readings;`
 			f.stopCloud(false)
 			f.startCloud()
 		}
+	})
+}
+
+// These are for one test alone, which has them stand for a program that lacks them.
+var (
+	_ = flow.NewTransaction("retired@1", declareBooking, func(tx flow.Tx, b booking) (int64, error) { return book(tx, b, 0) }, balances)
+	_ = flow.NewFunc("unrelated@1", func(v int64) (int64, error) { return v, nil })
+)
+
+func TestEventsOfAnEarlierVersionNeedOnlyOneThatTheProgramCanPlan(t *testing.T) {
+	declared := func(function string) string { return function + "' LANGUAGE GO WITH ('types' = '" + custom.Find(function).Types + "')" }
+	retired := "SET 'retention' = '1 min'; SET 'view.ttl' = '1 min';" + strings.Replace(bookingJob(1), "book@1' LANGUAGE GO", declared("retired@1"), 1)
+	unrelated := retired + "CREATE FUNCTION unrelated AS '" + declared("unrelated@1") + ";"
+	lack := func(t *testing.T, name string) {
+		function := custom.Find(name)
+		types := function.Types
+		function.Types = "other"
+		t.Cleanup(func() { function.Types = types })
+	}
+	simulate(t, unrelated, func(t *testing.T, f *fleet) {
+		ship, barge, raft := f.join("ship"), f.joinAt("barge", "partials"), f.joinAt("raft", "raw")
+		for _, g := range []*gateway{ship, barge, raft} {
+			g.link(0, 0)
+			g.measure(5)
+			g.awaitAcks()
+		}
+		f.apply(retired)
+		for i := range 5 {
+			f.apply(fmt.Sprint(unrelated, "-- ", i))
+		}
+		f.apply(bookingJob(2))
+		f.pass(2 * time.Minute) // the former queries go
+		f.stopCloud(false)
+		lack(t, "unrelated@1")
+		f.startCloud()
+		ship.link(1, 1)
+		f.await(allBalances, "d,5")
+
+		f.stopCloud(false)
+		lack(t, "retired@1")
+		f.startCloud()
+		barge.link(1, 1)
+		raft.link(1, 1)
+		f.await("SELECT gateway, source FROM _rejects WHERE reason LIKE 'events were not run%@1%' ORDER BY 1", "barge,job._transactions; raft,job._transactions")
+		f.expect(allBalances, "d,5")
 	})
 }

@@ -67,8 +67,8 @@ type Sources struct {
 	Bind func([]*plugins.Plugin) error
 	// Version returns any version of a job, or the zero Job.
 	Version func(uint64) offload.Job
-	// LedgerVersion is that of catalog.State.
-	LedgerVersion func(feed offload.QueryID) (version uint64, found bool)
+	// LedgerVersions is that of catalog.State.
+	LedgerVersions func(feed offload.QueryID) []uint64
 	// Table returns the data of a lookup table that is cached whole, or nil.
 	Table func(id uint64) []byte
 	// Damaged is told of a table, as job.table, that can't be read.
@@ -139,7 +139,8 @@ func (p *Plans) View(id offload.QueryID) (*plan.Query, string) {
 	if q, known := p.Queries[id]; known && q.Kind == plan.View && q.Graph == nil {
 		return q.Query, q.Job
 	}
-	return p.earlierFeed(id)
+	feed, job, _ := p.EarlierFeed(id)
+	return feed, job
 }
 
 // Job implements chain.Plans.

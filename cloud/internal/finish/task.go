@@ -188,9 +188,9 @@ func (t *Task) startPlans() {
 			t.Intake.Catalog.Read(func(fleet *catalog.State) { job = fleet.Versions[version] })
 			return job
 		},
-		LedgerVersion: func(feed offload.QueryID) (version uint64, found bool) {
-			t.Intake.Catalog.Read(func(fleet *catalog.State) { version, found = fleet.LedgerVersion(feed) })
-			return version, found
+		LedgerVersions: func(feed offload.QueryID) (versions []uint64) {
+			t.Intake.Catalog.Read(func(fleet *catalog.State) { versions = fleet.LedgerVersions(feed) })
+			return versions
 		},
 		Table:   func(id uint64) []byte { return t.tables[id].Data },
 		Damaged: func(string, string) {}, // the view tasks report it

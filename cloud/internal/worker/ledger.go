@@ -101,7 +101,7 @@ func (s *State) startLedgerReaders(created []*view.View, now int64) {
 func (s *State) takeEvents(sender uint64, part offload.Part) bool {
 	feed, job := s.Plans.View(part.Query)
 	if feed == nil || !feed.FeedsLedger() {
-		return false
+		return feed == nil && s.rejectEvents(sender, part.Query)
 	}
 	if s.Partition != 0 {
 		return true
@@ -121,6 +121,16 @@ func (s *State) takeEvents(sender uint64, part offload.Part) bool {
 	s.worked += len(part.Rows)
 	s.ledgerOf(job).Take(feed, rows, gateway, s.At)
 	return true
+}
+
+// rejectEvents reports whether a query that has no plan is a feed of a ledger, and then tells the user why.
+func (s *State) rejectEvents(sender uint64, id offload.QueryID) bool {
+	_, job, err := s.Plans.EarlierFeed(id)
+	if err != nil {
+		s.rejectOnce(sender, rejects.Segment, job+"."+plan.TransactName, nil,
+			"events were not run, as the program can't plan the version of the job that they were taken under: "+err.Error())
+	}
+	return err != nil
 }
 
 // resized returns the bytes by which the tables have changed. That counts as input, as an event's own size says nothing of it.

@@ -91,6 +91,8 @@ func (s *State) park(id uint64, failed finish.Failure) (parked bool) {
 		if planned, job := s.Plans.View(query); planned != nil {
 			s.rejectOnce(id, rejects.Segment, job+"."+planned.Name, nil, "rows were not counted: "+failed.Reason)
 			failed.Part.Query, parked = query, true
+		} else if s.rejectEvents(id, query) {
+			parked = true
 		}
 		if v := s.joined(query, id); v != nil && !v.Query.FeedsLedger() { // a later try would change the ledger's order
 			v.Park(id, failed.Part, s.At)

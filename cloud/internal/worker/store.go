@@ -102,7 +102,7 @@ func (w *Worker) newState() *State {
 		changedSenders: map[uint64]bool{}, changedTables: map[uint64]bool{}, changedBundles: map[int]bool{},
 	}
 	s.Plans = finish.NewPlans(finish.Sources{
-		Formats: w.Formats, Bind: w.Bind, Version: s.Version, LedgerVersion: s.catalog.LedgerVersion,
+		Formats: w.Formats, Bind: w.Bind, Version: s.Version, LedgerVersions: s.catalog.LedgerVersions,
 		Table:   func(id uint64) []byte { return s.Table(id).Data },
 		Damaged: func(table, reason string) { s.rejectOnce(0, rejects.Damage, table, nil, reason) },
 	})
