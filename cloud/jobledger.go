@@ -9,11 +9,14 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// checkLedger keeps an update from losing a table's rows unawares.
+// checkLedger keeps an update from losing a table's rows, or the events' order, unawares.
 func (u *update) checkLedger() error {
 	if len(u.Stages) > 0 && u.present.InForce.ID == 0 && slices.ContainsFunc(u.job.Queries, (*plan.Query).HoldsLedgerRows) {
 		return refuse(http.StatusConflict, "a new job with a ledger can't go out in stages, as a rollback would delete its tables\n"+
 			"hint: apply it without --stage, and choose its first gateways with SET 'gateway.label.NAME'")
+	}
+	if was, next := named(u.inForce, plan.TransactName), named(u.job, plan.TransactName); was != nil && next != nil && was.Priority != next.Priority {
+		u.warn("the ledger's events change lanes, so a gateway's later ones may overtake those that it has yet to deliver")
 	}
 	for _, was := range u.inForce.Queries {
 		switch next := named(u.job, was.Name); {

@@ -186,7 +186,7 @@ func TestALedgersMistakesAreExplained(t *testing.T) {
 		"CREATE LEDGER TABLE _t (a INT PRIMARY KEY, b INT)":                                        "can't start with _",
 		"SELECT obey_v1(do, name, n) FROM instructions":                                            "OBEY_V1 is a transaction",
 		"INSERT INTO shelves SELECT * FROM shelves":                                                "there is no table shelves to insert into",
-		"CREATE MATERIALIZED VIEW v WITH ('priority' = 'true') AS SELECT * FROM done":              "lower the job's sync.interval",
+		"CREATE MATERIALIZED VIEW v WITH ('priority' = 'true') AS SELECT * FROM done":              "SET 'ledger.priority' = 'true'",
 		"CREATE TABLE _transactions (n INT); INSERT INTO _transactions SELECT n FROM instructions": "kept for the ledger",
 		"SET 'ledger.schedule' = 'fast'":                                                           "write 'parallel' or 'serial'",
 	} {

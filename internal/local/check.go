@@ -61,7 +61,7 @@ func explain(job *wiring.Job) string {
 		switch query.Kind {
 		case plan.Transact:
 			fmt.Fprintf(&text, "\nthe ledger: each event runs once, as if alone, and a gateway's run in the order in which it took them\n")
-			steps("options", query.ExplainOptions()[:min(1, len(query.GatewayParts()))]...)
+			steps("options", query.ExplainOptions()[:min(2, 2*len(query.GatewayParts()))]...)
 		case plan.Insert:
 			fmt.Fprintf(&text, "\ninsert into %s, from each gateway and with no cloud: %s\n", query.Name, job.Sinks[query].Guarantee)
 		case plan.Deliver:

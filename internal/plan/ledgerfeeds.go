@@ -77,6 +77,9 @@ func (c *compiler) planTransactions() error {
 		if feed.Fingerprint = q.Fingerprint; len(q.GatewayParts()) > 1 && !feed.Source.IsReadByCloud() {
 			feed.Pin, q.Pin = "partials", "partials"
 		}
+		if c.job.Settings.PriorityLedger && !feed.Source.IsReadByCloud() {
+			feed.Priority, q.Priority = true, true
+		}
 		if err := c.checkPin(feed, feed.at); err != nil {
 			return err
 		}

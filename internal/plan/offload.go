@@ -36,7 +36,7 @@ func (c *compiler) viewOptions(q *Query, options []sql.Set) error {
 	}
 	if len(options) > 0 && len(q.GatewayParts()) == 0 && q.IsOfLedger() {
 		return c.source.Error(options[0].Key.At, fmt.Sprintf("the option %s is for gateways, and %s reads the ledger, which is in the cloud", options[0].Key.Text, q.Name),
-			"remove it; to have events reach the ledger sooner, lower the job's sync.interval")
+			"remove it; to have events reach the ledger sooner, SET '"+ledgerPriority+"' = 'true'")
 	} else if len(options) > 0 && len(q.GatewayParts()) == 0 {
 		return c.source.Error(options[0].Key.At, fmt.Sprintf("the option %s is for gateways, and the cloud reads all of %s's tables", options[0].Key.Text, q.Name),
 			"remove it; to read a table from its start again, rename the table")

@@ -157,9 +157,9 @@ func TestFingerprint(t *testing.T) {
 }
 
 func TestSettings(t *testing.T) {
-	expect(t, compile(t, "").Settings, "{5s 10s 168h0m0s 2160h0m0s 0s 0s 1m0s 100000 false}")
+	expect(t, compile(t, "").Settings, "{5s 10s 168h0m0s 2160h0m0s 0s 0s 1m0s 100000 false false}")
 	expect(t, compile(t, `SET 'retention' = '100 d'; SET 'sync.interval' = '100'; SET 'max-wait' = '2h'; SET 'ledger.schedule' = 'serial';
-		SET 'table.exec.source.idle-timeout' = '0'; SET 'table.exec.state.ttl' = '1 h'`).Settings, "{100ms 0s 2400h0m0s 2400h0m0s 2h0m0s 1h0m0s 1m0s 100000 true}")
+		SET 'table.exec.source.idle-timeout' = '0'; SET 'table.exec.state.ttl' = '1 h'`).Settings, "{100ms 0s 2400h0m0s 2400h0m0s 2h0m0s 1h0m0s 1m0s 100000 true false}")
 	for text, want := range map[string]time.Duration{"1 min": time.Minute, " 3 Seconds ": 3 * time.Second, "7µs": 7000, "P1DT2M": 1442 * time.Minute} {
 		if got := compile(t, "SET 'max-wait' = '"+text+"'").Settings.MaxWait; got != want {
 			t.Errorf("%q is %v, want %v", text, got, want)

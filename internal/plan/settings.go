@@ -17,6 +17,7 @@ const (
 	longestDuration = 36500 * day
 	rememberedKeys  = "primary-key.remembered"
 	ledgerSchedule  = "ledger.schedule"
+	ledgerPriority  = "ledger.priority"
 )
 
 // Settings are what a job's SET statements say, or their defaults.
@@ -32,8 +33,8 @@ type Settings struct {
 	KeyedLateness time.Duration
 	// RememberedKeys is how many of a table's newest primary keys a repeat is compared with.
 	RememberedKeys int
-	// SerialLedger runs one transaction at a time.
-	SerialLedger bool
+	// SerialLedger runs one transaction at a time. PriorityLedger is for all of its streams, as two lanes have no order.
+	SerialLedger, PriorityLedger bool
 }
 
 func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
@@ -43,12 +44,16 @@ func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
 		"retention": &s.Retention, "view.ttl": &s.ViewTTL, "max-wait": &s.MaxWait, "table.exec.state.ttl": &s.StateTTL,
 		"gateway.key.lateness": &s.KeyedLateness,
 	}
+	switches := map[string]struct {
+		field   *bool
+		off, on string
+	}{ledgerSchedule: {&s.SerialLedger, "parallel", "serial"}, ledgerPriority: {&s.PriorityLedger, "false", "true"}}
 	given := map[string]sql.Position{}
 	for _, set := range sets {
 		key := set.Key.Text
-		if fields[key] == nil && key != rememberedKeys && key != ledgerSchedule {
+		if fields[key] == nil && key != rememberedKeys && switches[key].field == nil {
 			return s, source.Error(set.Key.At, fmt.Sprintf("there is no setting %.60q", key),
-				sql.Choices(key, "settings", append(slices.Sorted(maps.Keys(fields)), rememberedKeys, ledgerSchedule, labelSetting+"<name>")))
+				sql.Choices(key, "settings", append(slices.Sorted(maps.Keys(fields)), rememberedKeys, ledgerSchedule, ledgerPriority, labelSetting+"<name>")))
 		}
 		if _, again := given[key]; again {
 			return s, source.Error(set.Key.At, key+" is set twice", "a setting holds for the whole job: remove one of them")
@@ -60,9 +65,9 @@ func settingsOf(source *sql.Source, sets []*sql.Set) (Settings, error) {
 			}
 			continue
 		}
-		if key == ledgerSchedule {
-			if s.SerialLedger = set.Value.Text == "serial"; !s.SerialLedger && set.Value.Text != "parallel" {
-				return s, source.Error(set.Value.At, fmt.Sprintf("%s can't be %.60q", key, set.Value.Text), "write 'parallel' or 'serial'")
+		if choice, is := switches[key]; is {
+			if *choice.field = set.Value.Text == choice.on; !*choice.field && set.Value.Text != choice.off {
+				return s, source.Error(set.Value.At, fmt.Sprintf("%s can't be %.60q", key, set.Value.Text), fmt.Sprintf("write '%s' or '%s'", choice.off, choice.on))
 			}
 			continue
 		}

@@ -90,6 +90,7 @@ func (c *compiler) insert(s *sql.Insert) error {
 	if q.Completes && !q.Dated() {
 		return q.Error("these rows belong to no window, so none is ever complete", "remove the column _complete from "+sink.Name)
 	}
+	q.Priority = q.Reply != nil && q.IsOfLedger() && c.job.Settings.PriorityLedger // unless its own gateways' tables say otherwise
 	return c.viewOptions(q, sink.viewOptions())
 }
 

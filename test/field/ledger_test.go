@@ -415,7 +415,9 @@ var (
 )
 
 func TestEventsOfAnEarlierVersionNeedOnlyOneThatTheProgramCanPlan(t *testing.T) {
-	declared := func(function string) string { return function + "' LANGUAGE GO WITH ('types' = '" + custom.Find(function).Types + "')" }
+	declared := func(function string) string {
+		return function + "' LANGUAGE GO WITH ('types' = '" + custom.Find(function).Types + "')"
+	}
 	retired := "SET 'retention' = '1 min'; SET 'view.ttl' = '1 min';" + strings.Replace(bookingJob(1), "book@1' LANGUAGE GO", declared("retired@1"), 1)
 	unrelated := retired + "CREATE FUNCTION unrelated AS '" + declared("unrelated@1") + ";"
 	lack := func(t *testing.T, name string) {
@@ -451,4 +453,49 @@ func TestEventsOfAnEarlierVersionNeedOnlyOneThatTheProgramCanPlan(t *testing.T) 
 		f.await("SELECT gateway, source FROM _rejects WHERE reason LIKE 'events were not run%@1%' ORDER BY 1", "barge,job._transactions; raft,job._transactions")
 		f.expect(allBalances, "d,5")
 	})
+}
+
+func TestALedgerWithPriorityOvertakesABacklog(t *testing.T) {
+	const (
+		plain = "CREATE MATERIALIZED VIEW plain AS SELECT device FROM readings WHERE v = 0;"
+		other = `CREATE TABLE others (device STRING, v BIGINT) WITH ('connector' = 'mqtt', 'url' = '${MQTT_URL}', 'topic' = 'other/#', 'format' = 'json');
+CREATE LEDGER STREAM other USING book AS SELECT device, v FROM others;`
+		answers = `CREATE TABLE answers (gateway STRING, v BIGINT)
+WITH ('connector' = 'mqtt', 'url' = '${MQTT_URL}', 'topic' = 'answers', 'gateway.column' = 'gateway');
+INSERT INTO answers SELECT gateway, result FROM bookings;`
+	)
+	for _, more := range []string{"", other} {
+		job := ledgerOf(1) + "CREATE LEDGER STREAM bookings USING book AS SELECT device, v FROM readings WHERE v <> 0;" + plain + more + answers
+		t.Run(fmt.Sprint("two tables ", more != ""), func(t *testing.T) {
+			simulate(t, job, func(t *testing.T, f *fleet) {
+				g := f.joinAt("ship", "raw")
+				g.measure(10)
+				f.await(allBalances, "d,10")
+				f.contains("the warnings", fmt.Sprint(f.apply("SET 'ledger.priority' = 'true';"+job).Warnings), "may overtake")
+				f.await("SELECT jobs FROM _gateways", "[job@2]")
+				f.pass(time.Minute)
+				for _, want := range []string{"9", "8"} {
+					g.measure(-1)
+					f.pass(2 * time.Second) // both in less than the sync.interval
+					f.expect("SELECT value FROM balances", want)
+				}
+				g.wire.setRate(2000)
+				for range 20 {
+					g.read(g.noise(20_000), 0)
+				}
+				f.pass(10 * time.Second)
+				g.measure(-1)
+				f.await(allBalances, "d,7")
+				f.expect("SELECT COUNT(*) < 20 FROM plain", "true")
+				g.link(0, 0)
+				g.measure(-5, -5, 1)
+				g.awaitAcks()
+				g.cutPower()
+				g.start()
+				g.wire.setRate(0)
+				g.link(1, 1)
+				f.settle(allBookings, "1,ship,10,10,; 2,ship,-1,9,; 3,ship,-1,8,; 4,ship,-1,7,; 5,ship,-5,2,; 6,ship,-5,,overdrawn; 7,ship,1,3,")
+			})
+		})
+	}
 }
