@@ -36,7 +36,8 @@ func (u *keysInUse) add(id keyring.ID) {
 	}
 }
 
-// CheckKeys says why a gateway would refuse its key file, or the lack of one. It changes nothing.
+// CheckKeys says why a gateway would refuse its key file, or the lack of one. It changes nothing. Open checks as much, so this
+// is only for a program that starts the gateway as another process, as blinklist-edge does with a downloaded release.
 func CheckKeys(config Config) error {
 	_, err := (&Gateway{config: config, host: cmp.Or(config.Host, host.Real())}).loadKeys()
 	return err

@@ -45,9 +45,9 @@ type Config struct {
 	Connectors  connectors.Set
 	// Log defaults to slog.Default().
 	Log *slog.Logger
-	// Upgrades is for blinklist-edge, which starts and supervises the releases. Leave it nil.
+	// Upgrades is not for users' programs, which leave it nil. blinklist-edge sets it, as it starts and supervises releases.
 	Upgrades *upgrade.Agent
-	// Host is for Blinklist's own simulations. Leave it nil.
+	// Host is not for users' programs, which leave it nil. Blinklist's simulator, demos and tests set it.
 	Host *host.Host
 }
 
@@ -105,7 +105,7 @@ type Gateway struct {
 	work          workState
 }
 
-// Open takes hold of the data folder, and recovers from whatever ended the last run.
+// Open takes hold of the data folder, and recovers from whatever ended the last run. Only Run lets go of it.
 func Open(config Config) (*Gateway, error) {
 	if err := config.check(); err != nil {
 		return nil, err

@@ -37,7 +37,7 @@ type Status struct {
 	LinkUsedBytes     int64  `json:"link_used_bytes"`
 	// CertificateExpires is when its certificate does. It is renewed before then, or at the first contact after.
 	CertificateExpires time.Time `json:"certificate_expires,omitzero"`
-	// TimeKnown says that the cloud has told its time since the gateway started.
+	// TimeKnown says that the cloud has told its time in this boot of the machine.
 	TimeKnown       bool   `json:"time_known"`
 	BacklogSegments uint64 `json:"backlog_segments"`
 	BacklogBytes    int64  `json:"backlog_bytes"`

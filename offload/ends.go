@@ -10,7 +10,7 @@ import (
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// Dialer makes a gateway's links.
+// Dialer makes a gateway's links. It is not for users' programs, which can't fill it in: see edge.Open.
 type Dialer struct {
 	Host   *host.Host
 	TLS    *tls.Config

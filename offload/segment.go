@@ -1,7 +1,7 @@
-// Package offload is what lies between a gateway and the cloud: the segments that carry a
-// gateway's work, and the protocol that delivers each of them once. docs/formats.md and docs/link.md
-// describe them.
-// All times are microseconds since 1970.
+// Package offload is what lies between a gateway and the cloud: the segments that carry a gateway's work, and the protocol that
+// delivers each of them once. docs/formats.md and docs/link.md describe them. Times that are integers are microseconds since 1970.
+// Only [Settings] and [UpgradeProgress], with their fields' values, are for users' programs, which meet them in the packages edge
+// and cloud. All other names are exported for Blinklist's own packages, and may change.
 package offload
 
 import (

@@ -1,6 +1,6 @@
-// Package statecodec holds the encodings of everything that Blinklist stores or sends:
-// checksummed frames, the primitives inside them, column encodings and state snapshots.
-// docs/formats.md describes each byte.
+// Package statecodec holds the encodings of everything that Blinklist stores or sends: checksummed frames, the primitives
+// inside them, column encodings and state snapshots. docs/formats.md describes each byte, and those bytes are what stays
+// compatible. Only [ErrCorrupt] and [ErrNewer] are for users' programs; all other names are Blinklist's own, and may change.
 package statecodec
 
 import (
