@@ -46,7 +46,7 @@ type alertQuery struct {
 func (g *Gateway) addAlertQuery(job *wiring.Job, id offload.QueryID, query *plan.Query, tables map[*plan.Table]*table) error {
 	from := tables[query.Parts()[0].Source]
 	a := &alertQuery{id: id, name: job.Name + "." + query.Name, sink: job.Sinks[query]}
-	encoder, err := emit.NewEncoder(a.sink, g.guard.LookupEnv, g.self().Name+"/"+a.name)
+	encoder, err := outgoing.NewAlertEncoder(a.sink, g.guard.LookupEnv, g.self().Name+"/"+a.name)
 	if err != nil {
 		return err
 	}

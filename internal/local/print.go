@@ -6,8 +6,8 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
-	"github.com/blinklist/blinklist/internal/emit"
 	"github.com/blinklist/blinklist/internal/operator"
+	"github.com/blinklist/blinklist/internal/outgoing"
 	"github.com/blinklist/blinklist/internal/output"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/rejects"
@@ -46,7 +46,7 @@ func (r *run) openPrinter(query *plan.Query, corrections bool) (destination, err
 			b = &column.Batch{Columns: slices.Concat([]*column.Vector{names}, b.Columns), Len: b.Len}
 		}
 		if alwaysMarked || change != connectors.Added {
-			return marked.Write(emit.Marked(b, change))
+			return marked.Write(outgoing.Marked(b, change))
 		}
 		return plain.Write(b)
 	}

@@ -10,7 +10,6 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
-	"github.com/blinklist/blinklist/internal/emit"
 	"github.com/blinklist/blinklist/internal/host"
 	"github.com/blinklist/blinklist/internal/outgoing"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -26,7 +25,7 @@ func (r *run) openSink(ctx context.Context, to wiring.Sink) (destination, error)
 	}
 	w := &sinkWriter{run: r, ctx: ctx, name: to.Table.Name, sink: sink, timesItself: to.Connector.Sink.OnGateway}
 	if to.Query.Kind == plan.Insert {
-		encoder, err := emit.NewEncoder(to, os.LookupEnv, thisProcess.Name+"/"+r.job.Name+"."+to.Query.Name)
+		encoder, err := outgoing.NewAlertEncoder(to, os.LookupEnv, thisProcess.Name+"/"+r.job.Name+"."+to.Query.Name)
 		return destination{close: sink.Close, write: func(b *column.Batch, change connectors.Change) error {
 			rows := outgoing.Bare(uint64(w.number(b.Len)), encoder.Payloads(b, change))
 			return w.write(rows, func(row connectors.Row) []byte { return row.Payload })

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/cespare/xxhash/v2"
-
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
@@ -15,16 +13,7 @@ import (
 	"github.com/blinklist/blinklist/internal/wiring"
 )
 
-// Bare returns rows for a gateway's payloads, numbered from first. Equal payloads have the same ID.
-func Bare(first uint64, payloads [][]byte) []connectors.Row {
-	rows := make([]connectors.Row, len(payloads))
-	for i, payload := range payloads {
-		rows[i] = connectors.Row{Number: int64(first) + int64(i), ID: fmt.Sprintf("%016x", xxhash.Sum64(payload)), Payload: payload}
-	}
-	return rows
-}
-
-// Encoder makes the rows of a query that the cloud writes.
+// Encoder makes the rows of a query that the cloud writes. Those are stored with their numbers, so a number makes an ID.
 type Encoder struct {
 	query   *plan.Query
 	fields  []column.Field

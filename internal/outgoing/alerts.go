@@ -1,4 +1,4 @@
-package emit
+package outgoing
 
 import (
 	"fmt"
@@ -26,20 +26,20 @@ func with(b *column.Batch, last *column.Vector) *column.Batch {
 	return &column.Batch{Columns: append(slices.Clip(b.Columns), last), Len: b.Len}
 }
 
-// Encoder makes a sink's payloads. Each has an _id derived from its content, so that a reader can
-// drop repeats, and a correction has a _change.
-type Encoder struct {
+// AlertEncoder makes the payloads of a query that a gateway writes, in which a correction has a _change. An alert leaves before
+// it is durable, and a standby raises it too, so only its content can make an _id that a repeat has as well.
+type AlertEncoder struct {
 	origin                 string
 	content, first, change codec.Encoder
 }
 
-// NewEncoder returns an encoder whose ids differ from those of any other origin.
-func NewEncoder(sink wiring.Sink, env wiring.Environment, origin string) (*Encoder, error) {
+// NewAlertEncoder returns an encoder whose ids differ from those of any other origin.
+func NewAlertEncoder(sink wiring.Sink, env wiring.Environment, origin string) (*AlertEncoder, error) {
 	options, err := sink.FormatOptions(env)
 	if err != nil {
 		return nil, err
 	}
-	e, fields := &Encoder{origin: origin}, append(slices.Clip(sink.Table.Payload), plan.IDField, plan.ChangeField)
+	e, fields := &AlertEncoder{origin: origin}, append(slices.Clip(sink.Table.Payload), plan.IDField, plan.ChangeField)
 	for extra, encoder := range []*codec.Encoder{&e.content, &e.first, &e.change} {
 		if *encoder, err = sink.Format.NewEncoder(fields[:len(sink.Table.Payload)+extra], options); err != nil {
 			return nil, err
@@ -49,7 +49,7 @@ func NewEncoder(sink wiring.Sink, env wiring.Environment, origin string) (*Encod
 }
 
 // Payloads returns one payload for each row.
-func (e *Encoder) Payloads(b *column.Batch, change connectors.Change) [][]byte {
+func (e *AlertEncoder) Payloads(b *column.Batch, change connectors.Change) [][]byte {
 	ids := column.NewVector(plan.IDField.Type)
 	content := []byte(e.origin + "\x00" + string(change))
 	for row, prefix := 0, len(content); row < b.Len; row++ {
@@ -65,4 +65,13 @@ func (e *Encoder) Payloads(b *column.Batch, change connectors.Change) [][]byte {
 		payloads[row] = encoder.Append(nil, b, row)
 	}
 	return payloads
+}
+
+// Bare returns rows for a gateway's payloads, numbered from first. Equal payloads have the same ID.
+func Bare(first uint64, payloads [][]byte) []connectors.Row {
+	rows := make([]connectors.Row, len(payloads))
+	for i, payload := range payloads {
+		rows[i] = connectors.Row{Number: int64(first) + int64(i), ID: fmt.Sprintf("%016x", xxhash.Sum64(payload)), Payload: payload}
+	}
+	return rows
 }
