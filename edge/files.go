@@ -21,6 +21,7 @@ const (
 	jobsFile       = "jobs"
 	settingsFile   = "settings"
 	clockFile      = "clock"
+	allowanceFile  = "link"
 	encryptionFile = "encryption"
 	checkpointFile = "checkpoint.db"
 	journalDir     = "journal"

@@ -48,7 +48,7 @@ func (i *idleness) sawRow(now time.Time) { i.quietSince, i.countedTo, i.disturbe
 // idleFrom returns when the source counts as idle, if no row comes.
 func (s *source) idleFrom() (time.Time, bool) {
 	timeout := s.table.settings.IdleTimeout
-	return s.quietSince.Add(timeout), timeout > 0 && s.table.endpoint.Table.EventTime >= 0
+	return s.quietSince.Add(timeout), timeout > 0 && s.table.timed()
 }
 
 // probeDue returns when idle time next needs counting: on becoming idle, and when it closes a window.

@@ -13,7 +13,6 @@ import (
 )
 
 const (
-	allowanceFile = "link"
 	// A held gateway saves more often, so that it gets free even if it never runs for an hour.
 	saveInterval, heldSaveInterval = time.Hour, 5 * time.Minute
 

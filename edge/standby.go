@@ -103,7 +103,7 @@ func (g *Gateway) runStandby(ctx context.Context, t *table, source connectors.So
 	defer quiet.Stop()
 	var countedTo time.Time
 	awaitIdleness := func() {
-		if countedTo = time.Now(); t.settings.IdleTimeout > 0 && t.endpoint.Table.EventTime >= 0 {
+		if countedTo = time.Now(); t.settings.IdleTimeout > 0 && t.timed() {
 			quiet.Reset(t.settings.IdleTimeout)
 		}
 	}

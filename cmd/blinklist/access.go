@@ -5,7 +5,6 @@ import (
 	"net/http"
 	"net/url"
 	"os"
-	"strings"
 	"time"
 
 	"github.com/prometheus/common/model"
@@ -22,13 +21,7 @@ func tokenCommand() *cobra.Command {
 	life := create.Flags().String("expires", "", "how long it works, such as 12h, 90d or 1y (default for ever)")
 	cli.OnlyTyped(create.Flags())
 	create.RunE = func(command *cobra.Command, args []string) error {
-		var answer struct{ Token string }
-		request := map[string]string{"name": args[0], "role": *role, "expires": *life}
-		if err := c.call(command.Context(), http.MethodPost, "tokens", request, &answer); err != nil {
-			return err
-		}
-		_, err := fmt.Println(answer.Token)
-		return err
+		return c.printToken(command.Context(), "tokens", map[string]string{"name": args[0], "role": *role, "expires": *life})
 	}
 	parent.AddCommand(create, startTokenCommand(), listCommand(c, "tokens"), &cobra.Command{
 		Use: "revoke NAME", Short: "Make a token useless, at once and on every node", Args: cli.Args(1),
@@ -68,7 +61,7 @@ func auditCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		sql := "SELECT * FROM _audit WHERE TRUE"
 		if *who != "" {
-			sql += " AND who = '" + strings.ReplaceAll(*who, "'", "''") + "'"
+			sql += " AND who = " + quoted(*who)
 		}
 		if *since != "" {
 			age, err := model.ParseDuration(*since)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -18,7 +17,7 @@ func removeJobCommand(c *client) *cobra.Command {
 	command.RunE = func(command *cobra.Command, args []string) error {
 		// A job can be removed while the views are stopped, when no query works.
 		tables, _ := selectRows[struct{ Name string }](command.Context(), c,
-			"SELECT name FROM _graph WHERE job = '"+strings.ReplaceAll(args[0], "'", "''")+"' AND steps[1] LIKE 'ledger table %'")
+			"SELECT name FROM _graph WHERE job = "+quoted(args[0])+" AND steps[1] LIKE 'ledger table %'")
 		for _, table := range tables {
 			fmt.Fprintf(os.Stderr, "warning: the rows of the ledger's table %s are deleted with the job, for good\n", table.Name)
 		}

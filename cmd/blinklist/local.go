@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/cmd/internal/cli"
 	"github.com/blinklist/blinklist/connectors/all"
 	"github.com/blinklist/blinklist/internal/local"
+	"github.com/blinklist/blinklist/offload"
 )
 
 func demoCommand() *cobra.Command {
@@ -30,7 +31,7 @@ func runCommand() *cobra.Command {
 	format := formatFlag(command)
 	cut := command.Flags().String("offload", "auto", "the cut to take unpinned views through: auto (none), partials, rows or raw")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if err := cli.CheckOffload(*cut); err != nil {
+		if err := (offload.Settings{Offload: *cut}).Check(); err != nil {
 			return err
 		}
 		text, err := readJob(args[0])

@@ -18,8 +18,7 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-// ErrNoQuery is Take's error for a part whose query has been removed or replaced.
-var ErrNoQuery = errors.New("their view has since been removed or replaced")
+var errNoQuery = errors.New("their view has since been removed or replaced")
 
 // Job is one version of a job, planned. It never changes.
 type Job struct {
@@ -115,7 +114,7 @@ func (f *Finisher) Take(part offload.Part) (*Decoded, error) {
 	}
 	query, job := f.Plans.View(part.Query)
 	if query == nil {
-		return nil, ErrNoQuery
+		return nil, errNoQuery
 	}
 	switch part.Cut {
 	case offload.Partials:

@@ -88,14 +88,6 @@ func Args(n int) cobra.PositionalArgs {
 	}
 }
 
-// CheckOffload checks the value of --offload.
-func CheckOffload(cut string) error {
-	if cut != "auto" && cut != "partials" && cut != "rows" && cut != "raw" {
-		return fmt.Errorf("there is no cut %q; use --offload auto, partials, rows or raw", cut)
-	}
-	return nil
-}
-
 // ListenHTTP opens the address of --http. One with no host is on loopback.
 func ListenHTTP(address string) (net.Listener, error) {
 	if strings.HasPrefix(address, ":") {

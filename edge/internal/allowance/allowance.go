@@ -149,9 +149,9 @@ type Figures struct {
 	Budget int64
 	// Sent and Received count since New, and Used both over the last 24 to 25 hours.
 	Sent, Received, Used int64
-	// Left is what remains of a budget, and Room of that what is not the reserve.
-	Left, Room int64
-	Level      Level
+	// Room is what remains of a budget, but for the reserve.
+	Room  int64
+	Level Level
 	// Lifts is when the level will be the next better one, if no more is used.
 	Lifts time.Time
 }
@@ -161,7 +161,7 @@ func (a *Allowance) Figures() Figures {
 	a.mutex.Lock()
 	defer a.mutex.Unlock()
 	a.settle()
-	f := Figures{Budget: a.budget, Sent: a.sent, Received: a.received, Used: a.ledger.used(), Left: a.budget - a.ledger.counted, Level: a.level}
+	f := Figures{Budget: a.budget, Sent: a.sent, Received: a.received, Used: a.ledger.used(), Level: a.level}
 	if a.level == Open {
 		f.Room = a.ceiling(Open) - a.ledger.counted
 	} else {

@@ -85,7 +85,7 @@ func Open(config Config) (*Log, Tail, error) {
 	if errors.Is(err, fs.ErrNotExist) {
 		// Its records can't be counted, so skip as many numbers as it had room for.
 		l.next += uint64(newest.size) / minRecordBytes
-		return l, Tail{}, l.Roll()
+		return l, Tail{}, l.roll()
 	}
 	tail := Tail{path, len(data)}
 	for len(data) > 0 && err == nil {
@@ -136,7 +136,7 @@ func (l *Log) append(records [][]byte, eachCommits bool) error {
 		l.encoded = l.Framer.Append(l.encoded, l.Format, l.record)
 	}
 	if l.active == nil || l.activeFirst == l.abandoned.Load() {
-		if err := l.Roll(); err != nil {
+		if err := l.roll(); err != nil {
 			return err
 		}
 	}
@@ -174,8 +174,8 @@ func appendRecord(to []byte, number, span uint64, endsCommit bool, data []byte) 
 	return append(w.Data, data...)
 }
 
-// Roll starts a new file.
-func (l *Log) Roll() error {
+// roll starts a new file.
+func (l *Log) roll() error {
 	l.Close()
 	next := l.Next()
 	created, err := l.FS.Create(l.path(file{first: next}))

@@ -180,7 +180,7 @@ func TestReplacementIsAtomicWhereverItIsInterrupted(t *testing.T) {
 			log := open(t, fs, "log")
 			for _, letter := range "abcdefghijklmnopqrst" {
 				if letter == 't' {
-					must(t, log.Roll())
+					must(t, log.roll())
 				}
 				must(t, log.Append([]byte{byte(letter)}))
 			}
