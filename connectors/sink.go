@@ -58,7 +58,8 @@ type Refusal struct {
 // Row is one change to the destination. In a Write to a table with a PRIMARY KEY, no two have the same key.
 type Row struct {
 	// Number rises from row to row of one INSERT, with gaps. In the cloud and in replies it is no less than the
-	// microseconds since 1970, so it goes on rising after a restore from a backup.
+	// microseconds since 1970, so it goes on rising after a restore from a backup. One sink writes the replies of
+	// all of a table's INSERTs, so after a Write that has succeeded, theirs may be lower.
 	Number int64
 	// ID is letters and digits that are the same in each attempt, and tell the row from all others.
 	ID     string

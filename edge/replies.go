@@ -18,6 +18,11 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
+// maxHeadStart is how much life a reply may have left, and still be dropped so that later ones can be written in time.
+const maxHeadStart = 10 * time.Second
+
+var errExpired = errors.New("a reply expired before it was taken")
+
 // replyDesk is where the cloud's replies meet the sinks that write them. It holds one batch for each table, and only in memory:
 // the cloud keeps a reply until the sink has taken it, so no power cut, full disk or dead card can lose one.
 type replyDesk struct {
@@ -211,39 +216,60 @@ func (w *replyWriter) write(ctx context.Context, batch *outgoing.Replies) (outco
 		w.setProblem(w.about(), err)
 		return outcome, 0, err
 	}
-	refused, first := map[int]string{}, 0
-	for {
-		for ; first < batch.Len() && batch.Expires(first) <= w.clock.now().Time; first++ {
-			outcome.Expired = batch.Number(first)
-			w.close() // after a failure, a sink expects the same rows again
+	// The rows before first are done with, and none before live counts as written. Unless end is 0, those from first
+	// to there have failed. Rows that expire by cutoff are not worth trying.
+	refused, first, end, live, cutoff := map[int]string{}, 0, 0, 0, int64(0)
+	for first < batch.Len() {
+		now, expires := w.clock.now().Time, batch.Expires(first)
+		if expires <= max(now, cutoff) {
+			if end > 0 { // after a failure, a sink expects the same rows again
+				w.close()
+			}
+			outcome.Expired, first, live, end = batch.Number(first), first+1, first+1, 0
+			continue
 		}
-		refusals, err := w.attempt(ctx, rows[first:], batch.Expires(min(first, batch.Len()-1)))
+		if end == 0 {
+			end = endOfWrite(batch, first, now)
+		}
+		refusals, err := w.attempt(ctx, rows[first:end], expires)
 		for _, refusal := range refusals {
 			refused[first+refusal.Row] = refusal.Reason
 		}
 		if err != nil && ctx.Err() != nil {
 			return outcome, 0, err
 		}
-		if w.setProblem(w.about(), err); err == nil {
-			break
-		}
-		if !wake.After(ctx, sinkRetryInterval) {
+		switch w.setProblem(w.about(), err); {
+		case err == nil:
+			first, end = end, 0
+		case errors.Is(err, errExpired): // so the next try gets twice as long
+			cutoff = expires + min(2*(expires-now), maxHeadStart.Microseconds())
+		case !wake.After(ctx, sinkRetryInterval):
 			return outcome, 0, err
 		}
 	}
-	for row := batch.Len() - 1; row >= first; row-- {
+	if live == batch.Len() {
+		w.setProblem(w.about(), nil) // nothing waits any more
+	}
+	for row := batch.Len() - 1; row >= live; row-- {
 		if reason, is := refused[row]; is {
 			outcome.Refused, outcome.First, outcome.Reason = outcome.Refused+1, batch.Number(row), rejects.Text(reason)
 		}
 	}
-	return outcome, batch.Len() - first - outcome.Refused, nil
+	return outcome, batch.Len() - live - outcome.Refused, nil
+}
+
+// endOfWrite leaves out the rows that have over twice as long left as the first, since a write ends when that expires.
+// A sink that takes rows faster than they were made thus draws away from their expiry.
+func endOfWrite(batch *outgoing.Replies, first int, now int64) int {
+	end, expires := first+1, batch.Expires(first)
+	for end < batch.Len() && batch.Expires(end)-expires <= expires-now {
+		end++
+	}
+	return end
 }
 
 // attempt gives up when the first row expires.
 func (w *replyWriter) attempt(ctx context.Context, rows []connectors.Row, expires int64) ([]connectors.Refusal, error) {
-	if len(rows) == 0 {
-		return nil, nil
-	}
 	if w.sink == nil {
 		if err := w.open(); err != nil {
 			return nil, err
@@ -256,7 +282,7 @@ func (w *replyWriter) attempt(ctx context.Context, rows []connectors.Row, expire
 	}
 	refusals, err := w.sink.Write(ctx, rows)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		err = fmt.Errorf("a reply expired before it was taken: %w", err)
+		err = fmt.Errorf("%w: %w", errExpired, err)
 	}
 	return refusals, err
 }

@@ -39,7 +39,7 @@ type sink struct {
 
 	// client is nil until it is needed, and after a failure, so that renewed certificates are read.
 	client *http.Client
-	// done is the Number of the last row that needs no further try, so a flaky service still gets to the end of a write.
+	// done is the Number of a write's last row that needs no further try, so a flaky service still gets to the end of it.
 	done      int64
 	notBefore time.Time
 }
@@ -53,6 +53,8 @@ func (s *sink) Write(ctx context.Context, rows []connectors.Row) (refused []conn
 	}
 	if err != nil {
 		_ = s.Close()
+	} else {
+		s.done = 0 // the next rows may be another INSERT's, with lower numbers
 	}
 	return refused, err
 }

@@ -109,6 +109,9 @@ func (g *gateway) dial(ctx context.Context, network, address string) (net.Conn, 
 	if g.refuseDials.Load() {
 		return nil, syscall.ECONNREFUSED
 	}
+	if address == serviceAddress {
+		return g.service.dial(), nil
+	}
 	conn, err := g.broker.Dial(ctx, network, address)
 	if err == nil && g.tap != nil {
 		conn = g.tap(conn)

@@ -20,6 +20,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/mqtt"
 	"github.com/blinklist/blinklist/connectors/standard"
+	"github.com/blinklist/blinklist/connectors/webhook"
 	"github.com/blinklist/blinklist/edge"
 	"github.com/blinklist/blinklist/internal/disk"
 	"github.com/blinklist/blinklist/internal/gauge"
@@ -56,7 +57,7 @@ WHERE v >= 0 GROUP BY window_start, window_end;
 // dawn is the true time at which each test starts.
 var dawn = time.Date(2026, 3, 1, 10, 0, 0, 0, time.UTC)
 
-var offered = connectors.Set{Connectors: []connectors.Connector{mqtt.Connector(), meterConnector()}, Formats: standard.Connectors().Formats}
+var offered = connectors.Set{Connectors: []connectors.Connector{mqtt.Connector(), webhook.Connector(), meterConnector()}, Formats: standard.Connectors().Formats}
 
 type fleet struct {
 	t       *testing.T
@@ -275,6 +276,8 @@ type gateway struct {
 
 	// tap, if set, stands in each connection to the broker.
 	tap func(net.Conn) net.Conn
+	// service is what a webhook reaches at serviceAddress.
+	service service
 
 	edge   *edge.Gateway
 	cancel func()

@@ -545,3 +545,34 @@ func TestRepliesKeepTheirOrderUnderRandomFaults(t *testing.T) {
 		})
 	}
 }
+
+func TestRepliesStayThoseOfTheVersionInForceDuringATrial(t *testing.T) {
+	next := strings.NewReplacer("SELECT device, v", "SELECT device, -v", "'topic' = 'orders'", "'topic' = 'new'").Replace(relayed(""))
+	simulate(t, relayed(""), func(t *testing.T, f *fleet) {
+		canary, other := f.join("canary"), f.join("other")
+		_, err := f.change(cloud.JobChange{SQL: next, Stages: []string{"name:canary"}, Soak: "manual"})
+		f.must(err)
+		f.await(gatewayJob, "canary,[job@2]; other,[job@1]")
+		canary.tell("other", 1)
+		other.tell("canary", 2)
+		other.awaitReplies("1")
+		canary.awaitReplies("2")
+
+		canary.link(0, 0)
+		other.tell("canary", 3)
+		f.await(mailboxes, "canary,1")
+		f.must(f.cloud.PromoteJob(t.Context(), "job"))
+		f.await(gatewayJob, "canary,[job@2]; other,[job@2]")
+		f.pass(time.Minute)
+		other.tell("canary", 4)
+		canary.tell("other", 5) // under the old INSERT, as it has yet to hear that the trial is over
+		canary.link(1, 1)
+		canary.settleReplies("2; 3; -4")
+		other.awaitReplies("1; 5")
+		canary.tell("canary", 6)
+		canary.awaitReplies("2; 3; -4; -6")
+		if published := canary.broker.Published(); published[0].Topic != "orders" || published[3].Topic != "new" {
+			t.Errorf("the topics are %s and %s", published[0].Topic, published[3].Topic)
+		}
+	})
+}
