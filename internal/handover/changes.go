@@ -1,7 +1,11 @@
 package handover
 
 import (
+	"bytes"
+	"slices"
+
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/plan"
 )
 
 // changes nets rows against their retractions, so that a result that is revised between two seals
@@ -28,23 +32,41 @@ func (c *changes) add(b *column.Batch) {
 }
 
 // flush yields the retractions and then the new rows, and forgets them. A batch is valid during the call.
-func (c *changes) flush(fields []column.Field, yield func(*column.Batch)) {
-	b := column.NewBatch(fields)
+//
+// The cloud may get batches long apart, and a twin must not be gone meanwhile. So its two rows stay together.
+func (c *changes) flush(feed *plan.Query, yield func(*column.Batch)) {
+	var order []int32
 	for _, sign := range []int{-1, 1} {
 		for number, count := range c.counts {
 			for range count * sign {
-				packed := c.rows.Key(int32(number))
-				if b.Len > 0 && b.Size()+len(packed) > stepBytes {
-					yield(b)
-					b.Reset()
-				}
-				column.Unpack(string(packed), b.Columns)
-				b.Len, b.Retracts = b.Len+1, append(b.Retracts, sign < 0)
+				order = append(order, int32(number))
 			}
 		}
 	}
-	if b.Len > 0 {
-		yield(b)
+	if len(order) == 0 {
+		*c = changes{}
+		return
 	}
+	fields, together := feed.Local.Root.Columns, func(int32, int32) bool { return false }
+	if feed.ReportsTwins() {
+		names := column.NewVector(fields[0].Type)
+		for number := range c.counts {
+			names.AppendFromKey(c.rows.Key(int32(number)))
+		}
+		byName := func(a, b int32) int { return bytes.Compare(names.Bytes(int(a)), names.Bytes(int(b))) }
+		slices.SortStableFunc(order, byName)
+		together = func(a, b int32) bool { return c.counts[a] < 0 && c.counts[b] > 0 && byName(a, b) == 0 }
+	}
+	b := column.NewBatch(fields)
+	for i, number := range order {
+		packed := c.rows.Key(number)
+		if b.Len > 0 && b.Size()+len(packed) > stepBytes && (len(packed) > stepBytes || !together(order[i-1], number)) {
+			yield(b)
+			b.Reset()
+		}
+		column.Unpack(string(packed), b.Columns)
+		b.Len, b.Retracts = b.Len+1, append(b.Retracts, c.counts[number] < 0)
+	}
+	yield(b)
 	*c = changes{}
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// stepBytes bounds the data of a step, but for one row that is larger.
+// stepBytes bounds the data of a step, but for one row that is larger, or a twin's second.
 const stepBytes = 64 << 10
 
 // Reject is told of each problem.
@@ -124,7 +124,7 @@ func (g *Gateway) Size() int {
 func (g *Gateway) queue(step offload.Step) { g.steps = append(g.steps, step.Encode()) }
 
 func (g *Gateway) queueResults() {
-	g.results.flush(g.feed.Local.Root.Columns, func(b *column.Batch) { g.queue(offload.Step{Kind: offload.Results, Data: b.Encode()}) })
+	g.results.flush(g.feed, func(b *column.Batch) { g.queue(offload.Step{Kind: offload.Results, Data: b.Encode()}) })
 }
 
 // Seal returns the encoded steps since the last call.

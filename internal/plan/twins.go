@@ -121,6 +121,16 @@ func (q *Query) ListsTwins() bool {
 	}
 }
 
+// ReportsTwins reports whether the results of a feed's Local graph are the input of Twins, and so start with a twin's name.
+func (q *Query) ReportsTwins() (reports bool) {
+	q.Owner.Graph.Root.walk(func(n *Node) bool {
+		_, links := n.Operation.(*Twins)
+		reports = reports || links && n.Inputs[0] == q.Local.Root
+		return !reports
+	})
+	return reports
+}
+
 // TwinColumns returns, if the result is just some columns of all twins, their places in a twin's row.
 func (n *Node) TwinColumns() (places []int) {
 	switch op := n.Operation.(type) {
