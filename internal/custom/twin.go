@@ -41,8 +41,11 @@ func (t TwinCode[In, State, Shared, Result]) Register(name string, logic twin.Lo
 		return func() sequence.Machine { return twinMachine[State, Shared]{newKey().(*Key[lifeState[State], bool]), s} }
 	}
 	table := &Table{
-		Results: []column.Field{{Name: "gateway", Type: column.Type{Kind: column.String}}, {Name: "shared", Type: shared.sql}, {Name: "links", Type: claims.sql}},
-		Logic:   func(_, _ int64) sequence.Logic { return machines }, Twins: &logic,
+		Results: []column.Field{
+			{Name: "gateway", Type: column.Type{Kind: column.String}}, {Name: "shared", Type: shared.sql}, {Name: "links", Type: claims.sql},
+			{Name: "life", Type: column.Type{Kind: column.BigInt}},
+		},
+		Logic: func(_, _ int64) sequence.Logic { return machines }, Twins: &logic,
 	}
 	kept := fmt.Sprint(state.sql, shared.sql, claims.sql, logic.Rounds, logic.MaxLinks, logic.MaxRadius)
 	return register(&Function{Name: name, Table: table}, in, result, kept)
@@ -110,6 +113,11 @@ func (m twinMachine[State, Shared]) Peek(out *sequence.Rows) {
 	out.Columns[0].AppendString(m.State.Gateway)
 	column.UnpackOrNulls(shared, out.Columns[1:2])
 	column.UnpackOrNulls(claims, out.Columns[2:3])
+	life := int64(0)
+	if len(m.timers) > 0 {
+		life = m.timers[0] - m.State.Time
+	}
+	out.Columns[3].AppendInt(life)
 	out.Add(m.State.Time, "")
 }
 

@@ -33,7 +33,9 @@ func (t *twins) push(_ int, b *column.Batch) {
 			t.packed = b.Columns[i].AppendExactKey(t.packed[:0], row)
 			return string(t.packed)
 		}
-		report := twin.Report{Time: b.Columns[1].Ints[row], Gateway: string(b.Columns[2].Bytes(row)), Shared: pack(3), Claims: pack(4)}
+		report := twin.Report{
+			Time: b.Columns[1].Ints[row], Gateway: string(b.Columns[2].Bytes(row)), Shared: pack(3), Claims: pack(4), Life: b.Columns[5].Ints[row],
+		}
 		t.graph.Take(string(b.Columns[0].Bytes(row)), report, b.Retracted(row))
 	}
 }

@@ -85,7 +85,7 @@ func (g *Graph) complain(name, problem string) {
 
 // Flush brings links and results up to date. Unless out is nil, it is told of the rows that may have changed.
 func (g *Graph) Flush(t keyed.Time, out *Changes) {
-	if len(g.pending) == 0 {
+	if g.expire(t); len(g.pending) == 0 {
 		return
 	}
 	g.visits, g.enrolments = make(map[string]*visit, len(g.pending)), map[string][]member{}
@@ -110,9 +110,35 @@ func (g *Graph) Flush(t keyed.Time, out *Changes) {
 			g.twins.Edit(append(g.key[:0], v.name...)).Value = v.state
 		}
 	}
-	g.twins.Settle(t, func(e *keyed.Entry[state]) bool { return e.Value.exists() || e.Value.watchers != "" })
+	g.twins.Settle(t, func(e *keyed.Entry[state]) bool {
+		e.Closes = keyed.Never
+		for _, r := range e.Value.reports {
+			e.Closes = min(e.Closes, r.ends())
+		}
+		return e.Value.exists() || e.Value.watchers != ""
+	})
 	g.rosters.Settle(t, func(e *keyed.Entry[roster]) bool { return len(e.Value.members) > 0 })
 	g.pending, g.pendingBytes, g.flushing = nil, 0, flushing{}
+}
+
+// expire takes back the reports that have ended by a time that is closed. Whoever gave one has done so long before,
+// unless that gateway is gone or has lost its state.
+func (g *Graph) expire(t keyed.Time) {
+	for i, c := range g.pending {
+		if !c.retract && c.ends() <= t.Closed {
+			g.pending[i].retract = true
+			g.complain(c.name, "it was left out, as it expired at a time that is closed; check its clock, or raise the retention")
+		}
+	}
+	var ended []change
+	for _, e := range g.twins.Wake(t) {
+		for _, r := range e.Value.reports {
+			if r.ends() <= t.Closed {
+				ended = append(ended, change{e.Key, r, true})
+			}
+		}
+	}
+	g.pending = slices.Insert(g.pending, 0, ended...)
 }
 
 func (g *Graph) visit(name string) *visit {

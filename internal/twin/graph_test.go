@@ -61,6 +61,7 @@ type rig struct {
 	rejects []string
 	calls   int
 	now     int64
+	closed  int64
 }
 
 func newRig(t *testing.T, logic twin.Logic) *rig {
@@ -103,7 +104,7 @@ func (r *rig) remove(name string) {
 func (r *rig) all() []bool { return slices.Repeat([]bool{true}, len(r.logic.Columns())) }
 
 func (r *rig) flush() {
-	r.Flush(keyed.Time{}, r.logic.NewChanges(r.all(), func(old, current []string) {
+	r.Flush(keyed.Time{Closed: r.closed}, r.logic.NewChanges(r.all(), func(old, current []string) {
 		for _, row := range current {
 			r.given[row]++
 		}
@@ -271,6 +272,24 @@ func TestTheNewestOfATwinsGatewaysCountsAndAShedChangeHeals(t *testing.T) {
 	r.expect("gateway shared", "north 5")
 	r.Take("a", report("north", 7), true) // which never came
 	r.expect("gateway shared", "")
+}
+
+func TestAReportEndsWhenTheTimeOfItsExpiryIsClosed(t *testing.T) {
+	r := newRig(t, twin.Logic{})
+	r.Take("a", twin.Report{Time: 5, Life: 10, Gateway: "north"}, false)
+	r.Take("a", twin.Report{Time: 4, Life: 20, Gateway: "south"}, false)
+	r.Take("b", twin.Report{Time: 1, Gateway: "north"}, false)
+	r.Take("c", twin.Report{Time: 2, Life: math.MaxInt64, Gateway: "north"}, false)
+	r.closed = 14
+	r.expect("twin gateway", "a north; b north; c north")
+	r.restart()
+	r.closed = 15
+	r.expect("twin gateway", "a south; b north; c north")
+	r.closed = 24
+	r.Take("a", twin.Report{Time: 30, Life: 20, Gateway: "south"}, false)
+	r.Take("b", twin.Report{Time: 2, Life: 1, Gateway: "north"}, false)
+	r.expect("twin gateway", "a south; c north")
+	r.expectRejects(`"b": it was left out, as it expired`)
 }
 
 func TestThoseOverALimitMoveUpWhenOthersGo(t *testing.T) {

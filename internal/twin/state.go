@@ -58,7 +58,7 @@ func (s *state) equal(other *state) bool {
 }
 
 func (s *state) Size() int {
-	size := len(s.links) + len(s.watchers) + 56*cap(s.reports) + 16*cap(s.results) + 64
+	size := len(s.links) + len(s.watchers) + 64*cap(s.reports) + 16*cap(s.results) + 64
 	for _, r := range s.reports {
 		size += len(r.Gateway) + len(r.Shared) + len(r.Claims)
 	}
@@ -73,6 +73,7 @@ func (s *state) Save(w *statecodec.Writer) {
 	w.Count(len(s.reports))
 	for _, r := range s.reports {
 		w.Int(r.Time)
+		w.Int(r.Life)
 		w.Text(r.Gateway)
 		w.Text(r.Shared)
 		w.Text(r.Claims)
@@ -90,7 +91,7 @@ func (s *state) Save(w *statecodec.Writer) {
 
 func (s *state) Load(r *statecodec.Reader) {
 	for range r.Count() {
-		s.reports = append(s.reports, Report{r.Int(), r.Text(), r.Text(), r.Text()})
+		s.reports = append(s.reports, Report{r.Int(), r.Int(), r.Text(), r.Text(), r.Text()})
 	}
 	s.isParent, s.links, s.over, s.watchers = r.Bool(), links(r.Text()), int(r.Uint()), names(r.Text())
 	for range r.Count() {

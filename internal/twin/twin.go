@@ -7,6 +7,7 @@ import (
 	"math"
 
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/keyed"
 )
 
 // Limits, beside those of a Logic.
@@ -70,6 +71,15 @@ type Peer struct {
 
 // Report is what a twin's own events have made of it.
 type Report struct {
-	Time                    int64
+	// Life is how long after Time it expires, or 0 if it never does.
+	Time, Life              int64
 	Gateway, Shared, Claims string
+}
+
+// ends returns when it expires, or keyed.Never.
+func (r Report) ends() int64 {
+	if end := r.Time + r.Life; r.Life > 0 && end > r.Time {
+		return end
+	}
+	return keyed.Never
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/blinklist/blinklist/cloud"
 	"github.com/blinklist/blinklist/flow"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -179,6 +180,94 @@ func TestTwinsAreLargerThanTheCloudsMemory(t *testing.T) {
 		f.expect("SELECT state_bytes > 2 * 32768 FROM _jobs", "true")
 		if resident := f.cloudMetric("resident_state_bytes"); resident > 2*float64(f.stateMemory) {
 			t.Errorf("%v bytes of state are in memory", resident)
+		}
+	})
+}
+
+func TestNoTwinVanishesWhileItsGatewayCatchesUp(t *testing.T) {
+	simulate(t, pumpJob(t), func(t *testing.T, f *fleet) {
+		const devices = 1500
+		g := f.join("north")
+		readAll := func() {
+			for i := range devices {
+				g.read(strings.Repeat(fmt.Sprintf("%x", sha512.Sum512([]byte(fmt.Sprint(i)))), 2)[:250], 100)
+			}
+		}
+		readAll()
+		f.await("SELECT COUNT(*) FROM pumps", fmt.Sprint(devices+1))
+		g.wire.setRate(20_000)
+		readAll()
+		f.until(func() string {
+			f.expect("SELECT COUNT(*) FROM pumps", fmt.Sprint(devices+1))
+			return f.differs("SELECT SUM(shared) FROM pumps", fmt.Sprint(200*devices))
+		})
+	})
+}
+
+func TestTwinsOfAGatewayThatIsGoneExpireWhenTheirTimeCloses(t *testing.T) {
+	const names = "SELECT twin FROM pumps"
+	job := "SET 'retention' = '10 min';" + pumpJob(t, "CREATE MATERIALIZED VIEW census AS SELECT COUNT(*) AS n FROM $twins")
+	simulate(t, job, func(t *testing.T, f *fleet) {
+		north, removed, replaced := f.join("north"), f.join("removed"), f.join("replaced")
+		north.read("a>b", 1)
+		removed.read("b", 0)
+		removed.read("lasting", 5)
+		replaced.read("c", 0)
+		f.await(names, "a>b; b; c; lasting; plant")
+		removed.stop()
+		replaced.stop()
+		f.pass(2 * time.Hour)
+		f.expect(names, "a>b; b; c; lasting; plant") // they may only be offline
+
+		f.must(f.cloud.RemoveGateway(t.Context(), "removed"))
+		token, err := f.cloud.ReplaceGateway(t.Context(), cloud.Replacement{Name: "replaced", Force: true})
+		f.must(err)
+		f.hardware("replaced", token).start()
+		f.stopCloud(true)
+		f.startCloud()
+		f.pass(time.Hour)
+		f.expect("SELECT twin, CARDINALITY(links) FROM pumps", "a>b,0; lasting,0; plant,2")
+		f.expect("SELECT n FROM census", "3")
+	})
+}
+
+func TestTwinsGoOnFromABackup(t *testing.T) {
+	simulate(t, pumpJob(t), func(t *testing.T, f *fleet) {
+		north, south := f.join("north"), f.join("south")
+		north.read("a>b", 5)
+		south.read("b>a", 7)
+		south.read("c", 0)
+		f.await(allPumps, "a>b,north,5,7,true; b>a,south,7,7,true; c,south,0,0,true; plant,,,7,true")
+		file := f.backup()
+		south.read("b>a", 20)
+		north.read("d>a>b", 2)
+		const later = "a>b,north,5,27,true; b>a,south,27,27,true; d>a>b,north,2,27,true; plant,,,27,true"
+		f.await(allPumps, later)
+		f.restoreFile(file)
+		f.settle(allPumps, later)
+		north.read("a>b", 30)
+		f.await(allPumps, "a>b,north,35,35,true; b>a,south,27,35,true; d>a>b,north,2,35,true; plant,,,35,true")
+	})
+}
+
+func TestTwinsAndTheirRepliesOutliveTheirNode(t *testing.T) {
+	job := pumpJob(t, strings.TrimSuffix(replyTable(", twin STRING, PRIMARY KEY (addressee, twin) NOT ENFORCED", ""), ";\n"),
+		"INSERT INTO orders SELECT gateway, `result`, twin FROM $twins WHERE twin = 'a>b'")
+	simulateCluster(t, 1, 2, job, func(t *testing.T, c *cluster) {
+		north, south := c.joinAll("north", "partials"), c.joinAll("south", "rows")
+		north.read("a>b", 5)
+		north.awaitReplies("5")
+		want := "5"
+		for i, task := range []string{"views-0", "views-1"} {
+			victim := c.owner(task)
+			c.useOther(victim)
+			south.read("b>a", 10)
+			c.pass(5 * time.Second)
+			victim.kill()
+			c.onEach(allPumps+" WHERE twin <> 'plant'", fmt.Sprintf("a>b,north,5,%d,true; b>a,south,%[1]d,%[1]d,true", 10*(i+1)))
+			want += fmt.Sprint("; ", 10*(i+1))
+			north.awaitReplies(want)
+			c.add(victim.name, victim.ip, victim.disk)
 		}
 	})
 }
