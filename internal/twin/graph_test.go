@@ -292,6 +292,26 @@ func TestAReportEndsWhenTheTimeOfItsExpiryIsClosed(t *testing.T) {
 	r.expectRejects(`"b": it was left out, as it expired`)
 }
 
+func TestInACrowdATwinKeepsTheNearestAndCountsTheRest(t *testing.T) {
+	const crowd, few = 120, 3
+	for _, radius := range []float64{0.02, 300, 9e6} {
+		random, degrees := rand.New(rand.NewPCG(1, 2)), radius/111_195
+		all, some := newRig(t, twin.Logic{MaxLinks: crowd, MaxRadius: radius}), newRig(t, twin.Logic{MaxLinks: few, MaxRadius: radius})
+		for i := range crowd { // on a lattice, so that many distances are equal, and some are the radius
+			claims := at(float64(random.IntN(7))*degrees/6, float64(random.IntN(7))*degrees/6, radius)
+			all.put(fmt.Sprint(i), 1, claims)
+			some.put(fmt.Sprint(i), 1, claims)
+		}
+		got := some.rows("links links_over")
+		for i, row := range all.rows("links") {
+			links := strings.Fields(row)
+			if want := fmt.Sprint(strings.Join(links[:few], " "), " ", len(links)-few); got[i] != want {
+				t.Fatalf("within %g m a twin has %s, and not %s", radius, got[i], want)
+			}
+		}
+	}
+}
+
 func TestThoseOverALimitMoveUpWhenOthersGo(t *testing.T) {
 	const more = 3
 	for name, crowd := range map[string]struct {

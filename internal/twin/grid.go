@@ -26,11 +26,20 @@ func spotOf(c *Claims) spot {
 // slack is more than a distance loses by its rounding.
 const slack = 0.001
 
+func (s *spot) squaredChord(other *spot) float64 {
+	x, y, z := s.at[0]-other.at[0], s.at[1]-other.at[1], s.at[2]-other.at[2]
+	return x*x + y*y + z*z
+}
+
+// chordOf returns the straight distance between two spots that are so far apart along the surface.
+func chordOf(metres float64) float64 {
+	return 2 * earthRadius * math.Sin(max(0, min(metres/(2*earthRadius), math.Pi/2)))
+}
+
 // sees returns the distance to another spot along the surface, and whether that is within the radius. It is rounded
 // to the millimetre, so that neither a link nor its rank depends on the last bits.
 func (s *spot) sees(other *spot) (metres float64, near bool) {
-	x, y, z := s.at[0]-other.at[0], s.at[1]-other.at[1], s.at[2]-other.at[2]
-	squared, reach := x*x+y*y+z*z, s.radius+slack
+	squared, reach := s.squaredChord(other), s.radius+slack
 	if s.radius == 0 || squared > reach*reach { // a chord is shorter than its arc
 		return 0, false
 	}

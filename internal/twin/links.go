@@ -136,10 +136,10 @@ func (g *Graph) link(v *visit) {
 		}
 	}
 	// keep takes the best of one kind.
-	keep := func(found []link, most int) []link {
-		slices.SortFunc(found, link.rank)
-		leaveOut(max(0, len(found)-most), "it has more than %d links of one kind; raise MaxLinks", most)
-		g.found, found = found[:0], found[:min(len(found), most)]
+	keep := func(found []link, more int) []link {
+		g.found = found[:0]
+		found, worse := g.best(found)
+		leaveOut(more+worse, "it has more than %d links of one kind; raise MaxLinks", g.logic.MaxLinks)
 		for _, l := range found {
 			packed = l.appendTo(packed)
 		}
@@ -151,7 +151,7 @@ func (g *Graph) link(v *visit) {
 			found = append(found, link{kind: Named, name: name})
 		}
 	}
-	keep(found, g.logic.MaxLinks)
+	keep(found, 0)
 	if v.isParent {
 		children, more := g.admitted(g.rosterKey(ofParent, v.name))
 		for _, child := range children {
@@ -159,15 +159,15 @@ func (g *Graph) link(v *visit) {
 		}
 		leaveOut(more, "it has more than %d children; put parents between", MaxChildren)
 	}
-	found, admitted := g.near(v, g.found[:0])
+	found, more, admitted := g.near(v, g.found[:0])
 	if !admitted {
 		leaveOut(1, "it is near none, as more than %d twins share its cell; lower MaxRadius, or check their positions", MaxInCell)
 	}
-	if near := keep(found, g.logic.MaxLinks); c.Likeness != nil {
+	if near := keep(found, more); c.Likeness != nil {
 		if found, admitted = g.correlated(v, near); !admitted {
 			leaveOut(1, "it correlates with none, as its group has more than %d twins; divide the group", MaxInGroup)
 		}
-		keep(found, g.logic.MaxLinks)
+		keep(found, 0)
 	}
 	if g.packed = packed; why != "" {
 		g.complain(v.name, why)
@@ -186,20 +186,36 @@ func (l link) rank(other link) int {
 	return cmp.Or(order, strings.Compare(l.name, other.name))
 }
 
-func (g *Graph) near(v *visit, found []link) (_ []link, admitted bool) {
+// best returns the first links of one kind in their order, and how many more there are.
+func (g *Graph) best(found []link) (_ []link, worse int) {
+	slices.SortFunc(found, link.rank)
+	kept := min(len(found), g.logic.MaxLinks)
+	return found[:kept], len(found) - kept
+}
+
+// near finds links among which are the nearest, and counts the rest. In a crowd, one move has all find theirs
+// anew. So those that are surely within the radius, and surely not among the nearest, aren't measured or sorted.
+func (g *Graph) near(v *visit, found []link) (_ []link, more int, admitted bool) {
 	if v.claims.Place == nil || g.logic.MaxRadius == 0 {
-		return found, true
+		return found, 0, true
 	}
 	s := spotOf(v.claims)
 	if members, _ := g.admitted(g.homeOf(&s)); !has(members, v.name) {
-		return found, false
+		return found, 0, false
 	}
+	beaten, within := math.Inf(1), chordOf(s.radius-slack)
 	for other := range g.around(&s, s.radius) {
-		if metres, near := s.sees(&other.spot); near && other.name != v.name {
+		if squared := s.squaredChord(&other.spot); squared > beaten*beaten && squared < within*within {
+			more++
+		} else if metres, near := s.sees(&other.spot); near && other.name != v.name {
 			found = append(found, link{Near, metres, other.name})
 		}
+		if len(found) > 2*g.logic.MaxLinks {
+			nearest, worse := g.best(found)
+			found, more, beaten = nearest, more+worse, nearest[len(nearest)-1].weight+slack
+		}
 	}
-	return found, true
+	return found, more, true
 }
 
 func (g *Graph) correlated(v *visit, near []link) (found []link, admitted bool) {
