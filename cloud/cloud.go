@@ -66,7 +66,8 @@ type Config struct {
 	Connectors connectors.Set
 	// Log defaults to slog.Default().
 	Log *slog.Logger
-	// Host and Store are for Blinklist's own simulations. Leave them nil.
+	// Host and Store are for Blinklist's own simulations and not for users' programs, which leave them nil.
+	// They may change in any release.
 	Host  *host.Host
 	Store streamlog.Log
 }

@@ -21,8 +21,8 @@ import (
 // maxHistoryWait keeps a wait within requestTimeout.
 const maxHistoryWait = time.Minute
 
-// HistoryRequest asks a gateway for a table's messages. From and To are written as for the
-// command's flags.
+// HistoryRequest asks a gateway for a table's messages. From and To are times such as
+// "2026-03-01T10:00:00Z" or "-2h". An empty To means now.
 type HistoryRequest struct{ Gateway, Table, From, To string }
 
 // RequestHistory queues a request, and returns its number. An equal one that is still open is not

@@ -49,7 +49,8 @@ type Applied struct {
 	// Notes tell of other effects, and Warnings of those that lose something.
 	Notes    []string `json:"notes"`
 	Warnings []string `json:"warnings"`
-	Base     string   `json:"base"`
+	// Base stands for the job as it was before, for the Base of a JobChange or a Rollback.
+	Base string `json:"base"`
 }
 
 // ChangeJob makes a change, or says what it would do.

@@ -17,7 +17,7 @@ const maxUpgrades = 16
 type Upgrade struct {
 	Selector
 	Version string `json:"version"`
-	// Stages and Soak are as --stage and --soak are written. With no stages, all get it at once.
+	// Stages and Soak are written as in a JobChange. With no stages, all get it at once.
 	Stages []string `json:"stages,omitempty"`
 	Soak   string   `json:"soak,omitempty"`
 }

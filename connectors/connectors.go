@@ -20,7 +20,7 @@ type Connector struct {
 	Name   string
 	Source *SourceSpec
 	Sink   *SinkSpec
-	Lookup *Lookup
+	Lookup Lookup
 }
 
 // Option describes one key of a table's WITH clause.
@@ -54,7 +54,7 @@ type Config struct {
 	// Delay is how long a source may hold a message back, to deliver it with those that follow.
 	Delay time.Duration
 	// Dial and this type's methods are the only ways to hosts, files and ports, as they keep to the limits
-	// of a gateway's owner. With no Guard there are none.
+	// of a gateway's owner. With no Guard, nothing is limited.
 	Dial  func(ctx context.Context, network, address string) (net.Conn, error)
 	Guard Guard
 	Log   *slog.Logger

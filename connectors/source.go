@@ -109,6 +109,6 @@ type Message struct {
 	Repeat bool
 	// Retained says that this is the topic's stored last message, sent because of a subscription.
 	Retained bool
-	// Note is not the source's to set. It holds what the format needs of earlier messages to read this one.
+	// Note is Blinklist's own, and a source leaves it nil. It holds what the format needs of earlier messages to read this one.
 	Note []byte
 }

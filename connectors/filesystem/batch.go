@@ -7,7 +7,7 @@ const (
 	batchBytes   = 256 << 10 // so that it stays in a core's cache while its queries run
 )
 
-// Batch is some records of one file, in order.
+// Batch is some records of one file, in order. Like Read, it is not for users' programs, and may change in any release.
 type Batch struct {
 	File string
 	// Records have the file's name for a topic.

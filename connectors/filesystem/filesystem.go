@@ -1,4 +1,5 @@
-// Package filesystem reads the records of local JSON and CSV files, for `blinklist run` and for lookups.
+// Package filesystem reads the records of local files: those that grow as a source, and whole ones for `blinklist run` and
+// lookups. docs/files.md and docs/sources.md describe its rules.
 package filesystem
 
 import (
@@ -13,6 +14,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/dialect"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 const skipOption = "skip-lines"
@@ -29,7 +31,7 @@ func Connector() connectors.Connector {
 		_, err := parseSkip(value)
 		return err
 	}}}
-	return connectors.Connector{Name: "filesystem", Source: sourceSpec(options), Lookup: &connectors.Lookup{Options: options, NewFetcher: newFetcher}}
+	return connectors.Connector{Name: "filesystem", Source: sourceSpec(options), Lookup: driver.Lookup{Options: options, NewFetcher: newFetcher}}
 }
 
 // parseSkip returns -1 for an option that isn't set.
@@ -47,6 +49,8 @@ func parseSkip(value string) (int, error) {
 // Read passes on the records of the files that 'path' names, in the order of their names. A batch is
 // valid until each returns. An error from each ends the reading and is returned as it is.
 // Given a table's columns, it finds their header in a CSV file, and leaves out a title above it.
+//
+// It is for Blinklist's own commands and not for users' programs, and may change in any release.
 func Read(ctx context.Context, options connectors.Options, each func(*Batch) error, columns ...column.Field) error {
 	path, err := localPath(options["path"])
 	if err != nil {

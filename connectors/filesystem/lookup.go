@@ -6,6 +6,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 type fetcher struct {
@@ -13,7 +14,7 @@ type fetcher struct {
 	columns []column.Field
 }
 
-func newFetcher(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
+func newFetcher(config connectors.Config, request driver.Request) (driver.Fetcher, error) {
 	if len(request.Keys) > 0 {
 		return nil, errors.New("files can only be read whole: set 'lookup.cache' = 'FULL', or leave the option out")
 	}
@@ -22,10 +23,10 @@ func newFetcher(config connectors.Config, request connectors.Request) (connector
 
 func (fetcher) MaxKeys() int { return 0 }
 
-func (f fetcher) Fetch(ctx context.Context, _ *column.Batch, each func(connectors.Record) error) error {
+func (f fetcher) Fetch(ctx context.Context, _ *column.Batch, each func(driver.Record) error) error {
 	return Read(ctx, f.options, func(b *Batch) error {
 		for i, m := range b.Records {
-			if err := each(connectors.Record{Payload: m.Payload, Cut: m.Size > connectors.MaxPayloadBytes, File: b.File, Line: b.Lines[i]}); err != nil {
+			if err := each(driver.Record{Payload: m.Payload, Cut: m.Size > connectors.MaxPayloadBytes, File: b.File, Line: b.Lines[i]}); err != nil {
 				return err
 			}
 		}

@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 // maxValues bounds the parameters of one statement.
@@ -19,20 +20,20 @@ const maxValues = 500
 // fetcher has the server spell each row as JSON, so that its types fit columns as a payload's do.
 type fetcher struct {
 	config  connectors.Config
-	request connectors.Request
+	request driver.Request
 	// conn is nil until it is needed, and after any failure.
 	conn *pgconn.PgConn
 	// names has each column's quoted name in the database.
 	names map[string]string
 }
 
-func newFetcher(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
+func newFetcher(config connectors.Config, request driver.Request) (driver.Fetcher, error) {
 	return &fetcher{config: config, request: request}, scalar.Check(knownOptions(), config.Options)
 }
 
 func (f *fetcher) MaxKeys() int { return max(2, maxValues/max(1, len(f.request.Keys))) }
 
-func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(connectors.Record) error) (err error) {
+func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(driver.Record) error) (err error) {
 	defer func() {
 		if err != nil {
 			f.Close()
@@ -83,7 +84,7 @@ func quote(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`
 
 // queryFitting passes over the keys that the database's own types can't hold, such as a string that
 // is no UUID. No row has such a key, but it fails the whole statement.
-func (f *fetcher) queryFitting(ctx context.Context, values [][]byte, each func(connectors.Record) error) error {
+func (f *fetcher) queryFitting(ctx context.Context, values [][]byte, each func(driver.Record) error) error {
 	if err := f.query(ctx, values, each); !isMisfit(err) {
 		return err
 	}
@@ -103,7 +104,7 @@ func (f *fetcher) withoutMisfits(ctx context.Context, values [][]byte) (fitting 
 		return nil, nil
 	}
 	for _, part := range [][][]byte{values[:half], values[half:]} {
-		if err = f.query(ctx, part, func(connectors.Record) error { return nil }); isMisfit(err) {
+		if err = f.query(ctx, part, func(driver.Record) error { return nil }); isMisfit(err) {
 			part, err = f.withoutMisfits(ctx, part)
 		}
 		if err != nil {
@@ -120,10 +121,10 @@ func isMisfit(err error) bool {
 	return ok && strings.HasPrefix(failure.Code, "22") && strings.Contains(failure.Where, "$")
 }
 
-func (f *fetcher) query(ctx context.Context, values [][]byte, each func(connectors.Record) error) error {
+func (f *fetcher) query(ctx context.Context, values [][]byte, each func(driver.Record) error) error {
 	rows := f.conn.ExecParams(ctx, f.statement(len(values)), values, nil, nil, nil)
 	for rows.NextRow() {
-		if err := each(connectors.Record{Payload: rows.Values()[0]}); err != nil {
+		if err := each(driver.Record{Payload: rows.Values()[0]}); err != nil {
 			return err
 		}
 	}

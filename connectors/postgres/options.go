@@ -16,13 +16,14 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 // Connector returns the 'jdbc' connector.
 func Connector() connectors.Connector {
 	return connectors.Connector{
 		Name:   "jdbc",
-		Lookup: &connectors.Lookup{Options: knownOptions(), Format: "json", NewFetcher: newFetcher},
+		Lookup: driver.Lookup{Options: knownOptions(), Format: "json", NewFetcher: newFetcher},
 		Sink: &connectors.SinkSpec{
 			Options: knownOptions(), Formats: []string{"json"}, Appends: true, Upserts: true, Guarantee: guarantee, New: newSink,
 		},

@@ -18,6 +18,7 @@ import (
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/web"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 const maxAnswerBytes = 32 << 20
@@ -33,7 +34,7 @@ type fetcher struct {
 	client *http.Client
 }
 
-func newFetcher(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
+func newFetcher(config connectors.Config, request driver.Request) (driver.Fetcher, error) {
 	options := config.Options
 	if err := cmp.Or(scalar.Check(knownOptions(), options), web.CheckHeaders(options, headerPrefix)); err != nil {
 		return nil, err
@@ -65,7 +66,7 @@ func (f *fetcher) keyNamed(name string) int {
 
 func (f *fetcher) MaxKeys() int { return f.maxKeys }
 
-func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(connectors.Record) error) error {
+func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(driver.Record) error) error {
 	request, err := f.newRequest(ctx, keys)
 	if request == nil {
 		return web.WithoutURL(err)
@@ -99,7 +100,7 @@ func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(conne
 	case slices.Contains([]string{"", "null", "{}"}, string(bytes.TrimSpace(body))):
 		return nil
 	}
-	return each(connectors.Record{Payload: body})
+	return each(driver.Record{Payload: body})
 }
 
 // newRequest returns nil, and no error, for a key that no URL can name.

@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/web"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 const (
@@ -28,7 +29,7 @@ var placeholder = regexp.MustCompile(`\{([^{}]+)\}`)
 
 // Connector returns the 'http' connector.
 func Connector() connectors.Connector {
-	return connectors.Connector{Name: "http", Lookup: &connectors.Lookup{Options: knownOptions(), NewFetcher: newFetcher}}
+	return connectors.Connector{Name: "http", Lookup: driver.Lookup{Options: knownOptions(), NewFetcher: newFetcher}}
 }
 
 func knownOptions() []connectors.Option {

@@ -5,6 +5,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 	"github.com/blinklist/blinklist/internal/secret"
 )
 
@@ -41,9 +42,9 @@ func discreet(c connectors.Connector, written map[string]string) connectors.Conn
 			return discreetSink{sink, scrubber}, nil
 		}
 	}
-	if plain := c.Lookup; plain != nil {
-		c.Lookup = new(*plain)
-		c.Lookup.NewFetcher = func(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
+	if c.Lookup != nil {
+		plain, wrapped := driver.Of(c), driver.Of(c)
+		wrapped.NewFetcher = func(config connectors.Config, request driver.Request) (driver.Fetcher, error) {
 			scrubber := prepare(&config)
 			fetcher, err := plain.NewFetcher(config, request)
 			if err != nil {
@@ -51,6 +52,7 @@ func discreet(c connectors.Connector, written map[string]string) connectors.Conn
 			}
 			return discreetFetcher{fetcher, scrubber}, nil
 		}
+		c.Lookup = wrapped
 	}
 	return c
 }
@@ -94,10 +96,10 @@ type discreetGatherer struct {
 }
 
 type discreetFetcher struct {
-	connectors.Fetcher
+	driver.Fetcher
 	scrubber secret.Scrubber
 }
 
-func (f discreetFetcher) Fetch(ctx context.Context, keys *column.Batch, each func(connectors.Record) error) error {
+func (f discreetFetcher) Fetch(ctx context.Context, keys *column.Batch, each func(driver.Record) error) error {
 	return f.scrubber.Error(f.Fetcher.Fetch(ctx, keys, each))
 }

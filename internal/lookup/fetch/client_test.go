@@ -14,6 +14,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 // naturals is a table with a row for each n from 0 on, which fails for 13.
@@ -27,7 +28,7 @@ type naturals struct {
 func (*naturals) MaxKeys() int { return 10 }
 func (*naturals) Close()       {}
 
-func (s *naturals) Fetch(_ context.Context, keys *column.Batch, each func(connectors.Record) error) (err error) {
+func (s *naturals) Fetch(_ context.Context, keys *column.Batch, each func(driver.Record) error) (err error) {
 	s.mutex.Lock()
 	s.asked, s.inFlight, s.busiest = append(s.asked, keys.Columns[0].Ints...), s.inFlight+1, max(s.busiest, s.inFlight+1)
 	s.mutex.Unlock()
@@ -39,15 +40,15 @@ func (s *naturals) Fetch(_ context.Context, keys *column.Batch, each func(connec
 		if n == 13 {
 			return errors.New("unlucky")
 		} else if n >= 0 && err == nil {
-			err = each(connectors.Record{Payload: fmt.Appendf(nil, `{"n":%d}`, n)})
+			err = each(driver.Record{Payload: fmt.Appendf(nil, `{"n":%d}`, n)})
 		}
 	}
 	return err
 }
 
 func (s *naturals) open(t *testing.T, options string) *fixture {
-	return open(t, "n INT", "'connector' = 'naturals', "+options, []int{0}, connectors.Connector{Name: "naturals", Lookup: &connectors.Lookup{
-		Format: "json", NewFetcher: func(connectors.Config, connectors.Request) (connectors.Fetcher, error) { return s, nil },
+	return open(t, "n INT", "'connector' = 'naturals', "+options, []int{0}, connectors.Connector{Name: "naturals", Lookup: driver.Lookup{
+		Format: "json", NewFetcher: func(connectors.Config, driver.Request) (driver.Fetcher, error) { return s, nil },
 	}})
 }
 

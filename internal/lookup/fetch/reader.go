@@ -10,6 +10,7 @@ import (
 	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/lookup"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 	"github.com/blinklist/blinklist/internal/operator"
 	"github.com/blinklist/blinklist/internal/wake"
 )
@@ -22,7 +23,7 @@ var errTooLarge = errors.New("too large")
 type reader struct {
 	lookup  Table
 	machine Machine
-	fetcher connectors.Fetcher
+	fetcher driver.Fetcher
 	decoder codec.Decoder
 	// maxBytes bounds the Size of one request's rows.
 	maxBytes int
@@ -72,7 +73,7 @@ func (r *reader) attempt(ctx context.Context, keys *column.Batch) (*column.Batch
 	timed, cancel := context.WithTimeout(ctx, r.lookup.Timeout)
 	defer cancel()
 	stored, unusable := column.NewBatch(r.lookup.Table.Payload), 0
-	var at connectors.Record
+	var at driver.Record
 	skip := func(reason string) {
 		if at.File == "" {
 			r.machine.Skipped(r.lookup.Table.Name, reason)
@@ -80,7 +81,7 @@ func (r *reader) attempt(ctx context.Context, keys *column.Batch) (*column.Batch
 			r.machine.Skipped(fmt.Sprintf("%s:%d", at.File, at.Line), reason)
 		}
 	}
-	err := r.fetcher.Fetch(timed, keys, func(record connectors.Record) error {
+	err := r.fetcher.Fetch(timed, keys, func(record driver.Record) error {
 		if f, learns := r.decoder.(codec.Forgetter); learns && (record.File == "" || record.File != at.File) {
 			f.Forget()
 		}
@@ -106,7 +107,7 @@ func (r *reader) attempt(ctx context.Context, keys *column.Batch) (*column.Batch
 	return stored, err
 }
 
-func (r *reader) decode(record connectors.Record, into *column.Batch, badValue func(string)) (rows int, err error) {
+func (r *reader) decode(record driver.Record, into *column.Batch, badValue func(string)) (rows int, err error) {
 	if record.Cut {
 		return 0, fmt.Errorf("the record is over the limit of %d KiB", connectors.MaxPayloadBytes>>10)
 	}

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/internal/wiring"
 )
@@ -64,23 +65,23 @@ func endpointOf(set connectors.Set, declared *plan.Table) (wiring.Endpoint, erro
 		return wiring.Endpoint{}, table.OptionError("connector", fmt.Sprintf("the %s connector can't be looked up in", connector.Name),
 			"give the table a WATERMARK, and join it FOR SYSTEM_TIME AS OF the other side's event time")
 	}
-	if format := connector.Lookup.Format; format != "" {
+	if format := driver.Of(connector).Format; format != "" {
 		if _, set := table.Options["format"]; set {
 			return wiring.Endpoint{}, table.OptionError("format", fmt.Sprintf("a %s table has no format", connector.Name), "remove the option")
 		}
 		table.Options["format"] = format
 	}
-	connector.Source = &connectors.SourceSpec{Options: connector.Lookup.Options}
+	connector.Source = &connectors.SourceSpec{Options: driver.Of(connector).Options}
 	return wiring.FindSource(connectors.Set{Connectors: []connectors.Connector{connector}, Formats: set.Formats}, table)
 }
 
-func (t Table) newFetcher(m Machine) (connectors.Fetcher, error) {
+func (t Table) newFetcher(m Machine) (driver.Fetcher, error) {
 	options, err := t.endpoint.ConnectorOptions(m.Env)
 	if err != nil {
 		return nil, err
 	}
-	fetcher, err := t.endpoint.Connector.Lookup.NewFetcher(
-		connectors.Config{Options: options, Dial: m.Dial, Log: m.Log}, connectors.Request{Columns: t.Table.Payload, Keys: t.KeyFields()})
+	fetcher, err := driver.Of(t.endpoint.Connector).NewFetcher(
+		connectors.Config{Options: options, Dial: m.Dial, Log: m.Log}, driver.Request{Columns: t.Table.Payload, Keys: t.KeyFields()})
 	if err != nil {
 		return nil, t.Table.OptionError("", "table "+t.Table.Name+" can't be looked up in this way", err.Error())
 	}

@@ -3,7 +3,7 @@ package reference
 import (
 	"math"
 
-	"github.com/blinklist/blinklist/connectors"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 )
 
 // isLookedUp reports whether the table is no source on a fleet. A lookup is a plain join with its rows.
@@ -14,7 +14,7 @@ func (t *Table) isLookedUp() bool {
 
 // Fill gives a lookup table the records of each of its versions, before any view is evaluated. Caches and links let a
 // lookup see an old version, so only the rows that are in all of them are sure to be found.
-func (t *Table) Fill(versions ...[]connectors.Record) error {
+func (t *Table) Fill(versions ...[]driver.Record) error {
 	// twin tells apart the rows of a version that are alike.
 	type twin struct {
 		key string
@@ -44,7 +44,7 @@ func (t *Table) Fill(versions ...[]connectors.Record) error {
 }
 
 // decodeAll gives no row for a record that can't be read.
-func (t *Table) decodeAll(records []connectors.Record) (all []Row, err error) {
+func (t *Table) decodeAll(records []driver.Record) (all []Row, err error) {
 	r, err := t.NewReader(Origin{})
 	if err != nil {
 		return nil, err

@@ -9,6 +9,7 @@ import (
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/internal/codec"
 	"github.com/blinklist/blinklist/internal/column"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 	"github.com/blinklist/blinklist/internal/wake"
 )
 
@@ -19,7 +20,7 @@ type fetcher struct {
 	now     func() time.Duration
 	formats []connectors.Format
 	options connectors.Options
-	request connectors.Request
+	request driver.Request
 	// version is the number of the one that it last served.
 	version int
 	// byKey has the places of each key's records, from a version's first request on. Those with no row, such as a header, are under "".
@@ -30,7 +31,7 @@ func (*fetcher) MaxKeys() int { return keysPerRequest }
 
 func (*fetcher) Close() {}
 
-func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(connectors.Record) error) (err error) {
+func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(driver.Record) error) (err error) {
 	if f.delay > 0 && !wake.After(ctx, f.delay) {
 		return context.Cause(ctx)
 	}
@@ -55,7 +56,7 @@ func (f *fetcher) Fetch(ctx context.Context, keys *column.Batch, each func(conne
 	return err
 }
 
-func (f *fetcher) recordsOf(keys *column.Batch) (records []connectors.Record, err error) {
+func (f *fetcher) recordsOf(keys *column.Batch) (records []driver.Record, err error) {
 	if f.byKey == nil {
 		if f.byKey, err = f.index(); err != nil {
 			return nil, err

@@ -16,6 +16,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/filesystem"
+	"github.com/blinklist/blinklist/internal/lookup/driver"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
@@ -29,7 +30,7 @@ type Tables map[string]*Table
 // Table is what one file, database or service holds in the course of a run.
 type Table struct {
 	// Versions has the records of each, and since the time at which each begins.
-	Versions [][]connectors.Record
+	Versions [][]driver.Record
 	since    []time.Duration
 
 	declared *plan.Table
@@ -100,15 +101,15 @@ func (t *Table) load(s *scenario.Scenario, entry scenario.Table, scratch string)
 }
 
 // read adds the bytes of the records to size.
-func (t *Table) read(path string, size *int) (records []connectors.Record, err error) {
+func (t *Table) read(path string, size *int) (records []driver.Record, err error) {
 	options := maps.Clone(t.declared.Options)
 	options["path"] = path
-	files, err := filesystem.Connector().Lookup.NewFetcher(connectors.Config{Options: options}, connectors.Request{Columns: t.declared.Payload})
+	files, err := driver.Of(filesystem.Connector()).NewFetcher(connectors.Config{Options: options}, driver.Request{Columns: t.declared.Payload})
 	if err != nil {
 		return nil, err
 	}
 	defer files.Close()
-	err = files.Fetch(context.Background(), nil, func(record connectors.Record) error {
+	err = files.Fetch(context.Background(), nil, func(record driver.Record) error {
 		if *size += len(record.Payload); *size > maxBytes {
 			return fmt.Errorf("it has over %d MiB", maxBytes>>20)
 		}
@@ -149,8 +150,8 @@ func (t *Table) address() string { return address(t.declared.Options["connector"
 
 // mergeAlike makes one of the tables that have one address, so that a fault of either strikes both.
 func (tables Tables) mergeAlike(s *scenario.Scenario) error {
-	samePayload := func(a, b connectors.Record) bool { return slices.Equal(a.Payload, b.Payload) }
-	sameRecords := func(a, b []connectors.Record) bool { return slices.EqualFunc(a, b, samePayload) }
+	samePayload := func(a, b driver.Record) bool { return slices.Equal(a.Payload, b.Payload) }
+	sameRecords := func(a, b []driver.Record) bool { return slices.EqualFunc(a, b, samePayload) }
 	first := map[string]*Table{}
 	for _, name := range slices.Sorted(maps.Keys(tables)) {
 		t := tables[name]
@@ -173,13 +174,13 @@ func (tables Tables) Serve(set connectors.Set, now func() time.Duration) connect
 		if real.Lookup == nil {
 			continue
 		}
-		served := &connectors.Lookup{Format: real.Lookup.Format}
-		for _, option := range real.Lookup.Options {
+		served := driver.Lookup{Format: driver.Of(real).Format}
+		for _, option := range driver.Of(real).Options {
 			served.Options = append(served.Options, unlessVariable(option))
 		}
-		served.NewFetcher = func(config connectors.Config, request connectors.Request) (connectors.Fetcher, error) {
+		served.NewFetcher = func(config connectors.Config, request driver.Request) (driver.Fetcher, error) {
 			if real.Name == "filesystem" && request.Keys != nil {
-				return real.Lookup.NewFetcher(config, request) // which refuses
+				return driver.Of(real).NewFetcher(config, request) // which refuses
 			}
 			for _, name := range slices.Sorted(maps.Keys(tables)) {
 				if t := tables[name]; t.address() == address(real.Name, config.Options) {
