@@ -113,8 +113,8 @@ func (c *Cloud) jobRows(state *worker.State, figures map[offload.QueryID]figures
 				onTrial = job.Number
 			}
 			b.Columns[0].AppendString(job.Name)
-			appendNumber(b.Columns[1], job.InForce.Number)
-			appendNumber(b.Columns[2], onTrial)
+			appendCount(b.Columns[1], int64(job.InForce.Number))
+			appendCount(b.Columns[2], int64(onTrial))
 			appendTime(b.Columns[3], job.AppliedAt)
 			appendTexts(b.Columns[4], shownQueries(state, job.Name, 0))
 			appendTexts(b.Columns[5], job.Where.Spell())
@@ -126,14 +126,6 @@ func (c *Cloud) jobRows(state *worker.State, figures map[offload.QueryID]figures
 		}
 	})
 	return b
-}
-
-func appendNumber(v *column.Vector, version int) {
-	if version == 0 {
-		v.AppendNull()
-	} else {
-		v.AppendInt(int64(version))
-	}
 }
 
 func editionState(edition catalog.Edition, job catalog.Job) string {

@@ -10,7 +10,6 @@ import (
 )
 
 var (
-	shareType   = column.Type{Kind: column.Double}
 	nodeColumns = []column.Field{
 		{Name: "name", Type: textType}, {Name: "state", Type: textType}, {Name: "address", Type: textType}, {Name: "version", Type: textType},
 		{Name: "cores", Type: countType}, {Name: "gateways", Type: countType}, {Name: "tasks", Type: countType}, {Name: "problems", Type: textsType},

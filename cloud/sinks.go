@@ -61,7 +61,7 @@ func (t *viewTask) deliver(ctx context.Context, courier *outflow.Courier, status
 		trying, cancel = context.WithTimeout(ctx, max(outgoing.WriteTimeout, time.Duration(courier.Deadline-t.now())*time.Microsecond))
 	}
 	defer cancel()
-	if err := t.equip(courier); err != nil { // it can'table work until the job or the process changes
+	if err := t.equip(courier); err != nil { // it can't work until the job or the process changes
 		status.report(err)
 		<-trying.Done()
 	} else {

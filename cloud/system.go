@@ -5,9 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"math"
 	"slices"
-	"strings"
 
 	"github.com/blinklist/blinklist/cloud/internal/catalog"
 	"github.com/blinklist/blinklist/cloud/internal/view"
@@ -18,20 +16,13 @@ import (
 	"github.com/blinklist/blinklist/offload"
 )
 
-var (
-	textType  = column.Type{Kind: column.String}
-	textsType = column.ArrayOf(textType)
-	countType = column.Type{Kind: column.BigInt}
-	timeType  = column.Type{Kind: column.Timestamp}
-
-	gatewayColumns = []column.Field{
-		{Name: "name", Type: textType}, {Name: "state", Type: textType}, {Name: "last_contact", Type: timeType},
-		{Name: "segments", Type: countType}, {Name: "rejects", Type: countType}, {Name: "labels", Type: textsType},
-		{Name: "version", Type: textType}, {Name: "settings", Type: textsType}, {Name: "offloaded", Type: textsType},
-		{Name: "problems", Type: textsType}, {Name: "delivered_through", Type: column.Type{Kind: column.Timestamp, Precision: 3}},
-		{Name: "node", Type: textType}, {Name: "jobs", Type: textsType},
-	}
-)
+var gatewayColumns = []column.Field{
+	{Name: "name", Type: textType}, {Name: "state", Type: textType}, {Name: "last_contact", Type: timeType},
+	{Name: "segments", Type: countType}, {Name: "rejects", Type: countType}, {Name: "labels", Type: textsType},
+	{Name: "version", Type: textType}, {Name: "settings", Type: textsType}, {Name: "offloaded", Type: textsType},
+	{Name: "problems", Type: textsType}, {Name: "delivered_through", Type: column.Type{Kind: column.Timestamp, Precision: 3}},
+	{Name: "node", Type: textType}, {Name: "jobs", Type: textsType},
+}
 
 // systemTables let SQL read the cloud's own state. No view's name starts with "_".
 func (t *viewTask) systemTables(state *worker.State) []relation {
@@ -153,46 +144,4 @@ func (c *Cloud) batchRows() *column.Batch {
 		}
 	})
 	return b
-}
-
-func spellLabels(labels map[string]string) (pairs []string) {
-	for _, name := range slices.Sorted(maps.Keys(labels)) {
-		pairs = append(pairs, name+"="+labels[name])
-	}
-	return pairs
-}
-
-func appendText(v *column.Vector, text string) {
-	if text == "" {
-		v.AppendNull()
-	} else {
-		v.AppendString(text)
-	}
-}
-
-func appendTime(v *column.Vector, at int64) {
-	if at == 0 {
-		v.AppendNull()
-	} else {
-		v.AppendInt(at - at%int64(math.Pow10(6-v.Type.Precision)))
-	}
-}
-
-func appendTexts(v *column.Vector, texts []string) {
-	for _, text := range texts {
-		v.Children[0].AppendString(text)
-	}
-	v.AppendNested()
-}
-
-// spellProblem returns an error on one line, or "" for nil. One at a table's definition has its cause in the hint.
-func spellProblem(err error) string {
-	if err == nil {
-		return ""
-	}
-	message, rest, _ := strings.Cut(err.Error(), "\n")
-	if _, hint, found := strings.Cut(rest, "\nhint:"); found {
-		rest = hint
-	}
-	return rejects.Text(strings.TrimSuffix(message+"; "+strings.Join(strings.Fields(rest), " "), "; "))
 }

@@ -2,7 +2,6 @@ package cloud
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
 
@@ -35,15 +34,12 @@ var (
 func (t *viewTask) upgradeTables() []relation {
 	table := func(name string, columns []column.Field, add func(*column.Batch, *catalog.State, map[uint64]sighting)) relation {
 		r := tableOf(plan.Relation{Name: name, Columns: columns}, func(r *reading) *column.Batch {
-			b, sightings := column.NewBatch(columns), r.sightings
-			if sightings == nil {
-				sightings = t.ownSightings(0)
-			}
+			b, sightings := column.NewBatch(columns), t.sightingsOf(r)
 			t.catalog.Read(func(fleet *catalog.State) { add(b, fleet, sightings) })
 			return b
 		})
 		if len(t.cluster.Others()) > 0 {
-			r.fetch = func(ctx context.Context, r *reading) error { r.sightings = t.sightings(ctx, 0); return nil }
+			r.fetch = t.fetchSightings
 		}
 		return r
 	}
@@ -130,12 +126,4 @@ func progressOf(fleet *catalog.State, gateway catalog.Gateway, seen sighting) (c
 		return u, offload.UpgradeProgress{State: offload.UpgradeWaiting, Reason: "it has yet to hear of the upgrade"}
 	}
 	return u, offload.UpgradeProgress{}
-}
-
-func appendCount(v *column.Vector, count int64) {
-	if count == 0 {
-		v.AppendNull()
-	} else {
-		v.AppendInt(count)
-	}
 }

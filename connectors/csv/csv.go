@@ -30,12 +30,12 @@ func Format() connectors.Format {
 func knownOptions() []connectors.Option {
 	return slices.Concat(dialect.Options(), scalar.Options(name), []connectors.Option{
 		{Name: nullOption},
-		{Name: formulasOption, Check: dialect.OneOf("true", "false")},
-		{Name: trailingOption, Check: dialect.OneOf("true", "false")},
-		{Name: summaryOption, Check: dialect.OneOf("reject", "skip", "keep")},
-		{Name: decimalOption, Check: dialect.OneOf(".", ",")},
-		{Name: thousandsOption, Check: dialect.OneOf(",", ".", " ", "'")},
-		{Name: dateOrderOption, Check: dialect.OneOf("ymd", "dmy", "mdy")},
+		{Name: formulasOption, Check: scalar.OneOf("true", "false")},
+		{Name: trailingOption, Check: scalar.OneOf("true", "false")},
+		{Name: summaryOption, Check: scalar.OneOf("reject", "skip", "keep")},
+		{Name: decimalOption, Check: scalar.OneOf(".", ",")},
+		{Name: thousandsOption, Check: scalar.OneOf(",", ".", " ", "'")},
+		{Name: dateOrderOption, Check: scalar.OneOf("ymd", "dmy", "mdy")},
 		{
 			Name:  "csv.ignore-parse-errors",
 			Check: scalar.Only("true", "a bad record never stops a job, but is counted and kept as a reject"),

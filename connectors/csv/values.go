@@ -63,7 +63,7 @@ func (s *values) appendCell(v *column.Vector, text []byte, delimiter byte) error
 	case v.Type.IsNumber():
 		return s.appendNumber(v, bytes.TrimSpace(text), delimiter)
 	}
-	err := scalar.Append(v, text, s.rules)
+	err := v.AppendReading(text, s.rules)
 	switch {
 	case err == nil:
 	case kind == column.String:
@@ -81,7 +81,7 @@ func (s *values) appendNumber(v *column.Vector, text []byte, delimiter byte) err
 			return fmt.Errorf("the point in %s may part thousands: set '%s' = '.' if it is decimal, or else ',' with '%s' = '.'",
 				column.Quote(text), decimalOption, thousandsOption)
 		}
-		err := scalar.Append(v, text, s.rules)
+		err := v.AppendReading(text, s.rules)
 		if err != nil && localNumber.Match(text) && (bytes.Count(text, []byte(".")) > 1 || len(bytes.Trim(text, "+-.0123456789")) > 0) {
 			return fmt.Errorf("%w; for decimal commas set '%s' = ',', and for grouped digits '%s'", err, decimalOption, thousandsOption)
 		}
@@ -98,7 +98,7 @@ func (s *values) appendNumber(v *column.Vector, text []byte, delimiter byte) err
 			s.plain = append(s.plain, c)
 		}
 	}
-	return scalar.Append(v, s.plain, s.rules)
+	return v.AppendReading(s.plain, s.rules)
 }
 
 // appendYearLast reads a date such as 31.01.2024 or 1/31/2024 1:04 PM. misfit is the error for anything else.
@@ -127,7 +127,7 @@ func (s *values) appendYearLast(v *column.Vector, text []byte, misfit error) err
 		}
 		s.plain = fmt.Appendf(s.plain, " %d%s%s", hour, parts[5], parts[7])
 	}
-	if scalar.Append(v, s.plain, s.rules) != nil {
+	if v.AppendReading(s.plain, s.rules) != nil {
 		return fmt.Errorf("%s is not a valid %s with '%s' = '%s'", column.Quote(text), v.Type, dateOrderOption, s.dateOrder)
 	}
 	return nil

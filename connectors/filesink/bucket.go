@@ -24,7 +24,7 @@ import (
 
 	"github.com/blinklist/blinklist/connectors"
 	"github.com/blinklist/blinklist/connectors/internal/certs"
-	"github.com/blinklist/blinklist/connectors/internal/dialect"
+	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/web"
 )
 
@@ -47,7 +47,7 @@ func bucketOptions() []connectors.Option {
 			}
 			return nil
 		}},
-		connectors.Option{Name: pathStyleOption, Check: dialect.OneOf("true", "false")},
+		connectors.Option{Name: pathStyleOption, Check: scalar.OneOf("true", "false")},
 		connectors.Option{Name: regionOption}, connectors.Option{Name: tokenOption},
 		connectors.Option{Name: accessKeyOption}, connectors.Option{Name: secretKeyOption},
 	)

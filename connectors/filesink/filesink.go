@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/connectors/internal/dialect"
 	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/template"
 	"github.com/blinklist/blinklist/internal/plan"
@@ -59,9 +58,9 @@ func knownOptions() []connectors.Option {
 			}
 			return nil
 		}},
-		connectors.Option{Name: headerOption, Check: dialect.OneOf("true", "false")},
-		connectors.Option{Name: gzipOption, Check: dialect.OneOf("none", "gzip")},
-		connectors.Option{Name: codecOption, Check: dialect.OneOf(slices.Sorted(maps.Keys(codecs))...)},
+		connectors.Option{Name: headerOption, Check: scalar.OneOf("true", "false")},
+		connectors.Option{Name: gzipOption, Check: scalar.OneOf("none", "gzip")},
+		connectors.Option{Name: codecOption, Check: scalar.OneOf(slices.Sorted(maps.Keys(codecs))...)},
 	)
 }
 

@@ -221,7 +221,7 @@ func (d *decoder) value(n *node, v *column.Vector) {
 }
 
 func (d *decoder) scalar(n *node, v *column.Vector, text []byte) {
-	if err := scalar.Append(v, text, d.rules); err != nil {
+	if err := v.AppendReading(text, d.rules); err != nil {
 		d.reject(n, v, err)
 	}
 }

@@ -6,7 +6,6 @@ package protobuf
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"strings"
 
@@ -48,12 +47,7 @@ func knownOptions() []connectors.Option {
 				"otherwise give the file's bytes, in base64, as '%s'", setOption)
 		}},
 		connectors.Option{Name: messageOption, Required: true},
-		connectors.Option{Name: defaultsOption, Check: func(value string) error {
-			if !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false") {
-				return errors.New("expected 'true' or 'false'")
-			}
-			return nil
-		}},
+		connectors.Option{Name: defaultsOption, Check: scalar.OneOf("true", "false")},
 		connectors.Option{
 			Name:  "protobuf.ignore-parse-errors",
 			Check: scalar.Only("true", "a bad payload never stops a job, but is counted and kept as a reject"),

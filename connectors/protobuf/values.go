@@ -8,7 +8,6 @@ import (
 
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/wire"
 	"github.com/blinklist/blinklist/internal/column"
 )
@@ -26,7 +25,7 @@ func (d *decoder) addScalar(s *slot, f *wire.Field, to *column.Vector) error {
 	case kindBool:
 		to.AppendBool(f.Bits != 0)
 	case kindString:
-		return scalar.Append(to, f.Bytes, d.rules)
+		return to.AppendReading(f.Bytes, d.rules)
 	case kindBytes:
 		d.text = base64.StdEncoding.AppendEncode(d.text[:0], f.Bytes)
 		to.AppendBytes(d.text)
@@ -38,7 +37,7 @@ func (d *decoder) addScalar(s *slot, f *wire.Field, to *column.Vector) error {
 
 func addFloat(value float64, to *column.Vector) error {
 	if math.IsNaN(value) || math.IsInf(value, 0) {
-		return scalar.NotFinite(fmt.Append(nil, value))
+		return column.NotFinite(fmt.Append(nil, value))
 	}
 	to.AppendFloat(value)
 	return nil
@@ -57,7 +56,7 @@ func (d *decoder) addInteger(s *slot, bits uint64, to *column.Vector) error {
 		value = protowire.DecodeZigZag(bits)
 	case kindUint64, kindFixed64:
 		if value < 0 {
-			return scalar.Append(to, strconv.AppendUint(d.text[:0], bits, 10), d.rules)
+			return to.AppendReading(strconv.AppendUint(d.text[:0], bits, 10), d.rules)
 		}
 	}
 	if to.Type.Kind == column.BigInt || to.Type.Kind == column.Int && value == int64(int32(value)) {
@@ -69,7 +68,7 @@ func (d *decoder) addInteger(s *slot, bits uint64, to *column.Vector) error {
 	}
 	// Other types take its digits by the rules of every format.
 	d.text = strconv.AppendInt(d.text[:0], value, 10)
-	return scalar.Append(to, d.text, d.rules)
+	return to.AppendReading(d.text, d.rules)
 }
 
 // unwrap returns a wrapper's value, which is zero if it was left out.

@@ -52,7 +52,7 @@ func (d decoder) Decode(payload []byte, into []*column.Vector, badValue func(rea
 	}
 	if d.field.Type.Kind == column.Null {
 		into[0].AppendNull()
-	} else if err := scalar.Append(into[0], payload, d.rules); err != nil {
+	} else if err := into[0].AppendReading(payload, d.rules); err != nil {
 		into[0].AppendNull()
 		badValue(fmt.Sprintf("column %s: %v", d.field.Name, err))
 	}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/blinklist/blinklist/connectors/internal/scalar"
 	"github.com/blinklist/blinklist/connectors/internal/tojson"
 	"github.com/blinklist/blinklist/internal/column"
 )
@@ -40,7 +39,7 @@ func (d *decoder) appendWritten(v *column.Vector, field int) error {
 	if err != nil {
 		return err
 	}
-	return scalar.Append(v, text, column.TimeRules{})
+	return v.AppendReading(text, column.TimeRules{})
 }
 
 func (d *decoder) appendName(v *column.Vector) error {
@@ -50,7 +49,7 @@ func (d *decoder) appendName(v *column.Vector) error {
 		return err
 	}
 	d.text = append(append(d.text[:0], base...), own...)
-	return scalar.Append(v, d.text, column.TimeRules{})
+	return v.AppendReading(d.text, column.TimeRules{})
 }
 
 func (d *decoder) numbers(baseField, field int) (base, own float64, err error) {
@@ -65,7 +64,7 @@ func (d *decoder) appendSum(v *column.Vector, baseField, field int) error {
 		return err
 	}
 	d.text = tojson.AppendFloat(d.text[:0], base+own)
-	return scalar.Append(v, d.text, column.TimeRules{})
+	return v.AppendReading(d.text, column.TimeRules{})
 }
 
 func (d *decoder) appendTime(v *column.Vector) error {

@@ -6,7 +6,6 @@
 package sparkplug
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/blinklist/blinklist/connectors"
@@ -33,12 +32,7 @@ func Format() connectors.Format {
 }
 
 func knownOptions() []connectors.Option {
-	return []connectors.Option{{Name: rebirthOption, Check: func(value string) error {
-		if !strings.EqualFold(value, "true") && !strings.EqualFold(value, "false") {
-			return errors.New("expected 'true' or 'false'")
-		}
-		return nil
-	}}}
+	return []connectors.Option{{Name: rebirthOption, Check: scalar.OneOf("true", "false")}}
 }
 
 func newDecoder(fields []column.Field, options connectors.Options) (codec.Decoder, error) {

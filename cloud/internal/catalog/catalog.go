@@ -1,4 +1,4 @@
-// Package catalog holds what operators decide: the certificate authority, the fleet, the jobs and the settings.
+// Package catalog holds what operators decide: the certificate authority, tokens, the fleet, jobs, settings and upgrades.
 // It is one sequence of events in the log, each appended with a compare-and-set, so any number of
 // writers agree on it.
 package catalog

@@ -24,7 +24,7 @@ type Task struct {
 	Partition int
 }
 
-// First is the task that also has all that is not spread: sources, lookup tables and requests for history.
+// First is the task that also has all that is not spread: sources, lookup tables, ledgers and requests for history.
 var First = Task{Views, 0}
 
 // Tasks returns those of so many partitions. With one, its view task does the work of both.

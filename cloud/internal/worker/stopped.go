@@ -18,8 +18,8 @@ var (
 	errStarting = errors.New("they are being loaded")
 )
 
-// Stored tells of an input in the intake stream.
-func (w *Worker) Stored(input uint64) {
+// noteStored tells of an input in the intake stream.
+func (w *Worker) noteStored(input uint64) {
 	for last := w.stored.Load(); last < input && !w.stored.CompareAndSwap(last, input); {
 		last = w.stored.Load()
 	}
@@ -57,7 +57,7 @@ func (w *Worker) ReadRunning(look func(*State)) (err error) {
 // Await waits until the worker has started and an input has taken effect, or the views are stopped.
 // Either way, ReadRunning will show no state without the input that it returns.
 func (w *Worker) Await(ctx context.Context, input uint64) (reached uint64, err error) {
-	w.Stored(input)
+	w.noteStored(input)
 	err = w.applied.Until(ctx, func() (done bool) {
 		w.Read(func(s *State) {
 			if reached, done = s.Input, w.started && s.Input >= input; w.failure != nil {

@@ -17,7 +17,7 @@ func TestViewsStayStoppedForAnInputStoredAsTheyResume(t *testing.T) {
 			w.mutex.RUnlock()
 			runtime.Gosched()
 		}
-		w.Stored(1)
+		w.noteStored(1)
 	})
 	if resuming.Wait(); w.Stopped() == nil {
 		t.Error("the views went on without a stored input")

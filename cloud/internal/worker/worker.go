@@ -150,7 +150,7 @@ func (w *Worker) load(ctx context.Context) error {
 		state.cache.Close()
 		return err
 	}
-	w.Stored(extent.Last)
+	w.noteStored(extent.Last)
 	w.mutex.Lock()
 	if w.state.cache.Close(); w.failure == nil && (state.Input < w.state.Input || state.Partitions < w.state.Partitions) {
 		w.setFailure(errSetBack)

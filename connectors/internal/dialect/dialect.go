@@ -5,8 +5,6 @@ package dialect
 import (
 	"bytes"
 	"errors"
-	"fmt"
-	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -49,19 +47,9 @@ func Options() []connectors.Option {
 	return []connectors.Option{
 		{Name: delimiterOption, Check: checkCharacter},
 		{Name: quoteOption, Check: checkCharacter},
-		{Name: commentsOption, Check: OneOf("true", "false")},
-		{Name: trimOption, Check: OneOf("true", "false")},
-		{Name: charsetOption, Check: OneOf("utf-8", "windows-1250", "windows-1251", "windows-1252", "iso-8859-1", "iso-8859-15")},
-	}
-}
-
-// OneOf returns the check of an option that takes one of a few words, in any letter case.
-func OneOf(words ...string) func(string) error {
-	return func(value string) error {
-		if last := len(words) - 1; !slices.Contains(words, strings.ToLower(value)) {
-			return fmt.Errorf("expected '%s' or '%s'", strings.Join(words[:last], "', '"), words[last])
-		}
-		return nil
+		{Name: commentsOption, Check: scalar.OneOf("true", "false")},
+		{Name: trimOption, Check: scalar.OneOf("true", "false")},
+		{Name: charsetOption, Check: scalar.OneOf("utf-8", "windows-1250", "windows-1251", "windows-1252", "iso-8859-1", "iso-8859-15")},
 	}
 }
 

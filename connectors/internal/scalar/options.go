@@ -1,8 +1,10 @@
+// Package scalar has the checks of options that connectors and formats share, and the rules by which formats read times.
 package scalar
 
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -35,6 +37,16 @@ func Check(known []connectors.Option, options connectors.Options) error {
 		}
 	}
 	return nil
+}
+
+// OneOf returns the check of an option that takes one of a few words, in any letter case.
+func OneOf(words ...string) func(string) error {
+	return func(value string) error {
+		if last := len(words) - 1; !slices.Contains(words, strings.ToLower(value)) {
+			return fmt.Errorf("expected '%s' or '%s'", strings.Join(words[:last], "', '"), words[last])
+		}
+		return nil
+	}
 }
 
 // Only returns the check of one of Flink's options of which a single value is honoured.
