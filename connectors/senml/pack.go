@@ -18,6 +18,8 @@ const (
 	absent = "\xff"
 	// maxNameBytes bounds the names and units of a pack's rows, each of which repeats its base.
 	maxNameBytes = 4 << 20
+	// maxRecords bounds a pack's memory. A record may be three bytes, and has a place for every field.
+	maxRecords = 20_000
 )
 
 // writtenFields are a record's fields as text, and then an object with any others.

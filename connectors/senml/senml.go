@@ -60,8 +60,9 @@ func CBORFormat() connectors.Format {
 type decoder struct {
 	scalar.Arrival
 	cbor *tojson.CBOR // nil for JSON
-	json codec.Decoder
-	pack pack
+	// counter has no fields, and so keeps nothing of what it reads.
+	json, counter codec.Decoder
+	pack          pack
 	// columns has each column's field, or -1 if it isn't read.
 	columns []int
 	text    []byte
@@ -85,8 +86,28 @@ func newDecoder(fields []column.Field, cbor *tojson.CBOR) (_ codec.Decoder, err 
 	}
 	written := writtenFields()
 	d.pack.records = column.NewBatch(written)
-	d.json, err = tojson.NewDecoder("senml", written, nil)
+	if d.json, err = tojson.NewDecoder("senml", written, nil); err == nil {
+		d.counter, err = tojson.NewDecoder("senml", nil, nil)
+	}
 	return d, err
+}
+
+// read fills the pack from JSON text. If that may have too many records, it counts them first.
+func (d *decoder) read(text []byte) (err error) {
+	records, count := d.pack.records, 0
+	ignore := func(string) {} // what the JSON decoder finds bad is NULL, and is reported if its column is read
+	if bytes.Count(text, []byte("{")) > maxRecords {
+		if count, err = d.counter.Decode(text, nil, ignore); count > maxRecords {
+			return fmt.Errorf("the pack has %d records, and the limit is %d; send fewer in each", count, maxRecords)
+		}
+	}
+	if records.Reset(); err == nil {
+		records.Len, err = d.json.Decode(text, records.Columns, ignore)
+	}
+	if err != nil && d.cbor != nil {
+		return errors.New("expected a CBOR array of maps, found " + column.Quote(text))
+	}
+	return err
 }
 
 // Decode goes through the records twice, so that nothing is appended or reported of a pack that is refused.
@@ -99,14 +120,10 @@ func (d *decoder) Decode(payload []byte, into []*column.Vector, badValue func(re
 	if bytes.HasPrefix(bytes.TrimSpace(payload), []byte("{")) { // it may have been cut from the pack that has its base
 		return 0, errors.New("expected a SenML pack, which is an array of records, and found one record; in a file, put each pack on one line")
 	}
-	p := &d.pack
-	p.records.Reset()
-	// What the JSON decoder finds bad is NULL, and is reported if its column is read.
-	if p.records.Len, err = d.json.Decode(payload, p.records.Columns, func(string) {}); err != nil && d.cbor != nil {
-		return 0, errors.New("expected a CBOR array of maps, found " + column.Quote(payload))
-	} else if err != nil {
+	if err := d.read(payload); err != nil {
 		return 0, err
 	}
+	p := &d.pack
 	if err := p.check(); err != nil {
 		return 0, err
 	}

@@ -53,6 +53,18 @@ func TestCBOR(t *testing.T) {
 	formattest.New(t, CBORFormat(), "vd STRING", nil).Expect(map[string]string{"\x81\xa1\x08\x42hi": `["aGk"]`})
 }
 
+func TestAPackHasALimitOnItsRecords(t *testing.T) {
+	last := func(records int) string { return "[" + strings.Repeat("{},", records-1) + `{"v":1}]` }
+	const tooMany = "error: the pack has 20001 records, and the limit is 20000"
+	formattest.New(t, Format(), "v INT", nil).Expect(map[string]string{
+		last(maxRecords):     "[1]",
+		last(maxRecords + 1): tooMany,
+		`[{"v":1,"x":"` + strings.Repeat("{", 2*maxRecords) + `"}]`: "[1]",
+		"[" + strings.Repeat("{},", 2*maxRecords):                   "error: invalid JSON",
+	})
+	formattest.New(t, CBORFormat(), "v INT", nil).Expect(map[string]string{"\x9f" + strings.Repeat("\xa0", maxRecords+1) + "\xff": tooMany})
+}
+
 func TestARelativeTimeNeedsAnArrival(t *testing.T) {
 	fields := formattest.Fields(t, "t TIMESTAMP(3)")
 	d, _ := newDecoder(fields, nil)
