@@ -4,6 +4,17 @@
 // and a version, and must be linked into every program that runs the job. A [Job] writes that text:
 // give it to a cloud's StartJob, or run it in one process with [Job.Run].
 //
+// Each kind of code has a function that registers it, and steps that run it over a [Stream]:
+//
+//   - [NewFunc] for [Map], [FlatMap] and [Stream.Filter]
+//   - [NewAggregator] and [NewReducer] for [Aggregate] and [Keyed.Reduce]
+//   - [NewProcessor] for [Process]
+//   - [NewTwinKind] for [Twins]
+//   - [NewTransaction], over tables from [NewLedgerTable], for [Transact]
+//
+// Rows come [From] a source, and end in [Stream.View], [Stream.Into] or [Stream.Reply].
+// [Stats], [Regression] and [Series] are statistics to keep as state.
+//
 // The functions that register code panic at a bad name, a name that is taken, or a type that SQL
 // can't hold. Call them once, as in a package's variables. A mistake in building a job is kept, and
 // returned by [Job.SQL] and [Job.Run].
@@ -71,7 +82,7 @@ func (j *Job) view(step, query string) string {
 // declare returns the name by which the job's SQL calls a function.
 func (j *Job) declare(f *custom.Function) string {
 	if f == nil {
-		j.fail("a step has a function that was not registered; make it with NewFunc, NewAggregator, NewReducer or NewProcessor")
+		j.fail("a step has a function that was not registered; make it with NewFunc, NewAggregator, NewReducer, NewProcessor, NewTwinKind or NewTransaction")
 		return ""
 	}
 	name := strings.Replace(f.Name, "@", "_v", 1)
