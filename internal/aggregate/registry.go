@@ -10,8 +10,8 @@ import (
 	"github.com/blinklist/blinklist/internal/expr"
 )
 
-// MaxConstants bounds the fractions of one PERCENTILE, and the bounds of one HISTOGRAM.
-const MaxConstants = 1000
+// maxConstants bounds the fractions of one PERCENTILE, and the bounds of one HISTOGRAM.
+const maxConstants = 1000
 
 // errArguments is a binder's way to ask for the standard message.
 var errArguments = errors.New("the arguments don't fit")
@@ -134,8 +134,8 @@ func constants(e *expr.Expr, t column.Type, what, example string) (*column.Vecto
 	if values != nil && isArray {
 		values = values.Children[0]
 	}
-	if values == nil || values.Len() == 0 || values.Len() > MaxConstants || slices.Contains(values.Nulls, true) {
-		return nil, &expr.Error{Message: fmt.Sprintf("%s must be constant, not NULL, and at most %d", what, MaxConstants), Hint: "write " + example}
+	if values == nil || values.Len() == 0 || values.Len() > maxConstants || slices.Contains(values.Nulls, true) {
+		return nil, &expr.Error{Message: fmt.Sprintf("%s must be constant, not NULL, and at most %d", what, maxConstants), Hint: "write " + example}
 	}
 	return values, nil
 }

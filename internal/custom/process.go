@@ -13,10 +13,10 @@ import (
 )
 
 const (
-	// MaxTimers bounds the timers that one key has at once.
-	MaxTimers = 10_000
-	// MaxRepeats bounds the timers that a key's timers set between two of its rows, so that a finite input ends.
-	MaxRepeats = 10_000
+	// maxTimers bounds the timers that one key has at once.
+	maxTimers = 10_000
+	// maxRepeats bounds the timers that a key's timers set between two of its rows, so that a finite input ends.
+	maxRepeats = 10_000
 
 	stateVersion = 1
 )
@@ -122,10 +122,10 @@ func (k *Key[State, Out]) SetTimer(t time.Time) {
 	case set:
 	case at >= endOfTime:
 		k.report(fmt.Errorf("a timer was not set: %w", errNotTime))
-	case len(k.timers) >= MaxTimers:
-		k.report(fmt.Errorf("a timer was not set: the key already has %d", MaxTimers))
-	case k.inTimer && k.repeats >= MaxRepeats:
-		k.report(fmt.Errorf("a timer was not set: timers have set %d others since the key's last row", MaxRepeats))
+	case len(k.timers) >= maxTimers:
+		k.report(fmt.Errorf("a timer was not set: the key already has %d", maxTimers))
+	case k.inTimer && k.repeats >= maxRepeats:
+		k.report(fmt.Errorf("a timer was not set: timers have set %d others since the key's last row", maxRepeats))
 	default:
 		if k.timers = slices.Insert(k.timers, i, at); k.inTimer {
 			k.repeats++
@@ -207,7 +207,7 @@ func (k *Key[State, Out]) Load(r *statecodec.Reader) {
 	if r.Uint() != stateVersion {
 		r.Fail("a Go function's state has an unknown version")
 	}
-	k.repeats = int(min(r.Uint(), MaxRepeats))
+	k.repeats = int(min(r.Uint(), maxRepeats))
 	last := int64(0)
 	for range r.Count() {
 		last += r.Int()

@@ -165,7 +165,7 @@ func TestEndlessTimersAreCutOff(t *testing.T) {
 	}
 	f := RegisterProcess(fresh(), func(k *Key[struct{}, int], _ int) error { return again(k) }, again)
 	got, reports, saved := drive(t, f, 0, 0, []int{1, 2}, func() bool { return true })
-	if len(got) != 2*(2+MaxRepeats) || len(reports) != 2 || !strings.Contains(reports[0], "10000 others") || len(saved) > 0 {
+	if len(got) != 2*(2+maxRepeats) || len(reports) != 2 || !strings.Contains(reports[0], "10000 others") || len(saved) > 0 {
 		t.Errorf("%d results, the reports %q and the state %x", len(got), reports, saved)
 	}
 }

@@ -50,7 +50,7 @@ func bindWithValue(fill filler) binder {
 
 func bindOfArrays(fill filler) binder {
 	return func(name string, args []*Expr) (*Expr, error) {
-		args, err := unify(args)
+		args, err := Unify(args...)
 		if err != nil {
 			return nil, err
 		} else if args[0].Type.Kind != column.Array {

@@ -188,7 +188,7 @@ func inSet(value *Expr, constants []*Expr) *Expr {
 }
 
 func bindExtreme(name string, args []*Expr) (*Expr, error) {
-	args, err := unify(args)
+	args, err := Unify(args...)
 	if err != nil {
 		return nil, err
 	}

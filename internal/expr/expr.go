@@ -7,9 +7,6 @@ package expr
 import (
 	"crypto/sha256"
 	"fmt"
-	"slices"
-	"strings"
-	"unicode"
 
 	"github.com/blinklist/blinklist/internal/column"
 )
@@ -121,31 +118,6 @@ func (e *Expr) Index() int { return e.index }
 // Constant returns a vector with the expression's one value, or nil if it isn't constant.
 func (e *Expr) Constant() *column.Vector { return e.constant }
 
-// Reads reports whether the expression uses an input column at or after an index.
-func (e *Expr) Reads(from int) bool {
-	for _, arg := range e.args {
-		if arg.Reads(from) {
-			return true
-		}
-	}
-	return e.index >= from
-}
-
-// MarkColumns sets the flag of each input column that the expression uses, if it has one.
-func (e *Expr) MarkColumns(used []bool) {
-	if e.index >= 0 && e.index < len(used) {
-		used[e.index] = true
-	}
-	for _, arg := range e.args {
-		arg.MarkColumns(used)
-	}
-}
-
-// HasPlaceholder reports whether any part of the expression is a placeholder.
-func (e *Expr) HasPlaceholder() bool {
-	return e.index < 0 && e.constant == nil && e.kernel == nil || slices.ContainsFunc(e.args, (*Expr).HasPlaceholder)
-}
-
 // Replace swaps the outermost parts that are in the map for their values, which have the same
 // types. It reports whether that covered every column.
 func (e *Expr) Replace(with map[ID]*Expr) (*Expr, bool) {
@@ -167,75 +139,4 @@ func (e *Expr) Replace(with map[ID]*Expr) (*Expr, bool) {
 		}
 	}
 	return clone.seal("call " + e.name), true
-}
-
-// String spells the expression for people, roughly as SQL.
-func (e *Expr) String() string {
-	var text strings.Builder
-	e.write(&text, false)
-	return text.String()
-}
-
-func (e *Expr) brief() string {
-	const most = 80
-	text := e.String()
-	if len(text) > most {
-		return strings.ToValidUTF8(text[:most], "") + "…"
-	}
-	return text
-}
-
-func (e *Expr) write(text *strings.Builder, nested bool) {
-	list := func(open, separator, closing string, nest bool) {
-		text.WriteString(open)
-		for i, arg := range e.args {
-			if i > 0 {
-				text.WriteString(separator)
-			}
-			arg.write(text, nest)
-		}
-		text.WriteString(closing)
-	}
-	open, closing := "", ""
-	if nested {
-		open, closing = "(", ")"
-	}
-	switch {
-	case len(e.args) == 0:
-		text.WriteString(e.name)
-	case e.name[0] == '.':
-		list("", "", e.name, true)
-	case e.name == "[]":
-		list("", "[", "]", true)
-	case strings.HasSuffix(e.name, "CAST"):
-		list(e.name+"(", "", " AS "+e.Type.String()+")", false)
-	case strings.HasSuffix(e.name, " DISTINCT"):
-		list(strings.Replace(e.name, " ", "(", 1)+" ", ", ", ")", false)
-	case e.branches:
-		e.writeBranches(text)
-	case len(e.args) == 1 && (strings.HasPrefix(e.name, "IS ") || strings.HasPrefix(e.name, "IN ")):
-		list(open, "", " "+e.name+closing, true)
-	case len(e.args) > 1 && (!unicode.IsLetter(rune(e.name[0])) || infixWords[e.name]):
-		list(open, " "+e.name+" ", closing, true)
-	default:
-		list(e.name+"(", ", ", ")", false)
-	}
-}
-
-var infixWords = map[string]bool{"AND": true, "OR": true, "LIKE": true, "IS DISTINCT FROM": true}
-
-func (e *Expr) writeBranches(text *strings.Builder) {
-	text.WriteString("CASE")
-	for i, arg := range e.args {
-		switch {
-		case i == len(e.args)-1:
-			text.WriteString(" ELSE ")
-		case i%2 == 0:
-			text.WriteString(" WHEN ")
-		default:
-			text.WriteString(" THEN ")
-		}
-		arg.write(text, false)
-	}
-	text.WriteString(" END")
 }

@@ -89,7 +89,7 @@ func bindCase(_ string, args []*Expr) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
-	if results, err = unify(append(results, args[len(args)-1])); err != nil {
+	if results, err = Unify(append(results, args[len(args)-1])...); err != nil {
 		return nil, err
 	}
 	args = nil
@@ -119,7 +119,7 @@ func bindNullIf(name string, args []*Expr) (*Expr, error) {
 }
 
 func bindCoalesce(_ string, args []*Expr) (*Expr, error) {
-	args, err := unify(args)
+	args, err := Unify(args...)
 	if err != nil {
 		return nil, err
 	}

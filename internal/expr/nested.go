@@ -28,7 +28,7 @@ func (e *Expr) Field(index int) *Expr {
 }
 
 func bindArray(name string, args []*Expr) (*Expr, error) {
-	args, err := unify(args)
+	args, err := Unify(args...)
 	if err != nil {
 		return nil, err
 	}
@@ -109,7 +109,7 @@ func searchArguments(args []*Expr) ([]*Expr, error) {
 	if args[0].Type.Kind != column.Array {
 		return nil, errArguments
 	}
-	pair, err := unify([]*Expr{Null(args[0].Type.Fields[0].Type), args[1]})
+	pair, err := Unify(Null(args[0].Type.Fields[0].Type), args[1])
 	if err != nil {
 		return nil, err
 	}

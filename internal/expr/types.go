@@ -126,8 +126,8 @@ func mismatch(a, b column.Type) error {
 	return &Error{fmt.Sprintf("%s and %s have no common type", a, b), "CAST one of them to the other's type"}
 }
 
-// unify casts values to their common type.
-func unify(values []*Expr) ([]*Expr, error) {
+// Unify casts values to their common type, in which equal values have equal keys.
+func Unify(values ...*Expr) ([]*Expr, error) {
 	t, err := commonOf(values)
 	if err != nil {
 		return nil, err

@@ -26,7 +26,7 @@ type cells struct {
 	flaws
 }
 
-func (r Request) csvTable(ctx context.Context, t *table, format codec.Format, f *feed) error {
+func (t *table) fromCSV(ctx context.Context, format codec.Format, f *feed) error {
 	l := guessLayout(f.first, t.options, f.live)
 	columns := l.columns(t)
 	if len(columns) == 0 {

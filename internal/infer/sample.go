@@ -90,7 +90,7 @@ func (r Request) tableOf(ctx context.Context, name string, f *feed) (*table, err
 	case !offered:
 		return nil, fmt.Errorf("there is no format %q", name)
 	case name == csvFormat:
-		return t, r.csvTable(ctx, t, format, f)
+		return t, t.fromCSV(ctx, format, f)
 	case format.Keyed:
 		return t, t.fromObjects(ctx, format, f)
 	case name == rawFormat:

@@ -70,6 +70,17 @@ func (s *Store[V, P]) Find(key []byte) *Entry[V] {
 	return s.warm(string(key))
 }
 
+// Peek is Find, but brings nothing back to memory. So it may run wherever Each may.
+func (s *Store[V, P]) Peek(key string) *Entry[V] {
+	e := s.entries[key]
+	if e == nil {
+		if data := s.cold.get(key); data != nil {
+			e, _ = s.decode(key, data) // the shelter checks what it holds
+		}
+	}
+	return e
+}
+
 // Edit returns a key's entry, which may be new. It may be changed until the next call of Size or Settle.
 func (s *Store[V, P]) Edit(key []byte) *Entry[V] {
 	e := s.Find(key)

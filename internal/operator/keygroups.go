@@ -43,10 +43,7 @@ func divide(g *plan.Grouping, b *column.Batch, shares []*column.Batch) []*column
 	}
 	var key []byte
 	for row := range b.Len {
-		key = key[:0]
-		for _, v := range b.Columns[:len(g.Keys)] {
-			key = v.AppendKey(key, row)
-		}
+		key = column.AppendRowKey(key[:0], b.Columns[:len(g.Keys)], row)
 		home, length := &pieces[keyGroupOf(key)], len(key)
 		for i := range g.States {
 			state := &g.States[i]

@@ -31,6 +31,18 @@ func (t *Transform) Apply(in *column.Batch, report Report, yield func(*column.Ba
 	})
 }
 
+// AppendTo adds the outputs of the rows that pass to a batch, with their Origins, which the input must have.
+func (t *Transform) AppendTo(to, in *column.Batch, report Report) {
+	t.apply(in, report, func(out *column.Batch, kept []bool) {
+		appendKept(to, out, kept)
+		for row, origin := range out.Origins {
+			if kept[row] {
+				to.Origins = append(to.Origins, origin)
+			}
+		}
+	})
+}
+
 // AddTo aggregates the outputs of the rows that pass, by pane unless the window is nil.
 func (t *Transform) AddTo(g *Groups, w *plan.Window, in *column.Batch, report Report) {
 	t.apply(in, report, func(out *column.Batch, kept []bool) {

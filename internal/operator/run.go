@@ -17,7 +17,7 @@ var ErrTooLarge = errors.New("the query needs too much memory")
 // Run answers a query. Scan yields the batches of the relation s.From, each valid during the
 // call, until yield returns false. No step of the query holds much more than maxBytes.
 func Run(s *plan.Select, scan func(yield func(*column.Batch) bool), maxBytes int, report Report) (*column.Batch, error) {
-	r := &run{maxBytes: min(maxBytes, MaxStateBytes), report: report}
+	r := &run{maxBytes: min(maxBytes, maxStateBytes), report: report}
 	for i := range s.Stages {
 		r.steps = append(r.steps, newStep(&s.Stages[i], r.maxBytes))
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/blinklist/blinklist/internal/plan"
 )
 
-// MaxStateBytes bounds one State, which keeps the 32-bit offsets of its columns from overflowing.
-const MaxStateBytes = 1 << 30
+// maxStateBytes bounds one State, which keeps the 32-bit offsets of its columns from overflowing.
+const maxStateBytes = 1 << 30
 
 // State is one pane's merged partial results, or its rows if the query doesn't aggregate.
 // Only Merge changes it; the other methods and Finish may run in several goroutines at once.
@@ -81,8 +81,8 @@ func CheckShipped(q *plan.Query, b *column.Batch, held int) error {
 		return errors.New("a partial result can't be retracted")
 	case q.Aggregates && !wholeEntries(q.Input.Grouping, b):
 		return errors.New("a partial result's lists differ in length")
-	case b.Size() > MaxStateBytes-held:
-		return fmt.Errorf("one pane's state would be larger than %d MiB", MaxStateBytes>>20)
+	case b.Size() > maxStateBytes-held:
+		return fmt.Errorf("one pane's state would be larger than %d MiB", maxStateBytes>>20)
 	default:
 		return nil
 	}
@@ -196,10 +196,7 @@ func applyRetractions(b *column.Batch, fields []column.Field) *column.Batch {
 	var key []byte
 	numbers, retracted := make([]int32, b.Len), make([]int, b.Len)
 	for row := range numbers {
-		key = key[:0]
-		for _, v := range b.Columns {
-			key = v.AppendKey(key, row)
-		}
+		key = column.AppendRowKey(key[:0], b.Columns, row)
 		if numbers[row] = distinct.Number(key); b.Retracts[row] {
 			retracted[numbers[row]]++
 		}

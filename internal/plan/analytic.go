@@ -72,12 +72,7 @@ func (a *analyticCall) window() string {
 // analysed applies the calls with OVER, window by window, and then QUALIFY. It rebinds the clauses over the result.
 func (s *scope) analysed(r *relation, l *clauses) (*relation, error) {
 	for {
-		var lists []*value
-		for _, values := range [][]value{l.items, l.qualify, l.order} {
-			for i := range values {
-				lists = append(lists, &values[i])
-			}
-		}
+		lists := pointers(l.items, l.qualify, l.order)
 		calls, placeholders := s.nextWindow(lists)
 		if calls == nil {
 			r.filters = append(r.filters, expressions(l.qualify)...)

@@ -42,10 +42,22 @@ var jobName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,64}$`)
 func Compile(file, text string) (*Job, error) { return compile(file, text, nil) }
 
 // compile has the queries read the tables of a successor, if that is not nil.
-func compile(file, text string, successor *Job, fixed ...string) (*Job, error) {
+func compile(file, text string, successor *Job) (*Job, error) {
+	c, err := planJob(file, text, successor, nil)
+	if err == nil && c.fixedPlugins() != nil {
+		c, err = planJob(file, text, successor, c.fixed)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c.job, nil
+}
+
+// planJob goes through a job once, with the plug-ins that are known to be fixed.
+func planJob(file, text string, successor *Job, fixed []string) (*compiler, error) {
 	job := &Job{Name: strings.TrimSuffix(filepath.Base(file), ".sql"), Text: text}
-	c := &compiler{source: sql.NewSource(file, text), job: job, successor: successor, tables: map[string]*Table{}, relations: map[string]*relation{}}
-	if c.fixed = fixed; successor != nil {
+	c := &compiler{source: sql.NewSource(file, text), job: job, successor: successor, fixed: fixed, tables: map[string]*Table{}, relations: map[string]*relation{}}
+	if successor != nil {
 		job.Tables, job.Lookups = slices.Clone(successor.Tables), slices.Clone(successor.Lookups)
 	}
 	if !jobName.MatchString(job.Name) || strings.Trim(job.Name, ".") == "" {
@@ -89,13 +101,7 @@ func compile(file, text string, successor *Job, fixed ...string) (*Job, error) {
 			return nil, err
 		}
 	}
-	if err := c.planTransactions(); err != nil {
-		return nil, err
-	}
-	if fixed == nil && c.fixedPlugins() != nil {
-		return compile(file, text, successor, c.fixed...)
-	}
-	return job, nil
+	return c, c.planTransactions()
 }
 
 // CompileSelect plans one SELECT over finite relations, in which NOW() is now. Its error is an *sql.Error.

@@ -9,8 +9,8 @@ import (
 	"github.com/blinklist/blinklist/internal/sequence"
 )
 
-// MaxGraphPanes bounds the panes of a window in a Graph, where a changed pane's windows are all made anew.
-const MaxGraphPanes = 400
+// maxGraphPanes bounds the panes of a window in a Graph, where a changed pane's windows are all made anew.
+const maxGraphPanes = 400
 
 // Graph is a tree of operators. Each takes changes to its inputs, and gives the changes to its result.
 type Graph struct {
@@ -69,7 +69,8 @@ const (
 
 // Node is one operator of a Graph.
 type Node struct {
-	// Operation is a *Read, *Transform, *Union, *Aggregate, *Join, *Rank, *Sequence, *Hold, *Twins or *Enrich.
+	// Operation is a *Read, *Transform, *Union, *Aggregate, *Join, *Rank, *Sequence, *Hold, *Twins, *Enrich or *Transactions.
+	// Its type's name is part of the fingerprint.
 	Operation any
 	Inputs    []*Node
 	Columns   []column.Field

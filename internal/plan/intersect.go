@@ -8,8 +8,8 @@ import (
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
-// MaxRepeats bounds how often INTERSECT ALL and EXCEPT ALL give one row.
-const MaxRepeats = 1_000_000
+// maxRepeats bounds how often INTERSECT ALL and EXCEPT ALL give one row.
+const maxRepeats = 1_000_000
 
 // compareSides is union for INTERSECT and EXCEPT. It counts each row on each side, so NULLs are equal.
 func (c *compiler) compareSides(from *sql.From, sides [2]*relation, values [2][]*expr.Expr) (*relation, error) {
@@ -51,8 +51,8 @@ func (c *compiler) compareSides(from *sql.From, sides [2]*relation, values [2][]
 func arrayOfLength(length *expr.Expr) *expr.Expr {
 	return expr.Custom("REPEATS", column.ArrayOf(column.Type{Kind: column.Boolean}), func(args []*column.Vector, row int, out *column.Vector) error {
 		n := args[0].Ints[row]
-		if n > MaxRepeats {
-			return fmt.Errorf("a row of INTERSECT ALL or EXCEPT ALL was left out, as it repeats more than %d times", MaxRepeats)
+		if n > maxRepeats {
+			return fmt.Errorf("a row of INTERSECT ALL or EXCEPT ALL was left out, as it repeats more than %d times", maxRepeats)
 		}
 		for range n {
 			out.Children[0].AppendBool(true)

@@ -37,16 +37,11 @@ func lookupKeys(left, right *scope, using []sql.Name, conditions []*sql.Expr) (k
 		}
 	}
 	for _, syntax := range conditions {
-		if syntax.Kind == sql.Call && syntax.Text == "=" && !asksForRows(syntax) {
+		if syntax.Kind == sql.Call && syntax.Text == "=" && !hasSubquery(syntax) { // binding one would change the scope
 			_, _ = add(syntax.Args[0], syntax.Args[1]), add(syntax.Args[1], syntax.Args[0])
 		}
 	}
 	return keys, nil
-}
-
-// asksForRows reports whether an expression has a subquery, binding which changes the scope.
-func asksForRows(syntax *sql.Expr) bool {
-	return syntax.Query != nil || slices.ContainsFunc(syntax.Args, asksForRows)
 }
 
 // lookupBy returns the job's lookup for some keys, and both sides of those that it uses, in equal types.

@@ -217,8 +217,8 @@ func (l *lowering) aggregate(in *Node, stage Stage, t *Transform) (*Node, error)
 		n.meaning += meaningOf(stage.early)
 	}
 	switch w := stage.Windows; {
-	case g.byWindow && w.Size/w.Pane > MaxGraphPanes:
-		return nil, l.source.Error(stage.at, fmt.Sprintf("these windows have %d panes each, and the limit is %d unless they are the whole query", w.Size/w.Pane, MaxGraphPanes),
+	case g.byWindow && w.Size/w.Pane > maxGraphPanes:
+		return nil, l.source.Error(stage.at, fmt.Sprintf("these windows have %d panes each, and the limit is %d unless they are the whole query", w.Size/w.Pane, maxGraphPanes),
 			"use a longer slide or step")
 	case g.byWindow:
 		a.Window, a.Lag, a.Until, n.Columns = &w.Window, w.lag, nil, append(n.Columns, WindowFields...)

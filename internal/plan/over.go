@@ -57,7 +57,7 @@ func (c *compiler) overWindow(r *relation, calls []*analyticCall, carried []*exp
 
 // overHolding is for LEAD. A row is complete as soon as the one that it waited for is.
 func (p *overPlan) overHolding(r *relation, s sequencing) (*sequenceOutput, error) {
-	s.results, s.lag = append(s.results, settledField), never
+	s.results, s.lag = append(s.results, settledField), endless
 	out, err := p.sequenced(r, s)
 	if err != nil {
 		return nil, err
@@ -71,9 +71,6 @@ func (p *overPlan) overHolding(r *relation, s sequencing) (*sequenceOutput, erro
 	out.relation.settle(rows, when, 1+r.timeAnchor(s.time).lag)
 	return out, nil
 }
-
-// never is far beyond any real length of time, and far from overflow.
-const never = 1 << 59
 
 func ofEach(keys []*expr.Expr) string {
 	var names []string

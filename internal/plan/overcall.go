@@ -10,8 +10,8 @@ import (
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
-// MaxOverRows bounds the distances of a ROWS frame, the offset of LAG and LEAD, and the tiles of NTILE.
-const MaxOverRows = 1_000_000
+// maxOverRows bounds the distances of a ROWS frame, the offset of LAG and LEAD, and the tiles of NTILE.
+const maxOverRows = 1_000_000
 
 // overUsages has the functions that need OVER, apart from the rankings.
 var overUsages = map[string]string{
@@ -87,7 +87,7 @@ func overFunction(syntax *sql.Expr, args []*expr.Expr) (call analytics.Call, rea
 	case (name == "LAG" || name == "LEAD") && len(args) >= 1 && len(args) <= 3:
 		call.Result, reads = args[0].Type, []*expr.Expr{args[0], expr.Null(args[0].Type)}
 		if len(args) > 1 {
-			call.Count, err = constantCount(args[1], "the offset of "+name, 0, MaxOverRows)
+			call.Count, err = constantCount(args[1], "the offset of "+name, 0, maxOverRows)
 		}
 		if len(args) > 2 && err == nil {
 			if reads[1], err = expr.Assign(args[2], call.Result); err != nil {
@@ -96,7 +96,7 @@ func overFunction(syntax *sql.Expr, args []*expr.Expr) (call analytics.Call, rea
 		}
 	case name == "NTILE" && len(args) == 1:
 		call.Result = column.Type{Kind: column.BigInt}
-		call.Count, err = constantCount(args[0], "the number of tiles", 1, MaxOverRows)
+		call.Count, err = constantCount(args[0], "the number of tiles", 1, maxOverRows)
 	case (name == "PERCENT_RANK" || name == "CUME_DIST") && len(args) == 0:
 		call.Result = column.Type{Kind: column.Double}
 	default:

@@ -75,7 +75,7 @@ func measureOf(order, distances []*expr.Expr) (*expr.Expr, error) {
 func distanceAlong(measure, distance *expr.Expr) (*column.Vector, error) {
 	switch v := distance.Constant(); {
 	case measure == nil:
-		_, err := constantCount(distance, "a distance in ROWS", 0, MaxOverRows)
+		_, err := constantCount(distance, "a distance in ROWS", 0, maxOverRows)
 		return v, err
 	case !measure.Type.IsNumber():
 		if v == nil || v.Type.Kind != column.Interval || v.Nulls[0] || v.Ints[0] < 0 || v.Ints[0] > longestDuration.Microseconds() {

@@ -7,15 +7,8 @@ import (
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
-// tableFamily is some table functions, by name.
-type tableFamily map[string]func(*compiler, *sql.TableCall) (*relation, error)
-
-func tableFamilies() []tableFamily {
-	return []tableFamily{
-		telemetryFunctions(),
-		{"CALENDAR": (*compiler).calendar},
-	}
-}
+// tableFunction plans a call of one that is built in.
+type tableFunction func(*compiler, *sql.TableCall) (*relation, error)
 
 func (c *compiler) tableCall(call *sql.TableCall) (*relation, error) {
 	if f := c.functions[call.Function.Text]; f != nil && f.Table != nil && f.Table.Twins != nil {
@@ -23,13 +16,11 @@ func (c *compiler) tableCall(call *sql.TableCall) (*relation, error) {
 	} else if f != nil {
 		return c.customTable(call)
 	}
-	name, known := call.Function.Text, []string{"CUMULATE", "HOP", "SESSION", "TUMBLE"}
-	for _, family := range tableFamilies() {
-		if plan := family[name]; plan != nil {
-			return plan(c, call)
-		}
-		known = slices.AppendSeq(known, maps.Keys(family))
+	name, functions := call.Function.Text, telemetryFunctions()
+	if functions["CALENDAR"] = (*compiler).calendar; functions[name] != nil {
+		return functions[name](c, call)
 	}
+	known := slices.AppendSeq([]string{"CUMULATE", "HOP", "SESSION", "TUMBLE"}, maps.Keys(functions))
 	slices.Sort(known)
 	return nil, c.source.Error(call.Function.At, "there is no table function "+name, sql.Choices(name, "table functions", known))
 }

@@ -10,8 +10,8 @@ import (
 	"github.com/blinklist/blinklist/internal/sequence/telemetry"
 )
 
-func telemetryFunctions() tableFamily {
-	return tableFamily{
+func telemetryFunctions() map[string]tableFunction {
+	return map[string]tableFunction{
 		"COUNT_WINDOW":  telemetryFunction("size [, slide]", (*telemetryCall).countWindow),
 		"DEADBAND":      telemetryFunction("value, band [, longest silence]", (*telemetryCall).deadband),
 		"ALARM":         telemetryFunction("raise condition, clear condition [, hold [, hold for clearing]]", (*telemetryCall).alarm),
@@ -36,7 +36,7 @@ func (t *telemetryCall) countWindow() (*relation, error) {
 	}
 	// FIRST_VALUE and LAST_VALUE go by the first event time, which must be the rows' own. Nothing says when that is final.
 	own := t.out.carried[len(t.carried)-1]
-	r.anchors = append([]anchor{{Expr: own, before: never, after: never, lag: never, isTime: true}}, r.anchors...)
+	r.anchors = append([]anchor{{Expr: own, before: endless, after: endless, lag: endless, isTime: true}}, r.anchors...)
 	return r, nil
 }
 

@@ -22,7 +22,7 @@ type telemetryCall struct {
 	out   *sequenceOutput
 }
 
-func telemetryFunction(arguments string, plan func(*telemetryCall) (*relation, error)) func(*compiler, *sql.TableCall) (*relation, error) {
+func telemetryFunction(arguments string, plan func(*telemetryCall) (*relation, error)) tableFunction {
 	return func(c *compiler, call *sql.TableCall) (_ *relation, err error) {
 		name := call.Function.Text
 		t := &telemetryCall{call: call, usage: "write " + name + "(TABLE name PARTITION BY keys, DESCRIPTOR(time), " + arguments + ")"}
@@ -86,7 +86,7 @@ func (t *telemetryCall) condition() *expr.Expr {
 }
 
 func (t *telemetryCall) count(what string) int {
-	n, err := constantCount(t.next(), what, 1, MaxOverRows)
+	n, err := constantCount(t.next(), what, 1, maxOverRows)
 	if err != nil && t.err == nil {
 		t.err = t.in.place(t.call.Args[t.read-1].Start(), err)
 	}

@@ -30,7 +30,7 @@ var settledField = column.Field{Name: "when settled", Type: column.Type{Kind: co
 
 // settledAt returns the anchor of rows that are complete when the watermark is so far past a value.
 func settledAt(when *expr.Expr, after int64) anchor {
-	return anchor{Expr: when, before: never, after: after, dated: true, family: settledField.Name, nullable: true}
+	return anchor{Expr: when, before: endless, after: after, dated: true, family: settledField.Name, nullable: true}
 }
 
 func (r *relation) settle(u unsettled, when *expr.Expr, after int64) {
@@ -119,7 +119,7 @@ func (c *compiler) groupUnsettled(r *relation, at sql.Position, keys []value, ca
 	}
 	next.anchors = nil
 	for _, a := range groups.firm {
-		next.anchors = append(next.anchors, a.widened(0, never))
+		next.anchors = append(next.anchors, a.widened(0, endless))
 	}
 	next.stages[len(next.stages)-1].until = placeAnchors(next.anchors)
 	next.settle(groups, f.call("GREATEST", grouped[end.ID()], grouped[inner[0].placeholder.ID()]), max(end.after, u.when.after))
@@ -181,7 +181,7 @@ func (l *lowering) hold(r *relation, outputs []*expr.Expr) (*Node, error) {
 
 // waitFor warns of an operator that waits so long past a time for its rows that it never ends.
 func (l *lowering) waitFor(lag int64) {
-	if lag >= never {
+	if lag >= endless {
 		l.unbounded = append(l.unbounded, "after LEAD, or by the rows' own time after COUNT_WINDOW, no time ever closes, so what follows keeps all its state")
 	}
 }

@@ -6,7 +6,7 @@ import "github.com/blinklist/blinklist/internal/column"
 // Limits on SQL text.
 const (
 	MaxTextBytes  = 256 << 10
-	MaxStatements = 1000
+	maxStatements = 1000
 	MaxNameBytes  = 256
 	// MaxDepth bounds the nesting of parentheses, subqueries and types, and chains of operators.
 	MaxDepth = 200
@@ -18,7 +18,7 @@ type Name struct {
 	Text string
 }
 
-// Statement is a *CreateTable, *CreateView, *Insert, *Set or *Select.
+// Statement is a *CreateTable, *CreateView, *CreateFunction, *CreateLedgerTable, *CreateLedgerStream, *Insert, *Set or *Select.
 type Statement interface{ statement() }
 
 func (*CreateTable) statement() {}

@@ -5,8 +5,8 @@ import (
 	"slices"
 )
 
-// MaxGroupingSets bounds the sets of one GROUP BY, as each row is aggregated once for each.
-const MaxGroupingSets = 64
+// maxGroupingSets bounds the sets of one GROUP BY, as each row is aggregated once for each.
+const maxGroupingSets = 64
 
 // groupBy reads the keys, and multiplies out the sets of its ROLLUP, CUBE and GROUPING SETS.
 func (p *parser) groupBy(query *Select) {
@@ -19,8 +19,8 @@ func (p *parser) groupBy(query *Select) {
 				product = append(product, slices.Concat(set, added))
 			}
 		}
-		if sets = product; len(sets) > MaxGroupingSets {
-			p.fail(at, fmt.Sprintf("there are more than %d grouping sets", MaxGroupingSets), "list those that you need with GROUPING SETS")
+		if sets = product; len(sets) > maxGroupingSets {
+			p.fail(at, fmt.Sprintf("there are more than %d grouping sets", maxGroupingSets), "list those that you need with GROUPING SETS")
 		}
 	}
 	if len(sets) > 1 {
@@ -43,7 +43,7 @@ func (p *parser) groupingElement(query *Select) (sets [][]int) {
 			if kind == "ROLLUP" {
 				extended = sets[len(sets)-1:]
 			}
-			for i := 0; i < len(extended) && len(sets) <= MaxGroupingSets; i++ {
+			for i := 0; i < len(extended) && len(sets) <= maxGroupingSets; i++ {
 				sets = append(sets, slices.Concat(extended[i], keys))
 			}
 		}

@@ -2,8 +2,8 @@ package sql
 
 import "strings"
 
-// MaxRepeats bounds the numbers in a pattern's quantifier.
-const MaxRepeats = 10_000
+// maxRepeats bounds the numbers in a pattern's quantifier.
+const maxRepeats = 10_000
 
 // Match is MATCH_RECOGNIZE.
 type Match struct {
@@ -232,7 +232,7 @@ func (p *parser) quantified() *Pattern {
 
 func (p *parser) repeats() (least, most int) {
 	if !p.sees(",") {
-		least = int(p.integer("a number of repeats", 0, MaxRepeats))
+		least = int(p.integer("a number of repeats", 0, maxRepeats))
 	}
 	switch {
 	case !p.accept(","):
@@ -240,7 +240,7 @@ func (p *parser) repeats() (least, most int) {
 	case p.sees("}"):
 		most = -1
 	default:
-		most = int(p.integer("the most repeats", int64(least), MaxRepeats))
+		most = int(p.integer("the most repeats", int64(least), maxRepeats))
 	}
 	if most == 0 {
 		p.fail(p.peek().at, "this part of the pattern may never occur", "remove it")

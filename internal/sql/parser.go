@@ -41,7 +41,7 @@ type parser struct {
 
 // Parse returns the statements of a job.
 func Parse(source *Source) ([]Statement, error) {
-	return parse(source, "a job is made of CREATE TABLE, CREATE [MATERIALIZED] VIEW, INSERT INTO, SET and a final SELECT")
+	return parse(source, "a job is made of CREATE TABLE, CREATE [MATERIALIZED] VIEW, CREATE FUNCTION, CREATE LEDGER, INSERT INTO, SET and a final SELECT")
 }
 
 // ParseSelect returns a source's one SELECT. The hint is for a source that is anything else.

@@ -19,8 +19,8 @@ func (p *parser) statements() (statements []Statement) {
 			inSet = true
 		case inSet && p.accept("END"):
 			inSet = false
-		case len(statements) == MaxStatements:
-			p.fail(p.peek().at, fmt.Sprintf("there are more than %d statements", MaxStatements), "split them into several jobs")
+		case len(statements) == maxStatements:
+			p.fail(p.peek().at, fmt.Sprintf("there are more than %d statements", maxStatements), "split them into several jobs")
 		default:
 			statements = append(statements, p.statement())
 			if p.peek().kind != endToken {
@@ -98,7 +98,8 @@ func (p *parser) create() Statement {
 	}
 	view := &CreateView{At: at, Materialized: p.accept("MATERIALIZED")}
 	if !p.accept("VIEW") {
-		p.expected("TABLE, VIEW or MATERIALIZED VIEW", suggestOr(p.peek().key, []string{"TABLE", "VIEW", "MATERIALIZED"}, p.statementHint))
+		p.expected("TABLE, VIEW, MATERIALIZED VIEW, FUNCTION or LEDGER",
+			suggestOr(p.peek().key, []string{"TABLE", "VIEW", "MATERIALIZED", "FUNCTION", "LEDGER"}, p.statementHint))
 	}
 	view.IfNotExists = p.accept("IF", "NOT", "EXISTS")
 	view.Name = p.tableName()

@@ -81,8 +81,8 @@ func (b *builder) check(p *sql.Pattern) error {
 	if p.Variable != "" && !slices.Contains(b.Variables, p.Variable) {
 		b.Variables = append(b.Variables, p.Variable)
 	}
-	if len(b.Variables) > MaxVariables {
-		return &expr.Error{Message: fmt.Sprintf("a pattern has at most %d variables", MaxVariables), Hint: "use one variable in several places"}
+	if len(b.Variables) > maxVariables {
+		return &expr.Error{Message: fmt.Sprintf("a pattern has at most %d variables", maxVariables), Hint: "use one variable in several places"}
 	}
 	if (p.Least != 1 || p.Most != 1) && partsCanBeEmpty(p) {
 		return &expr.Error{Message: "a group with a quantifier must take at least one row", Hint: "write (A+ B?)* or (A | B)*, and not (A* B?)*"}

@@ -14,7 +14,7 @@ import (
 
 // Limits on a pattern, and on one key's state.
 const (
-	MaxVariables = 64
+	maxVariables = 64
 	// MaxPartial bounds the partial matches, with the matches that wait behind them.
 	MaxPartial = 10_000
 	// MaxRows bounds the rows from the start of the oldest partial match on.
