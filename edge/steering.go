@@ -6,9 +6,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/blinklist/blinklist/edge/internal/policy"
 	"github.com/blinklist/blinklist/internal/gauge"
 	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/offload/policy"
 )
 
 const (

@@ -6,8 +6,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/blinklist/blinklist/edge/internal/policy"
 	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/offload/policy"
 )
 
 // world is what goes on around a gateway at one moment.

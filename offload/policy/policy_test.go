@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/blinklist/blinklist/edge/internal/policy"
 	"github.com/blinklist/blinklist/internal/gauge"
 	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/offload/policy"
 )
 
 var _ = policy.Host(gauge.Reading{})

@@ -1,4 +1,5 @@
 // Package policy picks the cut of each of a gateway's queries. It reads no clock and does no I/O.
+// It is not for users' programs: its names are exported for the package edge, and may change.
 //
 // Partials is home. In order of rank, the rules are: keep within what the link can carry (link.go),
 // relieve a CPU that is short (relief.go), give up state that doesn't pay (state.go), and come home

@@ -4,8 +4,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/blinklist/blinklist/edge/internal/policy"
 	"github.com/blinklist/blinklist/offload"
+	"github.com/blinklist/blinklist/offload/policy"
 )
 
 func crowded(w *world, _ time.Duration) { w.rivals = 5 }
