@@ -29,7 +29,7 @@ func Main(root *cobra.Command) {
 	level := root.PersistentFlags().String("log-level", "info", "least level to log: debug, info, warn or error")
 	root.PersistentFlags().String("config", "", "`file` of NAME=VALUE lines, which stand in for variables that the environment lacks")
 	root.Version, root.SilenceUsage, root.SilenceErrors = release.Own().Version, true, true
-	root.Long = root.Short + ".\n\nEvery flag can also come from the environment, or a --config file: --log-level from BLINKLIST_LOG_LEVEL, and so on."
+	root.Long = root.Short + ".\n\nMost flags can also come from the environment, or a --config file: --log-level from BLINKLIST_LOG_LEVEL, and so on."
 	root.SetFlagErrorFunc(func(c *cobra.Command, err error) error {
 		return fmt.Errorf("%w; see `%s --help`", err, c.CommandPath())
 	})
