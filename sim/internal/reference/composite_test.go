@@ -30,6 +30,8 @@ var worked = map[string]string{
 	"SELECT SECOND(window_start), SECOND(window_end) FROM SESSION(TABLE t PARTITION BY k, DESCRIPTOR(ts), <10>) WHERE k = 'a'": "0,20 0,20 25,35",
 	"SELECT SECOND(SESSION_END(ts, <10>)), COUNT(*) FROM a GROUP BY k, SESSION(ts, <10>)":                                      "20,2 35,1",
 	"SELECT DISTINCT CAST(window_start AS STRING) FROM CALENDAR(TABLE t, DESCRIPTOR(ts), 'ISOWEEK', 'Asia/Tokyo')":             `"1969-12-28_15:00:00.000"`,
+	"SELECT DISTINCT CAST(window_start AS STRING) FROM CALENDAR(TABLE t, DESCRIPTOR(ts), 'DAY', '+05:30')":                     `"1969-12-31_18:30:00.000"`,
+	"SELECT DISTINCT CAST(window_start AS STRING) FROM CALENDAR(TABLE t, DESCRIPTOR(ts), 'DAY', 'GMT-8')":                      `"1969-12-31_08:00:00.000"`,
 
 	"SELECT a.s, o.s FROM a, others o WHERE a.v > o.v":                                              "10,5 25,5",
 	"SELECT a.s, o.s FROM a FULL JOIN others o ON a.v = o.v + 1":                                    "0,null 10,5 25,5 null,12",

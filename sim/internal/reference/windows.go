@@ -5,7 +5,6 @@ import (
 	"iter"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/sql"
@@ -173,16 +172,10 @@ func (c catalog) calendar(syntax *sql.TableCall) (relation, error) {
 	if months+days == 0 {
 		return lackingRelation("this unit of CALENDAR"), err
 	}
-	var zones sync.Map
 	r, bounds := s.windowed(s.identifier(syntax.Time.Text), []*term{zone}, func(row *input, at int64) [][]any {
 		name, _ := zone.eval(row).(string)
-		known, seen := zones.Load(name)
-		if !seen {
-			known, _ = time.LoadLocation(name) // a row of an unknown zone is in no window
-			zones.Store(name, known)
-		}
-		location := known.(*time.Location)
-		if name == "" || location == nil {
+		location := zoneNamed(name)
+		if location == nil { // a row of an unknown zone is in no window
 			return nil
 		}
 		local := instant(at).In(location)
@@ -194,19 +187,10 @@ func (c catalog) calendar(syntax *sql.TableCall) (relation, error) {
 		} else if days == 7 {
 			date -= int(local.Weekday())
 		}
-		return [][]any{{midnight(year, month, date, location), midnight(year, month+time.Month(months), date+days, location)}}
+		first := time.Date(year, month, date, 0, 0, 0, 0, time.UTC)
+		return [][]any{{firstReaching(first, location), firstReaching(first.AddDate(0, months, days), location)}}
 	})
 	return r.withBounds(bounds), err
-}
-
-// midnight returns the first instant of a date, which the clocks may skip or pass twice.
-func midnight(year int, month time.Month, date int, location *time.Location) int64 {
-	wall := time.Date(year, month, date, 0, 0, 0, 0, time.UTC)
-	for at := wall.Add(-15 * time.Hour); ; at = at.Add(15 * time.Minute) {
-		if _, offset := at.In(location).Zone(); !at.Add(time.Duration(offset) * time.Second).Before(wall) {
-			return at.UnixMicro()
-		}
-	}
 }
 
 // timelines returns each key's rows that have a time, in its order. It gives up if one is in doubt.

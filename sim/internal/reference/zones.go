@@ -1,8 +1,10 @@
 package reference
 
 import (
+	"cmp"
+	"regexp"
 	"sort"
-	"strings"
+	"strconv"
 	"sync"
 	"time"
 	_ "time/tzdata" // for machines with no zone files
@@ -20,7 +22,10 @@ func zonal() map[string]function {
 	}
 }
 
-var zonesByName sync.Map
+var (
+	zonesByName sync.Map
+	zoneOffset  = regexp.MustCompile(`^(?:GMT|UTC)?([-+])([01]?\d|2[0-3])(?::?([0-5]\d))?$`)
+)
 
 // zoneNamed returns nil for a name that is no zone's.
 func zoneNamed(name string) *time.Location {
@@ -31,11 +36,10 @@ func zoneNamed(name string) *time.Location {
 	if err != nil || name == "" || name == "Local" {
 		z = nil
 	}
-	for _, layout := range []string{"-07:00", "-0700", "-07"} {
-		if at, err := time.Parse(layout, strings.TrimPrefix(strings.TrimPrefix(name, "GMT"), "UTC")); err == nil {
-			_, offset := at.Zone()
-			z = time.FixedZone(name, offset)
-		}
+	if parts := zoneOffset.FindStringSubmatch(name); parts != nil {
+		hours, _ := strconv.Atoi(parts[1] + parts[2])
+		minutes, _ := strconv.Atoi(parts[1] + cmp.Or(parts[3], "0"))
+		z = time.FixedZone(name, hours*3600+minutes*60)
 	}
 	zonesByName.Store(name, z)
 	return z
