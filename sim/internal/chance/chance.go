@@ -1,5 +1,7 @@
 // Package chance writes random scenarios. Each turns on only some kinds of fault, as a run with all
 // of them at once seldom gets far enough for a rare state.
+//
+// A part that only some have draws aside, from a source of its own, so that it leaves the rest of a seed's scenario as it is.
 package chance
 
 import (
@@ -15,9 +17,6 @@ import (
 // realShare of the scenarios run on bbolt and JetStream.
 const realShare = 0.05
 
-// twinShare of them have twins.
-const twinShare = 0.15
-
 // blobs has rows that neither compress nor fold, so that a few thousand fill the smallest disk.
 const blobs = `
 CREATE TABLE blobs (
@@ -31,27 +30,28 @@ GROUP BY window_start, window_end, body;
 type writer struct {
 	strings.Builder
 	*rand.Rand
-	// These leave the rest of a seed's scenario as it is, whatever its sinks, partitions and changes are.
-	forSinks, forPartitions, forChanges *rand.Rand
-	duration                            time.Duration
-	gateways, sinks                     []string
+	// These are for aside.
+	forSinks, forPartitions, forChanges, forTwins, forLedger *rand.Rand
+
+	duration        time.Duration
+	gateways, sinks []string
 	// draft is the job as it stands, if it changes, and sites has each gateway's label.
 	draft *draft
 	sites []string
 	// bulky gives the first gateway more data than its disk holds.
 	bulky bool
-	// besides are statements that every version of the job has as they are.
-	besides string
-	ledger  *ledger
+	// twins has their statements, and ledger is nil, in a scenario with none. No draft edits them.
+	twins  string
+	ledger *randomjob.Ledger
 }
 
 // Scenario returns the YAML text of a seed's scenario.
 func Scenario(seed uint64) string {
 	w := &writer{
-		Rand:     rand.New(rand.NewPCG(seed, 0x5ce9a410)),
-		forSinks: rand.New(rand.NewPCG(seed, 0x51c5)), forPartitions: rand.New(rand.NewPCG(seed, 0x9a27)), forChanges: rand.New(rand.NewPCG(seed, 0xc4a9)),
+		Rand:     newSource(seed, 0x5ce9a410),
+		forSinks: newSource(seed, 0x51c5), forPartitions: newSource(seed, 0x9a27), forChanges: newSource(seed, 0xc4a9),
+		forTwins: newSource(seed, 0x7a15), forLedger: newSource(seed, 0x1ed9e4),
 	}
-	w.ledger = newLedger(seed)
 	real := w.odds(realShare)
 	w.duration, w.bulky = w.between(3*time.Minute, 40*time.Minute), w.odds(0.06)
 	if !real && w.odds(0.08) {
@@ -64,11 +64,8 @@ func Scenario(seed uint64) string {
 	if real {
 		w.line("stores: real")
 	}
-	w.aside(rand.New(rand.NewPCG(seed, 0x7a15)), func() {
-		if w.odds(twinShare) {
-			w.besides += randomjob.Twins(w.Rand)
-		}
-	})
+	w.aside(w.forTwins, w.planTwins)
+	w.aside(w.forLedger, w.planLedger)
 	lookups := w.job()
 	w.line("gateways:")
 	for i := range pick(w, 1, 2, 2, 3, 4) {
@@ -76,7 +73,7 @@ func Scenario(seed uint64) string {
 	}
 	w.line("faults:")
 	w.faults()
-	w.outages(lookups)
+	w.tableOutages(lookups)
 	w.aside(w.forSinks, w.sinkOutages)
 	var changes []change
 	w.aside(w.forChanges, func() { changes = w.planChanges() })
@@ -85,6 +82,8 @@ func Scenario(seed uint64) string {
 	w.tables(lookups)
 	return w.String()
 }
+
+func newSource(seed, part uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, part)) }
 
 // aside has write draw from another source.
 func (w *writer) aside(source *rand.Rand, write func()) {
@@ -134,8 +133,16 @@ func (w *writer) job() []randomjob.Lookup {
 		job += blobs
 	}
 	w.aside(w.forChanges, func() { job = w.firstDraft(job) })
-	w.block("", "sql", job+w.besides+w.ledger.statements())
+	w.version("", job)
 	return made.Lookups
+}
+
+// version writes one text of the job, with its twins and its ledger.
+func (w *writer) version(indent, job string) {
+	if job += w.twins; w.ledger != nil {
+		job += w.ledger.Next()
+	}
+	w.block(indent, "sql", job)
 }
 
 func (w *writer) block(indent, key, text string) {
@@ -168,7 +175,8 @@ func (w *writer) gateway(name string) {
 	if w.odds(0.3) {
 		w.source("in/b/<device>")
 	}
-	if w.ledger.writeSources(w); bulky {
+	w.aside(w.forLedger, w.ledgerSources)
+	if bulky {
 		w.line("      - topic: blobs/one")
 		w.line("        every: %s", max(w.duration/time.Duration(1000+w.IntN(2000)), time.Millisecond).Round(time.Millisecond))
 		w.line(`        payload: '{"ts":<millis>,"body":"<noise 4500>"}'`)

@@ -79,6 +79,6 @@ func (w *writer) writeChanges(changes []change) {
 		for _, entry := range c.entries[1:] {
 			w.line("    %s", entry)
 		}
-		w.block("    ", "sql", c.job+w.besides+w.ledger.statements())
+		w.version("    ", c.job)
 	}
 }

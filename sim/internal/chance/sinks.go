@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/blinklist/blinklist/internal/column"
 	"github.com/blinklist/blinklist/internal/plan"
 	"github.com/blinklist/blinklist/sim/internal/scenario"
@@ -22,7 +24,8 @@ func (w *writer) withSinks(job string) string {
 	if err != nil || strings.Contains(job, "CREATE FUNCTION") { // only a worker has the Go code that planning needs
 		return job
 	}
-	if job += w.replies(planned); plain {
+	w.aside(newSource(xxhash.Sum64String(planned.Text), 0x4e91), func() { job += w.replies(planned) })
+	if plain {
 		return job
 	}
 	for _, q := range planned.Queries {

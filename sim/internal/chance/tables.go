@@ -12,8 +12,8 @@ import (
 // longestOutage is several short retentions. A longer one only costs more retries.
 const longestOutage = 15 * time.Minute
 
-// outages goes on with the list of faults.
-func (w *writer) outages(lookups []randomjob.Lookup) {
+// tableOutages goes on with the list of faults.
+func (w *writer) tableOutages(lookups []randomjob.Lookup) {
 	for _, table := range lookups {
 		for range pick(w, 0, 1, 1, 3) {
 			at, length := w.moment(), w.between(5*time.Second, min(w.duration, longestOutage))
@@ -34,13 +34,13 @@ func (w *writer) tables(lookups []randomjob.Lookup) {
 		w.line("  %s:", table.Name)
 		w.line("    delay: %s", pick(w, "0s", "20ms", "1s", "8s"))
 		if w.block("    ", "rows", table.Rows); w.odds(0.35) {
-			w.changes(slices.Collect(strings.Lines(table.Rows)))
+			w.tableChanges(slices.Collect(strings.Lines(table.Rows)))
 		}
 	}
 }
 
-// changes replaces the same row each time, so that the others stay beyond doubt.
-func (w *writer) changes(rows []string) {
+// tableChanges replaces the same row each time, so that the others stay beyond doubt.
+func (w *writer) tableChanges(rows []string) {
 	w.line("    changes:")
 	for at := w.moment()/2 + time.Second; at < w.duration; at += w.between(w.duration/10, w.duration) {
 		rows[0] = randomjob.LookupRow(w.Rand)
