@@ -1,10 +1,8 @@
 package fleet
 
 import (
-	"bytes"
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
@@ -92,16 +90,6 @@ func (c *cloudMachine) command(ctx context.Context, node *cloud.Cloud, change sc
 		c.note(fmt.Sprintf("The %s at %s warned: %s.", change.Do, spelling.FormatDuration(change.At), warning))
 	}
 	return strings.Join(outcome, "; "), err
-}
-
-// rows runs a query of the cloud's own tables.
-func rows[Row any](c *cloudMachine, sql string) (all []Row, err error) {
-	text, err := c.query(sql)
-	for line := range bytes.Lines(text) {
-		all = append(all, *new(Row))
-		err = cmp.Or(err, json.Unmarshal(line, &all[len(all)-1]))
-	}
-	return all, err
 }
 
 // readVersions reports whether any has begun or ended since the last call. The views follow that a moment later.

@@ -1,9 +1,7 @@
 package fleet
 
 import (
-	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"sync"
 	"sync/atomic"
@@ -105,63 +103,4 @@ func (c *cloudMachine) grow(ctx context.Context, partitions int) {
 // moment to have all of it in the views again.
 func (c *cloudMachine) serves() bool {
 	return c.node.Load() != nil && c.storageFaults.until() < c.now()-restartDelay
-}
-
-// query gives up if any time has to pass, in which the fleet would move on.
-func (c *cloudMachine) query(sql string) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Nanosecond)
-	defer cancel()
-	node := c.node.Load()
-	if node == nil {
-		return nil, errDown
-	}
-	var out bytes.Buffer
-	err := node.Query(ctx, sql, "jsonl", &out)
-	return out.Bytes(), err
-}
-
-// unwritten names a sink whose destination has yet to take some rows, if there is one, and counts all such rows.
-func (c *cloudMachine) unwritten() (waiting string, rows int64, err error) {
-	text, err := c.query("SELECT name, waiting_rows, problem FROM _sinks WHERE waiting_rows > 0")
-	for line := range bytes.Lines(text) {
-		var sink struct {
-			Rows int64 `json:"waiting_rows"`
-		}
-		err = errors.Join(err, json.Unmarshal(line, &sink))
-		waiting, rows = "a sink has rows to write: "+string(bytes.TrimSpace(line)), rows+sink.Rows
-	}
-	return waiting, rows, err
-}
-
-// account is what the cloud says of one gateway.
-type account struct {
-	Name      string    `json:"name"`
-	Delivered time.Time `json:"delivered_through"`
-	Rejects   uint64    `json:"rejects"`
-	// Kind is set in rows of _rejects, whose counts listed gathers.
-	Kind   string `json:"kind"`
-	listed map[string]uint64
-}
-
-func (c *cloudMachine) accounts() (map[string]account, error) {
-	accounts := map[string]account{}
-	for _, sql := range []string{"SELECT name, delivered_through, rejects FROM _gateways", "SELECT gateway AS name, kind, COUNT(*) AS rejects FROM _rejects GROUP BY gateway, kind"} {
-		text, err := c.query(sql)
-		if err != nil {
-			return nil, err
-		}
-		for line := range bytes.Lines(text) {
-			var row account
-			if err := json.Unmarshal(line, &row); err != nil {
-				return nil, err
-			}
-			if row.Kind == "" {
-				row.listed = map[string]uint64{}
-				accounts[row.Name] = row
-			} else if gateway, known := accounts[row.Name]; known {
-				gateway.listed[row.Kind] = row.Rejects
-			}
-		}
-	}
-	return accounts, nil
 }
