@@ -16,7 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// sizes are all that --quick changes.
+// sizes are those of the measures of one gateway, which --quick changes.
 type sizes struct {
 	live, link, alert, trickle, scale workload
 	// linkWithDisk is long enough to take in a checkpoint, which comes about once a minute.
@@ -94,13 +94,21 @@ func newBench(ctx context.Context, o options) (*bench, error) {
 	if b.dir, err = os.MkdirTemp(parent, "run-"); err != nil {
 		return nil, err
 	}
-	build := exec.CommandContext(ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", b.dir+"/", "./cmd/...")
-	build.Dir, build.Env = b.root, append(os.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
+	if err := b.build("./cmd/..."); err != nil {
 		_ = os.RemoveAll(b.dir)
-		return nil, fmt.Errorf("building: %w\n%s", err, output)
+		return nil, err
 	}
 	return b, nil
+}
+
+// build compiles programs for binary to name.
+func (b *bench) build(packages string) error {
+	build := exec.CommandContext(b.ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", b.dir+"/", packages)
+	build.Dir, build.Env = b.root, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("building %s: %w\n%s", packages, err, output)
+	}
+	return nil
 }
 
 func (b *bench) binary(name string) string { return filepath.Join(b.dir, name) }

@@ -66,16 +66,22 @@ func (t *trial) startSite(job, brokerConfig string, gatewayFlags ...string) (*si
 	if err := t.awaitOK(s.cloudHTTP, "/readyz"); err != nil {
 		return nil, err
 	}
-	answer, err := t.call(s.cloudHTTP, "/api/v1/gateways", s.token, []byte(`{"name":"gateway"}`))
+	token, err := s.invitation("gateway")
 	if err != nil {
 		return nil, err
 	}
-	var invitation struct{ Token string }
-	if err := json.Unmarshal(answer, &invitation); err != nil {
-		return nil, err
-	}
-	s.gatewayFlags = append([]string{"run", "--data", "gateway", "--http", s.gatewayHTTP, "--join", invitation.Token}, gatewayFlags...)
+	s.gatewayFlags = append([]string{"run", "--data", "gateway", "--http", s.gatewayHTTP, "--join", token}, gatewayFlags...)
 	return s, s.startGateway(s.link.address)
+}
+
+// invitation returns the token with which a new gateway joins.
+func (s *site) invitation(name string) (string, error) {
+	var invited struct{ Token string }
+	answer, err := s.call(s.cloudHTTP, "/api/v1/gateways", s.token, fmt.Appendf(nil, `{"name":%q}`, name))
+	if err == nil {
+		err = json.Unmarshal(answer, &invited)
+	}
+	return invited.Token, err
 }
 
 func (s *site) launchGateway(cloud string) (err error) {

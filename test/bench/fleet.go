@@ -42,25 +42,6 @@ func (o *fleetOptions) settle(quick bool) error {
 	return nil
 }
 
-// These have a figure for each arrangement of the cloud, in a table of their own.
-var (
-	fleetEnrol      = &row{title: "Inviting all, until all have joined and deliver, s"}
-	fleetDrop       = &row{title: "All drop at once, until all deliver again, s"}
-	fleetMedian     = &row{title: "Sealed to confirmed, median, ms"}
-	fleetP99        = &row{title: "Sealed to confirmed, p99, ms"}
-	fleetNodeCPU    = &row{title: "CPU for a segment, of all nodes, µs"}
-	fleetServerCPU  = &row{title: "CPU for a segment, of the three NATS servers, µs"}
-	fleetTaskCPU    = &row{title: "Time that all tasks work for a segment, µs"}
-	fleetSkew       = &row{title: "Time that the busiest task works, over the mean"}
-	fleetViewSkew   = &row{title: "The same, among the view tasks"}
-	fleetSegment    = &row{title: "Bytes of a segment"}
-	fleetWritten    = &row{title: "Bytes written to the disk for a segment, by all processes"}
-	fleetStored     = &row{title: "Bytes that a NATS server holds, for each segment so far"}
-	fleetRestart    = &row{title: "A node is killed and started, until all deliver again, s"}
-	fleetNodeMemory = &row{title: "Peak resident memory of the largest node, MiB"}
-	fleetFigures    = []*row{fleetEnrol, fleetDrop, fleetMedian, fleetP99, fleetNodeCPU, fleetServerCPU, fleetTaskCPU, fleetSkew, fleetViewSkew, fleetSegment, fleetWritten, fleetStored, fleetRestart, fleetNodeMemory}
-)
-
 // A fleetRun is a swarm and its cloud.
 type fleetRun struct {
 	*fleetCloud
@@ -193,7 +174,7 @@ func (r *fleetRun) holdSteady() error {
 	r.segments += len(confirmed.waits)
 	r.figure(fleetMedian, median(confirmed.waits))
 	r.figure(fleetP99, percentile(confirmed.waits, 99))
-	r.figure(fleetNodeCPU, 1000*milliseconds(nodes.cpu-nodesBefore.cpu)/count)
+	r.figure(fleetNodeCPU, microsEach(nodes.cpu-nodesBefore.cpu, len(confirmed.waits)))
 	var all, views []float64
 	for task, seconds := range busy {
 		if all = append(all, seconds-busyBefore[task]); strings.HasPrefix(task, "views") {
@@ -208,7 +189,7 @@ func (r *fleetRun) holdSteady() error {
 	if r.servers == nil {
 		return nil
 	}
-	r.figure(fleetServerCPU, 1000*milliseconds(servers.cpu-serversBefore.cpu)/count)
+	r.figure(fleetServerCPU, microsEach(servers.cpu-serversBefore.cpu, len(confirmed.waits)))
 	stored, err := r.storedBytes()
 	if err == nil {
 		r.figure(fleetStored, stored/float64(r.segments))
@@ -279,25 +260,4 @@ func (r *fleetRun) checkTotals() error {
 		r.judge(truth.check(rows))
 	}
 	return err
-}
-
-// fleetTable has a column for each arrangement, if any was run.
-func (b *bench) fleetTable() string {
-	if b.fleetColumns == nil {
-		return ""
-	}
-	line := func(first string, text func(contender) string) string {
-		cells := []string{first}
-		for _, column := range b.fleetColumns {
-			cells = append(cells, text(column))
-		}
-		return tableLine(cells...)
-	}
-	var out strings.Builder
-	out.WriteString("\n" + line(fmt.Sprint("A fleet of ", b.fleet.gateways), func(column contender) string { return string(column) }))
-	out.WriteString(tableLine(slices.Repeat([]string{"---"}, 1+len(b.fleetColumns))...))
-	for _, r := range fleetFigures {
-		out.WriteString(line(r.title, func(column contender) string { return b.text(cell{r, column}) }))
-	}
-	return out.String()
 }

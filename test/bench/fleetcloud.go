@@ -8,7 +8,6 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"os/exec"
 	"strings"
 	"time"
 
@@ -38,10 +37,8 @@ type cloudNode struct {
 
 // startNATS starts three servers of the release that the cloud embeds, each in a process of its own.
 func (c *fleetCloud) startNATS() error {
-	build := exec.CommandContext(c.ctx, "go", "build", "-trimpath", "-ldflags=-s -w", "-o", c.binary("nats-server"), "github.com/nats-io/nats-server/v2")
-	build.Dir, build.Env = c.root, append(build.Environ(), "CGO_ENABLED=0")
-	if output, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("building nats-server: %w\n%s", err, output)
+	if err := c.build("github.com/nats-io/nats-server/v2"); err != nil {
+		return err
 	}
 	var clients, peers, monitors, urls, routes []string
 	for i := range 3 {
@@ -94,15 +91,11 @@ func (c *fleetCloud) startNode(n *cloudNode) (err error) {
 }
 
 func (c *fleetCloud) invite(name string) (token trust.Token, err error) {
-	answer, err := c.call(c.cloudHTTP, "/api/v1/gateways", c.token, fmt.Appendf(nil, `{"name":%q}`, name))
-	var invitation struct{ Token string }
-	if err == nil {
-		err = json.Unmarshal(answer, &invitation)
-	}
+	text, err := c.invitation(name)
 	if err != nil {
 		return token, err
 	}
-	return trust.ParseToken(invitation.Token)
+	return trust.ParseToken(text)
 }
 
 func (c *fleetCloud) nodeProcesses() (processes []*process) {
