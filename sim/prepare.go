@@ -35,7 +35,7 @@ func (b *batch) prepare() error {
 		if b.first.Text, err = readScenario(b.Scenario); err != nil {
 			return fmt.Errorf("reading the scenario: %w", err)
 		}
-		plan, err := scenario.Parse(b.Scenario, b.first.Text, nil)
+		plan, err := scenario.Parse(b.Scenario, b.first.Text)
 		if err != nil {
 			return err
 		}

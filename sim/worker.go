@@ -76,7 +76,7 @@ func Work(set connectors.Set) {
 }
 
 func (o order) run(set connectors.Set, progress func(float64)) (_ *report.Result, err error) {
-	plan, err := scenario.Parse(o.Path, o.Text, nil)
+	plan, err := scenario.Parse(o.Path, o.Text)
 	if err != nil {
 		return nil, err
 	}

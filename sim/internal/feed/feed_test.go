@@ -2,12 +2,14 @@ package feed
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"math"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-	"testing/fstest"
 	"time"
 
 	"github.com/google/go-cmp/cmp"
@@ -53,11 +55,13 @@ func (t tables) EventTime(topic string, payload []byte) (time.Time, bool) {
 // tryOpen opens the first gateway of a scenario that has data on line 3.
 func tryOpen(t *testing.T, more, data string, files map[string]string) (*Feed, error) {
 	t.Helper()
-	folder := fstest.MapFS{}
+	t.Chdir(t.TempDir())
 	for name, text := range files {
-		folder[name] = &fstest.MapFile{Data: []byte(text)}
+		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, []byte(text), 0o600)); err != nil {
+			t.Fatal(err)
+		}
 	}
-	s, err := scenario.Parse("s.yaml", []byte("sql: SELECT 1\ngateways:\n- {name: g, count: 2, data: ["+data+"]}\n"+more), folder)
+	s, err := scenario.Parse("s.yaml", []byte("sql: SELECT 1\ngateways:\n- {name: g, count: 2, data: ["+data+"]}\n"+more))
 	if err != nil {
 		t.Fatal(err)
 	}

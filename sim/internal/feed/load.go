@@ -5,11 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"maps"
-	"os"
-	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -61,7 +57,7 @@ func (f *Feed) load(source *scenario.Source, tables Tables, room *int) (*replay,
 	}
 	l := loader{replay: &replay{Source: source}, tables: tables, reader: reader, room: room}
 	share := *room
-	switch err := readRecords(f.scenario.Files, source.File, format, options, tables.Columns(topic), l.add); {
+	switch err := readRecords(source.File, format, options, tables.Columns(topic), l.add); {
 	case errors.Is(err, errNoRoom):
 		return fail(fmt.Sprintf("%s is larger than the %s that %s has for it", source.File, humanize.IBytes(uint64(share)), f.gateway.Name),
 			fmt.Sprintf("replay less, or on fewer gateways: they share %s evenly", humanize.IBytes(maxReplayBytes)))
@@ -138,40 +134,17 @@ func (l *loader) add(file string, line int, text []byte, size int) error {
 	return nil
 }
 
-// readRecords reads files as the filesystem connector does. That reads only real ones, so others are copied out first.
-func readRecords(files fs.FS, path, format string, formatOptions map[string]string, columns []column.Field, each func(string, int, []byte, int) error) error {
-	folder := ""
-	if files != nil {
-		var err error
-		if folder, err = os.MkdirTemp("", "blinklist-replay-"); err != nil {
-			return err
-		}
-		defer func() { _ = os.RemoveAll(folder) }() // nothing reads it again
-		folder += string(filepath.Separator)
-		if err := copyOut(files, path, folder); err != nil {
-			return err
-		}
-	}
+// readRecords reads files as the filesystem connector does.
+func readRecords(path, format string, formatOptions map[string]string, columns []column.Field, each func(string, int, []byte, int) error) error {
 	options := connectors.Options{}
 	maps.Copy(options, formatOptions)
-	options["format"], options["path"] = format, folder+path
+	options["format"], options["path"] = format, path
 	return filesystem.Read(context.Background(), options, func(b *filesystem.Batch) error {
 		for i, record := range b.Records {
-			if err := each(strings.TrimPrefix(b.File, folder), b.Lines[i], record.Payload, record.Size); err != nil {
+			if err := each(b.File, b.Lines[i], record.Payload, record.Size); err != nil {
 				return err
 			}
 		}
 		return nil
 	}, columns...)
-}
-
-func copyOut(files fs.FS, path, folder string) error {
-	return fs.WalkDir(files, path, func(name string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		to := filepath.Join(folder, name)
-		data, err := fs.ReadFile(files, name)
-		return errors.Join(err, os.MkdirAll(filepath.Dir(to), 0o700), os.WriteFile(to, data, 0o600))
-	})
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"compress/gzip"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -14,7 +12,6 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/blinklist/blinklist/connectors"
-	"github.com/blinklist/blinklist/sim/internal/scenario"
 )
 
 func expect(t *testing.T, f *Feed, from time.Time, duration time.Duration, want ...string) {
@@ -102,20 +99,9 @@ func TestSparseTimesAreNoStrays(t *testing.T) {
 	}
 }
 
-func TestRealFileWithAnOversizedRecord(t *testing.T) {
-	folder := t.TempDir()
+func TestFileWithAnOversizedRecord(t *testing.T) {
 	long := `{"name":"` + strings.Repeat("x", connectors.MaxPayloadBytes) + `"}`
-	if err := os.WriteFile(filepath.Join(folder, "f"), []byte("{}\n"+long), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	s, err := scenario.Parse(filepath.Join(folder, "s.yaml"), []byte("sql: SELECT 1\ngateways: {name: g, data: {file: f, topic: json/a, every: 1s}}"), nil)
-	if err != nil {
-		t.Fatal(err)
-	}
-	f, err := Open(s, &s.Gateways[0], tables{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := open(t, "", "{file: f, topic: json/a, every: 1s}", map[string]string{"f": "{}\n" + long})
 	if got := slices.Collect(f.Messages(start, time.Hour)); len(got) != 2 || len(got[1].Payload) != len(long) {
 		t.Errorf("got %d messages, or the long one is not as long as it was", len(got))
 	}

@@ -15,7 +15,7 @@ func (m *Mount) OpenCheckpoints(path string, framer *statecodec.Framer) (checkpo
 	case !m.disk.isBolt(path):
 		return checkpoint.OnFS(m)(path, framer)
 	case m.life.Dead():
-		return nil, nil, ErrDead
+		return nil, nil, errDead
 	}
 	store, state, err := checkpoint.OpenBolt(m.disk.boltPath, framer)
 	if err != nil {

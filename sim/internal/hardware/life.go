@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 )
 
-// ErrDead is all that a killed process gets from its storage.
-var ErrDead = errors.New("the process was killed")
+// errDead is all that a killed process gets from its storage.
+var errDead = errors.New("the process was killed")
 
 // Life is one run of a process. Goroutines can't be killed, so a dead one is cut off from
 // everything, and left to end by itself.
@@ -60,12 +60,12 @@ func (l *Life) Write(part string, operation func() error) error {
 // durably runs an operation on a part of the storage, between two steps.
 func (l *Life) durably(action, part string, operation func() error) error {
 	if !l.survives("before", action, part) {
-		return ErrDead
+		return errDead
 	}
 	if err := operation(); l.survives("after", action, part) {
 		return err
 	}
-	return ErrDead
+	return errDead
 }
 
 func (l *Life) survives(when, action, part string) bool {

@@ -36,7 +36,7 @@ var stockShown = map[string]string{
 
 // audited returns the breaches of a cloud that shows each of some edits of those in turn.
 func audited(t *testing.T, edits ...*strings.Replacer) string {
-	oracle, err := reference.Compile("job.sql", stockJob, []connectors.Format{json.Format()})
+	oracle, err := reference.Compile("job.sql", stockJob, []connectors.Format{json.Format()}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

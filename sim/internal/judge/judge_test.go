@@ -44,7 +44,7 @@ var (
 )
 
 func newCourt(t *testing.T, job string, sheds bool) *court {
-	oracle, err := reference.Compile("job.sql", job, []connectors.Format{json.Format()})
+	oracle, err := reference.Compile("job.sql", job, []connectors.Format{json.Format()}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -25,7 +25,7 @@ CREATE TABLE singles (second BIGINT, n INT) WITH ('connector' = 'simulated');
 INSERT INTO singles SELECT EXTRACT(SECOND FROM ts), WEIGHT FROM readings;`
 
 func weightedText(t *testing.T, weight int) *Text {
-	job, err := reference.Compile("job.sql", strings.ReplaceAll(weighted, "WEIGHT", fmt.Sprint(weight)), []connectors.Format{json.Format()})
+	job, err := reference.Compile("job.sql", strings.ReplaceAll(weighted, "WEIGHT", fmt.Sprint(weight)), []connectors.Format{json.Format()}, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -19,7 +19,7 @@ func init() {
 }
 
 // Register adds the Go code that random jobs call to this process, which must be a worker of the simulator or a test.
-// Each function has a twin in the reference.
+// The reference restates each function.
 var Register = sync.OnceFunc(func() {
 	flow.NewFunc("sim_blend@1", blend)
 	flow.NewFunc("sim_digits@1", digits)

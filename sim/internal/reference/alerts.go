@@ -35,11 +35,11 @@ func (a *Answer) Unfounded(alerts []Result) string {
 			retracted[canonical(alert.cells)] = true
 		}
 	}
-	return a.Stranger(slices.DeleteFunc(slices.Clone(alerts), func(alert Result) bool { return retracted[canonical(alert.cells)] }))
+	return a.stranger(slices.DeleteFunc(slices.Clone(alerts), func(alert Result) bool { return retracted[canonical(alert.cells)] }))
 }
 
-// Stranger shows a result that no row of the answer allows, or returns "".
-func (a *Answer) Stranger(results []Result) string {
+// stranger shows a result that no row of the answer allows, or returns "".
+func (a *Answer) stranger(results []Result) string {
 	needOf := a.finder()
 	for _, result := range results {
 		if needOf(result.cells, absent-1) == absent {

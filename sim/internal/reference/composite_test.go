@@ -60,7 +60,7 @@ func compileSample(t *testing.T, query string) (*reference.View, []reference.Row
 	for _, n := range []string{"1", "5", "10", "20"} {
 		query = strings.ReplaceAll(query, "<"+n+">", "INTERVAL '"+n+"' SECOND")
 	}
-	job, err := reference.Compile("job.sql", sample+"CREATE MATERIALIZED VIEW result AS "+query, offered.Formats)
+	job, err := reference.Compile("job.sql", sample+"CREATE MATERIALIZED VIEW result AS "+query, offered.Formats, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

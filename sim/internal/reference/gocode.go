@@ -8,12 +8,12 @@ import (
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
-// These are the twins of the Go code in random jobs. They are listed with the built-in functions, by the names that they are
+// These restate the Go code of random jobs. They are listed with the built-in functions, by the names that they are
 // registered under. No call can spell those, as its name is in upper case.
 
 const usersCode = "it calls a Go function or a plug-in's aggregate, which the reference evaluator can't know the meaning of: "
 
-// goCall binds a call of a declared function. One with no twin may be an aggregate, so even the number of rows is unknown.
+// goCall binds a call of a declared function. One that is not restated may be an aggregate, so even the number of rows is unknown.
 func (s *scope) goCall(syntax sql.Expr, code string) *term {
 	if syntax.Text = code; functions[code] != nil || aggregates[code] != nil {
 		return s.call(&syntax)

@@ -19,7 +19,7 @@ func TestOnlyTheViewsThatCallAUsersGoCodeAreUnjudged(t *testing.T) {
 		"SELECT k FROM TUMBLE((SELECT * FROM TABLE(mine(TABLE t, DESCRIPTOR(ts)))), DESCRIPTOR(rowtime), INTERVAL '1' SECOND)": true,
 	} {
 		job, err := reference.Compile("job.sql", sample+"CREATE FUNCTION mine AS 'own@1' LANGUAGE GO; CREATE TABLE u (v INT, w AS mine(v))"+connection+
-			"CREATE MATERIALIZED VIEW result AS "+query, offered.Formats)
+			"CREATE MATERIALIZED VIEW result AS "+query, offered.Formats, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

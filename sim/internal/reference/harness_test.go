@@ -116,7 +116,7 @@ func newTrial(t testing.TB, text string) trial {
 	if err != nil {
 		t.Fatal(err)
 	}
-	job, err := reference.Compile("job.sql", text, offered.Formats)
+	job, err := reference.Compile("job.sql", text, offered.Formats, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,7 +24,7 @@ func TestTheReferenceMatchesAsFlinkDoes(t *testing.T) {
 	for c := range slices.Chunk(lines[1:], 2) {
 		job, err := reference.Compile("job.sql", `CREATE TABLE t (id INT, s INT, v INT, ts AS TO_TIMESTAMP_LTZ(s, 0), WATERMARK FOR ts AS ts)`+connection+
 			`CREATE MATERIALIZED VIEW result AS SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts, id MEASURES FIRST(id) AS f, LAST(id) AS l,
-			COUNT(A.id) AS a, COUNT(B.id) AS b, 60 * MINUTE(MATCH_ROWTIME()) + SECOND(MATCH_ROWTIME()) AS settled `+c[0]+")", offered.Formats)
+			COUNT(A.id) AS a, COUNT(B.id) AS b, 60 * MINUTE(MATCH_ROWTIME()) + SECOND(MATCH_ROWTIME()) AS settled `+c[0]+")", offered.Formats, nil)
 		if err != nil {
 			t.Fatal(err)
 		}

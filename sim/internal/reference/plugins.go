@@ -17,9 +17,9 @@ type plugin struct {
 	call func(args []*column.Vector, row int, out *column.Vector) error
 }
 
-func (c catalog) declarePlugin(s *sql.CreateFunction, find []Plugins) {
-	if s.Signature != nil && s.Signature.State == nil && len(find) > 0 && c.functions[s.Name.Text] == "" {
-		c.plugins[s.Name.Text] = plugin{s.Signature, find[0](s)}
+func (c catalog) declarePlugin(s *sql.CreateFunction, find Plugins) {
+	if s.Signature != nil && s.Signature.State == nil && c.functions[s.Name.Text] == "" {
+		c.plugins[s.Name.Text] = plugin{s.Signature, find(s)}
 	}
 }
 

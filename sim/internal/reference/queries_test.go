@@ -75,7 +75,7 @@ func TestWhatIsLackedLeavesOnlyItsViewUnjudged(t *testing.T) {
 		CREATE MATERIALIZED VIEW computed AS SELECT SUM(odd.part) + 1 FROM t;
 		CREATE MATERIALIZED VIEW filtered AS SELECT v FROM t WHERE CAST(odd AS INT) > 1;
 		CREATE MATERIALIZED VIEW twice AS SELECT MAX(n) FROM (SELECT COUNT(odd) AS n FROM t GROUP BY v);
-		CREATE MATERIALIZED VIEW called AS SELECT * FROM NOVEL(TABLE t, DESCRIPTOR(v))`, offered.Formats)
+		CREATE MATERIALIZED VIEW called AS SELECT * FROM NOVEL(TABLE t, DESCRIPTOR(v))`, offered.Formats, nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,6 +1,6 @@
 // Package reference is the simulator's oracle: it evaluates a job's SQL a row at a time, as docs/sql.md defines it.
 //
-// It shares only the parser and the payload decoders with the engine, so that a mistake in one shows as a
+// It shares only the parser, the payload decoders and plug-ins with the engine, so that a mistake in one shows as a
 // difference from the other. There are no panes and no partial results: a group is a list of rows.
 //
 // A Job may be used from several goroutines, but a Reader may not.
@@ -39,7 +39,8 @@ type catalog struct {
 }
 
 // Compile reads a job, which the engine must have accepted. A final bare SELECT is no view.
-func Compile(file, text string, formats []connectors.Format, plugins ...Plugins) (*Job, error) {
+// Plugins may be nil if the job declares none.
+func Compile(file, text string, formats []connectors.Format, plugins Plugins) (*Job, error) {
 	statements, err := sql.Parse(sql.NewSource(file, text))
 	if err != nil {
 		return nil, err

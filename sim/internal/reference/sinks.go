@@ -65,5 +65,5 @@ func (a *Answer) Undoubted(results []Result) string {
 	if a.Undecided != "" || a.view.early {
 		return ""
 	}
-	return doubtful.Stranger(results)
+	return doubtful.stranger(results)
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/blinklist/blinklist/internal/sql"
 )
 
-// tableFunctions are by name. Each is given the scope of its table. See derived, and relation.sessions for such an operator.
+// tableFunctions are by name. Each is given the scope of its table.
 func tableFunctions() map[string]func(data *scope, syntax *sql.TableCall) relation {
 	return map[string]func(*scope, *sql.TableCall) relation{
 		"COUNT_WINDOW": countWindow, "DEADBAND": deadband, "ALARM": alarm, "SILENCE": silence, "INCREASE": increase, "TIME_WEIGHTED": timeWeighted,

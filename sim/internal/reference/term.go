@@ -137,7 +137,9 @@ var functions = map[string]function{}
 
 // The families' functions use call, so an initializer could not name them.
 func init() {
-	for _, family := range families() {
+	for _, family := range []map[string]function{
+		logic(), numeric(), textual(), temporal(), nested(), regular(), zonal(), editing(), encodings(), ofArrays(), ofJSON(), signals(), goScalars(),
+	} {
 		maps.Copy(functions, family)
 	}
 }

@@ -116,7 +116,7 @@ var mistakes = []struct{ text, want, hint string }{
 
 func TestMistakes(t *testing.T) {
 	for _, mistake := range mistakes {
-		_, err := Parse("in/week.yaml", []byte(mistake.text), files)
+		_, err := parseAmong("in/week.yaml", []byte(mistake.text), files)
 		if err == nil {
 			t.Errorf("no error for\n%s", mistake.text)
 			continue

@@ -15,7 +15,7 @@ func FuzzParse(f *testing.F) {
 		}
 	}
 	f.Fuzz(func(t *testing.T, text string) {
-		s, err := Parse("in/week.yaml", []byte(text), files)
+		s, err := parseAmong("in/week.yaml", []byte(text), files)
 		if err != nil {
 			if !strings.HasPrefix(err.Error(), "in/week.yaml:") || !strings.Contains(err.Error(), "\nhint: ") {
 				t.Fatalf("an error lacks its place or its hint: %v", err)

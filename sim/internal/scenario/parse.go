@@ -22,14 +22,18 @@ import (
 // parser fills in a scenario.
 type parser struct {
 	*Scenario
+	// files, unless nil, stand in for the real ones, which a fuzzed scenario must not reach.
+	files    fs.FS
 	profiles profiles
 	// targets has the gateways that each name in a fault's `on` stands for.
 	targets map[string][]string
 }
 
-// Parse reads and checks a scenario. The files that it names are relative to path's folder: in files,
-// or among the real ones if that is nil. Its error is the first mistake, with its line.
-func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
+// Parse reads and checks a scenario. The files that it names are relative to path's folder. Its error is the first
+// mistake, with its line.
+func Parse(path string, text []byte) (*Scenario, error) { return parseAmong(path, text, nil) }
+
+func parseAmong(path string, text []byte, files fs.FS) (*Scenario, error) {
 	d := &document{file: path}
 	top := d.load("a scenario", text).mapping()
 	// A newer file has keys that are unknown here, so its version is the mistake to report.
@@ -38,8 +42,8 @@ func Parse(path string, text []byte, files fs.FS) (*Scenario, error) {
 	}
 	top.only("version", "about", "seed", "job", "sql", "start", "duration", "stores", "partitions", "tables", "links", "gateways", "faults", "changes")
 
-	p := parser{Scenario: &Scenario{
-		Path: path, Files: files,
+	p := parser{files: files, Scenario: &Scenario{
+		Path:       path,
 		Name:       strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)),
 		About:      strings.TrimSpace(top.get("about").text()),
 		Seed:       read(top.get("seed"), 1, parseSeed),
@@ -142,9 +146,9 @@ func (p *parser) locate(v value, name string) string {
 		return name
 	}
 	var err error
-	if p.Files != nil {
+	if p.files != nil {
 		name = path.Join(path.Dir(p.Path), name)
-		_, err = fs.Stat(p.Files, name)
+		_, err = fs.Stat(p.files, name)
 	} else {
 		if !filepath.IsAbs(name) {
 			name = filepath.Join(filepath.Dir(p.Path), name)
@@ -163,8 +167,8 @@ func (p *parser) locate(v value, name string) string {
 }
 
 func (p *parser) open(name string) (io.ReadCloser, error) {
-	if p.Files != nil {
-		return p.Files.Open(name)
+	if p.files != nil {
+		return p.files.Open(name)
 	}
 	return os.Open(name)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/google/go-cmp/cmp/cmpopts"
 
 	"github.com/blinklist/blinklist/internal/netsim"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/sql"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -66,7 +67,7 @@ var files = fstest.MapFS{
 
 func parse(t *testing.T, text string) *Scenario {
 	t.Helper()
-	s, err := Parse("in/week.yaml", []byte(text), files)
+	s, err := parseAmong("in/week.yaml", []byte(text), files)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -90,8 +91,9 @@ func TestEveryKey(t *testing.T) {
 		}
 	}
 	want := &Scenario{
-		Name: "week", Path: "in/week.yaml", Files: files, About: "A ship is offline for a week.", Seed: 7, Script: Script{JobFile: "in/ship.sql", Job: "SELECT 1"},
-		Start: time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Duration: 8 * day, RealStores: true, Partitions: 2,
+		Name: "week", Path: "in/week.yaml", About: "A ship is offline for a week.", Seed: 7,
+		Script: Script{JobFile: "in/ship.sql", Job: "SELECT 1", Modules: plugins.Files{}},
+		Start:  time.Date(2026, 3, 1, 0, 0, 0, 0, time.UTC), Duration: 8 * day, RealStores: true, Partitions: 2,
 		Gateways: []Gateway{ship("ship-1"), ship("ship-2")},
 		Faults: []Fault{
 			{Line: 31, Kind: Partition, On: "ship-1", At: time.Hour, For: 7 * day, Direction: "up"},
@@ -147,7 +149,7 @@ func TestMergesCannotExplode(t *testing.T) {
 	for i := 1; i < 12; i++ {
 		text += fmt.Sprintf("  l%d: &l%[1]d {<<: [%s]}\n", i, strings.Repeat(fmt.Sprintf("*l%d,", i-1), 100))
 	}
-	if _, err := Parse("s.yaml", []byte(text), files); err == nil || !strings.Contains(err.Error(), "aliases make the scenario longer") {
+	if _, err := parseAmong("s.yaml", []byte(text), files); err == nil || !strings.Contains(err.Error(), "aliases make the scenario longer") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -157,7 +159,7 @@ func TestRealFilesAreBesideTheScenario(t *testing.T) {
 	if err := os.CopyFS(folder, files); err != nil {
 		t.Fatal(err)
 	}
-	s, err := Parse(filepath.Join(folder, "in/week.yaml"), []byte(everything), nil)
+	s, err := Parse(filepath.Join(folder, "in/week.yaml"), []byte(everything))
 	if err != nil {
 		t.Fatal(err)
 	}

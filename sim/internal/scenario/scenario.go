@@ -2,7 +2,6 @@
 package scenario
 
 import (
-	"io/fs"
 	"time"
 
 	"github.com/blinklist/blinklist/internal/netsim"
@@ -26,7 +25,7 @@ type Scenario struct {
 	Start time.Time
 	// Duration is how long data flows and faults last. It is zero if replayed files decide it.
 	Duration time.Duration
-	// RealStores asks for bbolt and JetStream in place of their twins.
+	// RealStores asks for bbolt and JetStream in place of their stand-ins in memory.
 	RealStores bool
 	// Partitions is how many the cloud starts with.
 	Partitions int
@@ -37,8 +36,6 @@ type Scenario struct {
 
 	// Path is the file's, as errors cite it.
 	Path string
-	// Files holds the replayed files. It is nil if they are real ones.
-	Files fs.FS
 }
 
 // Script is a job's text. JobFile is what its errors cite.
@@ -61,7 +58,7 @@ type Gateway struct {
 	Data        []Source
 }
 
-// Target names of faults, beside the gateways'.
+// Cloud is the target of a fault that strikes no gateway.
 const Cloud = "cloud"
 
 // Kind is what a fault does. Its values are those of the key `do`.

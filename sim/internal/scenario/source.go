@@ -26,7 +26,7 @@ type Source struct {
 	// Garbled is the share of messages that are damaged, and Repeated of those that are published twice.
 	Garbled, Repeated float64
 
-	// File is the path of the file or folder to replay, in the scenario's Files. The rest is for a source with none.
+	// File is the path of the file or folder to replay. The rest is for a source with none.
 	File string
 
 	Payload     Template
