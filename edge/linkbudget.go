@@ -59,6 +59,7 @@ func (g *Gateway) keepBudget(ctx context.Context) {
 	for ctx.Err() == nil {
 		settingsChanged := g.settingsChanged.Wait()
 		a.SetBudget(g.settings().LinkBytes)
+		g.reports.Raise() // for the room that tables have
 		changed := a.Changed.Wait()
 		figures := a.Figures()
 		g.setProblem("link budget", g.budgetProblem(figures))

@@ -41,7 +41,7 @@ func (l *loop) setStalled(ctx context.Context, stalled bool) {
 			// Each table's standby runs by itself, so an alert that reads several has none.
 			t.alerts = slices.DeleteFunc(t.alerts, func(a *alertQuery) bool { return a.tables > 1 })
 			t.inlets = slices.DeleteFunc(t.inlets, func(in alertInlet) bool { return in.alert.tables > 1 })
-			if original := l.task.table(t.id); original != nil && t.barred == nil && len(t.alerts) > 0 {
+			if original := l.task.table(t.id); original != nil && original.barred == nil && len(t.alerts) > 0 {
 				l.setProblem("standby for "+t.name, l.startStandby(ctx, &running, t, original))
 			}
 		}
