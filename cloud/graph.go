@@ -166,8 +166,8 @@ func (d *drawing) addQuery(query *plan.Query) {
 	}
 	if query.IsLedgerView() {
 		n.steps = []string{query.Source.ExplainLedger()}
-	} else if query.Kind == plan.Transact { // to the views it is a table in the cloud
-		n.kind, n.rate, n.stateBytes = "table", nil, nil
+	} else if query.Kind == plan.Transact { // its state is in its views
+		n.kind, n.stateBytes = "ledger", nil
 	}
 	if query.Sink == nil {
 		d.add(n)
@@ -184,7 +184,7 @@ func (d *drawing) addQuery(query *plan.Query) {
 
 func (d *drawing) addTable(table *plan.Table) (id string) {
 	if table.Ledger != 0 { // its query comes first, unless it has no streams
-		return d.add(graphNode{kind: "table", name: plan.TransactName, steps: []string{"a ledger with no streams"}})
+		return d.add(graphNode{kind: "ledger", name: plan.TransactName, rate: new(0.0), steps: []string{"a ledger with no streams"}})
 	}
 	n := graphNode{kind: "table", name: table.Name, onGateway: !table.IsReadByCloud(), rate: new(d.fleet.rates[d.job.Name+"."+table.Name])}
 	n.steps = []string{strings.TrimSuffix(table.Options["connector"]+", "+table.Options["format"], ", ")}

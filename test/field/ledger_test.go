@@ -86,7 +86,8 @@ func TestAnOfflineGatewaysEventsCommitOnceWhenTheyArrive(t *testing.T) {
 		f.settle(allBookings, before+"; 3,ship,-7,,overdrawn; 4,ship,-2,3,; 5,port,-3,0,")
 		f.expect(allBalances, "")
 		f.expect("SELECT COUNT(*) FROM _rejects", "0")
-		f.expect("SELECT name, inputs FROM _graph WHERE steps[1] LIKE 'ledger table %'", "balances,[table:_transactions]")
+		f.expect("SELECT name, inputs FROM _graph WHERE steps[1] LIKE 'ledger table %'", "balances,[ledger:_transactions]")
+		f.expect("SELECT inputs, rate IS NULL FROM _graph WHERE kind = 'ledger'", "[part:_transactions/1],false")
 	})
 }
 

@@ -11,7 +11,7 @@ import { icon } from "./icons.js";
  * A row of _graph. Each comes after its inputs.
  * @typedef {object} Step
  * @property {string} node
- * @property {"table" | "part" | "alert" | "view" | "insert" | "sink"} kind
+ * @property {"table" | "part" | "alert" | "ledger" | "view" | "insert" | "sink"} kind
  * @property {string} name
  * @property {"gateway" | "cloud"} side
  * @property {string[]} inputs
@@ -24,14 +24,15 @@ import { icon } from "./icons.js";
  * @property {string[]} backpressure
  */
 
-const kinds = { table: "Table", part: "Gateway part", alert: "Local alert", view: "View", insert: "Insert", sink: "Sink" };
+const kinds = { table: "Table", part: "Gateway part", alert: "Local alert", ledger: "Ledger", view: "View", insert: "Insert", sink: "Sink" };
 
 // The grid's columns, by number. Those between them hold the edges.
-const [tables, parts, linkColumn, cloudTables, views, sinks] = [1, 3, 4, 5, 7, 9];
+const [tables, parts, linkColumn, cloudTables, ledger, views, sinks] = [1, 3, 4, 5, 7, 9, 11];
 
 /** @param {Step} step */
 function columnOf({ kind, side }) {
   if (kind === "table") return side === "gateway" ? tables : cloudTables;
+  if (kind === "ledger") return ledger;
   return kind === "sink" ? sinks : side === "gateway" ? parts : views;
 }
 
@@ -41,7 +42,9 @@ function rowsOf(steps) {
   const taken = new Set();
   let used = 0;
   for (const step of steps) {
-    const level = step.inputs.map((input) => rows.get(input)).find((row) => !taken.has(`${row} ${columnOf(step)}`));
+    // A table's edges to the views run through the ledger's column.
+    const inputs = step.inputs.filter((input) => step.kind !== "ledger" || input.startsWith("part:"));
+    const level = inputs.map((input) => rows.get(input)).find((row) => !taken.has(`${row} ${columnOf(step)}`));
     const row = level ?? used++;
     rows.set(step.node, row);
     taken.add(`${row} ${columnOf(step)}`);
@@ -118,18 +121,18 @@ function box(step, row) {
       : h(
           "span",
           { class: "does" },
-          step.steps.find((text) => !/^(input \d+: )?read |^take input/.test(text)),
+          step.steps.find((text) => (step.kind === "ledger" ? text.startsWith("run ") : !/^(input \d+: )?read |^take input/.test(text))),
         ),
   );
 }
 
-/** @type {(step: Step, row: number) => View} What a part sends, and at which cuts. */
-function crossing(step, row) {
+/** @type {(step: Step, row: number, column: number) => View} What a part sends to a column, and at which cuts. */
+function crossing(step, row, column) {
   const cuts = cutsOf(step);
   const labels = cuts.map(([cut, gateways]) =>
     h("span", { class: `cut ${cut}` }, cut, h("b", {}, ` ${count(gateways)}`), unseen(" gateways")),
   );
-  const style = { "grid-area": `${row + 2} / ${linkColumn} / auto / ${views - 1}` };
+  const style = { "grid-area": `${row + 2} / ${linkColumn} / auto / ${column - 1}` };
   return h("div", { class: `crossing${step.backpressure.length > 0 ? " held" : ""}`, style }, h("div", {}, labels));
 }
 
@@ -145,15 +148,24 @@ function edge(from, to, column) {
   return svg("svg", frame, svg("path", { d }));
 }
 
+/** @type {(row: number) => View} The way from a table in the cloud to the views, past the ledger's column. */
+function bypass(row) {
+  const style = { "grid-area": `${row + 2} / ${cloudTables + 1} / auto / ${views - 1}` };
+  const frame = { class: "edge", viewBox: "0 0 40 100", preserveAspectRatio: "none", "aria-hidden": "true", style };
+  return svg("svg", frame, svg("path", { d: "M0 50H40" }));
+}
+
 /** @param {Step[]} steps */
 export function jobGraph(steps) {
   const rows = rowsOf(steps);
   const rowOf = (/** @type {string} */ node) => rows.get(node) ?? 0;
   const has = (/** @type {number} */ column) => steps.some((step) => columnOf(step) === column);
+  const feeds = (/** @type {Step} */ step, /** @type {number} */ column) =>
+    steps.some((other) => columnOf(other) === column && other.inputs.includes(step.node));
   const wide = "minmax(16.75rem, 1.25fr)";
   const narrow = "minmax(11.5rem, 1fr)";
   const style = {
-    "grid-template-columns": `${narrow} 2.5rem ${wide} 8.5rem ${has(cloudTables) ? narrow : 0} 1.5rem ${wide} ${has(sinks) ? `2rem ${narrow}` : "0 0"}`,
+    "grid-template-columns": `${narrow} 2.5rem ${wide} 8.5rem ${has(cloudTables) ? narrow : 0} ${has(ledger) ? `1.5rem ${narrow}` : "0 0"} 1.5rem ${wide} ${has(sinks) ? `2rem ${narrow}` : "0 0"}`,
     "grid-template-rows": `2rem repeat(${Math.max(0, ...rows.values()) + 1}, 6.25rem)`,
   };
   return h(
@@ -172,7 +184,8 @@ export function jobGraph(steps) {
       steps.map((step) => [
         step.inputs.map((input) => edge(rowOf(input), rowOf(step.node), columnOf(step))),
         box(step, rowOf(step.node)),
-        step.kind === "part" && crossing(step, rowOf(step.node)),
+        step.kind === "part" && crossing(step, rowOf(step.node), feeds(step, ledger) ? ledger : views),
+        has(ledger) && columnOf(step) === cloudTables && feeds(step, views) && bypass(rowOf(step.node)),
       ]),
     ),
   );
