@@ -224,6 +224,22 @@ func TestTimesRiseUnlessTheClockWasFarAhead(t *testing.T) {
 	}
 }
 
+// A key that was packed in another way would no longer find its row.
+func TestTheStoredFormOfARowStaysAsItIs(t *testing.T) {
+	r := newRig(t, false)
+	r.run(mix{From: -3, To: 12, Salt: 302})
+	r.save()
+	const want = `map["numbers/\x01\a\xfd":"\x01\x01\xf9\x01." "trails/\x01\v12":"\x01\x01\n\x01\xf9\x01."]`
+	if got := fmt.Sprintf("%q", r.saved); got != want {
+		t.Errorf("the rows are stored as %s", got)
+	}
+	for data, want := range map[string]error{"\x02\x01\x00": statecodec.ErrNewer, "\x01": statecodec.ErrCorrupt} {
+		if err := r.Tables["numbers"].Restore("\x01\x00", []byte(data)); !errors.Is(err, want) {
+			t.Errorf("%q gives %v", data, err)
+		}
+	}
+}
+
 func TestASaveHasOnlyTheRowsThatChanged(t *testing.T) {
 	r := newRig(t, false)
 	r.run(mix{1, 1, 1, 1}, mix{2, 2, 2, 2}, mix{3, 3, 3, 3})
