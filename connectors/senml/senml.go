@@ -94,9 +94,10 @@ func newDecoder(fields []column.Field, cbor *tojson.CBOR) (_ codec.Decoder, err 
 
 // read fills the pack from JSON text. If that may have too many records, it counts them first.
 func (d *decoder) read(text []byte) (err error) {
-	records, count := d.pack.records, 0
+	records := d.pack.records
 	ignore := func(string) {} // what the JSON decoder finds bad is NULL, and is reported if its column is read
 	if bytes.Count(text, []byte("{")) > maxRecords {
+		var count int
 		if count, err = d.counter.Decode(text, nil, ignore); count > maxRecords {
 			return fmt.Errorf("the pack has %d records, and the limit is %d; send fewer in each", count, maxRecords)
 		}
