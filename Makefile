@@ -13,7 +13,7 @@ BENCHFLAGS ?=
 RACE_FIELD ?= .
 SOAK_RUNS ?= 2000
 FUZZ_TIME ?= 5m
-GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+GOLANGCI_LINT ?= $(GO) run github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.12.2
 
 ifneq ($(VERSION),$(shell echo '$(VERSION)' | grep -Ex 'v[0-9]+\.[0-9]+\.[0-9]+([-+][0-9A-Za-z.+-]+)?'))
 $(error VERSION must be such as v1.2.3 or v1.2.3-rc.1)
