@@ -24,7 +24,15 @@ import { icon } from "./icons.js";
  * @property {string[]} backpressure
  */
 
-const kinds = { table: "Table", part: "Gateway part", alert: "Local alert", ledger: "Ledger", view: "View", insert: "Insert", sink: "Sink" };
+const kinds = {
+  table: "Table",
+  part: "Gateway part",
+  alert: "Local alert",
+  ledger: "Ledger",
+  view: "View",
+  insert: "Insert",
+  sink: "Sink",
+};
 
 // The grid's columns, by number. Those between them hold the edges.
 const [tables, parts, linkColumn, cloudTables, ledger, views, sinks] = [1, 3, 4, 5, 7, 9, 11];
@@ -121,7 +129,9 @@ function box(step, row) {
       : h(
           "span",
           { class: "does" },
-          step.steps.find((text) => (step.kind === "ledger" ? text.startsWith("run ") : !/^(input \d+: )?read |^take input/.test(text))),
+          step.steps.find((text) =>
+            step.kind === "ledger" ? text.startsWith("run ") : !/^(input \d+: )?read |^take input/.test(text),
+          ),
         ),
   );
 }
