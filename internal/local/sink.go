@@ -44,7 +44,8 @@ type sinkWriter struct {
 	name string
 	sink connectors.Sink
 	next int64
-	// timesItself spares a write the WriteTimeout, which a slow service may need more than and a run can't recover from.
+	// timesItself holds for a sink that can run OnGateway, as that must give up by itself. It is spared the WriteTimeout,
+	// which a slow service may need more than and a run can't recover from.
 	timesItself bool
 
 	encoder *outgoing.Encoder
