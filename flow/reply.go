@@ -2,8 +2,8 @@ package flow
 
 import "maps"
 
-// Reply sends each row to the gateway that its column gateway names, which publishes it on its own broker. The sink is
-// an MQTT table. Rows wait in the cloud for a gateway that is offline, and those that name none are left out.
+// Reply sends each row to the gateway that its column gateway names, which writes it to an MQTT or webhook table.
+// Rows wait in the cloud for a gateway that is offline. Those of no gateway, such as a parent twin's, are filtered out.
 func (s Stream[T]) Reply(sink Table) {
 	options := map[string]string{"gateway.column": "gateway"}
 	maps.Copy(options, sink.Options)
