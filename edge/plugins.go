@@ -36,7 +36,7 @@ func (g *Gateway) startPlugins(job *plan.Job) error {
 	}
 	for _, p := range job.Plugins {
 		// A batch whose every row runs to its limit takes long, but a watchdog's restart would only begin it again.
-		p.Called = g.turned.Raise
+		p.Progress = g.turned.Raise
 		if err := p.Start(); err != nil {
 			return err
 		}

@@ -24,8 +24,8 @@ type Plugin struct {
 	Meaning string
 	// Function is its form for the planner, unless it is a decoder.
 	Function *custom.Function
-	// Called, if set before any call, is told of the end of each.
-	Called func()
+	// Progress, if set before any call, is that of each one's sandbox.Limits.
+	Progress func()
 
 	exports []string
 	blame   func(message, hint string) error
@@ -106,10 +106,9 @@ func (p *Plugin) call(export string, input, spare []byte) ([]byte, error) {
 	if b == nil {
 		return spare[:0], errUnbound
 	}
-	if p.Called != nil {
-		defer p.Called()
-	}
-	return b.sandbox.Call(export, b.limits, input, spare)
+	limits := b.limits
+	limits.Progress = p.Progress
+	return b.sandbox.Call(export, limits, input, spare)
 }
 
 // Hashes returns those of the plug-ins' modules, once each and in order.
@@ -121,15 +120,18 @@ func Hashes(all []*Plugin) (hashes []string) {
 	return slices.Compact(hashes)
 }
 
-// LeastBudget returns the memory that a gateway must have for a job's plug-ins, which are bound. They may take half: for
-// each sandbox its memory, the module, the image that the memory is put back from, and the code that rows commonly reach.
-func LeastBudget(all []*Plugin) (bytes int64) {
+// LeastBudget returns the memory that a gateway must have for some plug-ins, which are bound. They may take half: for each
+// sandbox its memory, the module, the image that the memory is put back from, and the code that rows commonly reach. For a
+// moment they may take the rest, to ready a function.
+func LeastBudget(all []*Plugin) int64 {
 	const timesTheModule = 4
+	var held, loading int64
 	counted := map[*sandbox.Sandbox]bool{}
 	for _, p := range all {
 		if b := p.bound.Load(); !counted[b.sandbox] {
-			counted[b.sandbox], bytes = true, bytes+int64(p.MemoryBytes+timesTheModule*b.module.Size)
+			counted[b.sandbox], held = true, held+int64(p.MemoryBytes+timesTheModule*b.module.Size)
+			loading = max(loading, b.module.parsed.LoadingBytes())
 		}
 	}
-	return (2*bytes + 1<<20 - 1) >> 20 << 20
+	return (held + max(held, loading) + 1<<20 - 1) >> 20 << 20
 }

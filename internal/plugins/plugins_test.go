@@ -2,6 +2,7 @@ package plugins_test
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -157,6 +158,16 @@ func TestDeclarationsThatAreRefused(t *testing.T) {
 	} {
 		if _, _, err := run(t, "auto", "v INT", "'json'", values(1), declaration+" SELECT v FROM t;"); !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("%s\n got: %v\nwant: %s", declaration, err, want)
+		}
+	}
+}
+
+func TestALargeFunctionCountsInAGatewaysMemory(t *testing.T) {
+	sized := func(data string) string { return string(binary.AppendUvarint(nil, uint64(len(data)))) + data }
+	for instructions, want := range map[int]int64{1: 17 << 20, 20 << 10: 29 << 20, 400 << 10: 110 << 20} {
+		wasm := "\x00asm\x01\x00\x00\x00\x01\x04\x01\x60\x00\x00\x03\x02\x01\x00\x0a" + sized("\x01"+sized("\x00"+strings.Repeat("\x01", instructions)+"\x0b"))
+		if got := plugins.LeastBudget([]*plugins.Plugin{plugintest.Decoder(t, []byte(wasm), "f@1")}); got != want {
+			t.Errorf("a function of %d bytes needs %d MiB, want %d", instructions, got>>20, want>>20)
 		}
 	}
 }

@@ -29,21 +29,23 @@ type image struct {
 // instance runs one call at a time, each from its image.
 type instance struct {
 	layout
-	module  *Module
-	image   *image
-	runtime wazero.Runtime
-	enter   api.Function
-	marks   []byte
-	memory  []byte
-	globals []api.MutableGlobal
+	module     *Module
+	image      *image
+	runtime    wazero.Runtime
+	interprets bool
+	enter      api.Function
+	marks      []byte
+	memory     []byte
+	globals    []api.MutableGlobal
 	// fuel has the steps that the guest has been given, and reserve the call's others.
 	fuel, depth, pages api.MutableGlobal
 	reserve            int64
 
 	// These are of the call in hand.
-	steps                  int64
+	steps, reported        int64
 	input, output, printed []byte
 	stopped                error
+	progress               func()
 	stack                  [1]uint64
 }
 
@@ -58,7 +60,7 @@ func newRuntime(interprets bool) wazero.Runtime {
 
 // newInstance returns one that needs no closing: all that it holds is freed with it.
 func newInstance(m *Module, l layout, from *image, interprets bool) (*instance, error) {
-	i := &instance{layout: l, module: m, image: from, runtime: newRuntime(interprets)}
+	i := &instance{layout: l, module: m, image: from, runtime: newRuntime(interprets), interprets: interprets}
 	if err := i.addHost(); err != nil {
 		return nil, err
 	}
@@ -116,7 +118,10 @@ func (i *instance) addHost() error {
 
 // load compiles a function. It costs no steps, as which call comes first to need it depends on the others.
 func (i *instance) load(args []uint64) uint32 {
-	wasm, err := i.module.rewrite(int(args[0]), i.layout)
+	wasm, costly, err := i.module.rewrite(int(args[0]), i.layout)
+	if costly && !i.interprets {
+		i.stop("%w", errCostly)
+	}
 	if err == nil {
 		_, err = i.instantiate(wasm, "")
 	}
@@ -151,6 +156,10 @@ func (i *instance) charge(steps int64) {
 	if left < 0 {
 		i.stop("it ran for more than %d steps", i.steps)
 	}
+	if i.progress != nil && i.reported-left >= stepsAtOnce {
+		i.reported = left
+		i.progress()
+	}
 	i.give(left)
 }
 
@@ -178,12 +187,14 @@ func (i *instance) writable(at, size uint64) []byte {
 
 // run calls a function, and leaves the guest as that has.
 func (i *instance) run(function int, steps int64) error {
-	i.steps, i.printed, i.stopped, i.stack[0] = steps, i.printed[:0], nil, uint64(function)
+	i.steps, i.reported, i.printed, i.stopped, i.stack[0] = steps, steps, i.printed[:0], nil, uint64(function)
 	i.give(steps)
 	i.depth.Set(0)
 	err := i.enter.CallWithStack(context.Background(), i.stack[:])
 	if err == nil {
 		return nil
+	} else if errors.Is(i.stopped, errCostly) {
+		return errCostly
 	}
 	reason, _, _ := strings.Cut(err.Error(), "\n")
 	if reason = "it trapped: " + strings.TrimPrefix(reason, "wasm error: "); i.stopped != nil {

@@ -29,6 +29,8 @@ type rewriter struct {
 	done   code
 	// open has the blocks that have yet to end.
 	open []block
+	// joins counts the places where paths meet or part.
+	joins int
 
 	run       code
 	runNumber int
@@ -42,7 +44,8 @@ type block struct {
 	run int
 }
 
-func (m *Module) rewrite(index int, l layout) ([]byte, error) {
+// rewrite also says whether the function is too costly to compile to machine code.
+func (m *Module) rewrite(index int, l layout) (wasm []byte, costly bool, err error) {
 	body, s := m.functions[index].body, m.signatureOf(index)
 	w := &rewriter{builder: newBuilder(), reader: reader{data: body}, layout: l, module: m, locals: len(s.params), open: []block{{op: opBlock}}}
 	w.use(baseModule, memoryName, memoryKind, 0, 0)
@@ -61,7 +64,7 @@ func (m *Module) rewrite(index int, l layout) ([]byte, error) {
 		w.malformed()
 	}
 	w.place(w.define(s, w.done), index)
-	return w.build(), w.err
+	return w.build(), isCostly(len(body), w.locals, w.joins), w.err
 }
 
 func (w *rewriter) declareLocals() {
@@ -125,7 +128,7 @@ func (w *rewriter) instruction(op byte) {
 }
 
 func (w *rewriter) begin(op byte) {
-	w.run = w.run.op(op)
+	w.run, w.joins = w.run.op(op), w.joins+1
 	switch typ := w.signed(5); {
 	case typ == noResult-0x80 || typ < 0 && typ >= int64(f64[0])-0x80:
 		w.run = w.run.signed(typ)
@@ -142,13 +145,14 @@ func (w *rewriter) begin(op byte) {
 	}
 }
 
-// end begins a run wherever a branch can land. A plain `if` is charged with the run that it is in.
+// end begins a run wherever a branch can land, and after a loop, whose turns would else each pay for what follows it.
+// A plain `if` is charged with the run that it is in.
 func (w *rewriter) end(op byte) {
 	last := w.open[len(w.open)-1]
 	if w.run = w.run.op(op); op == opEnd {
 		w.open = w.open[:len(w.open)-1]
 	}
-	if last.op == opBlock || last.op == opIf && last.run != w.runNumber {
+	if last.op != opIf || last.run != w.runNumber {
 		w.endRun(false)
 	}
 }
@@ -191,7 +195,7 @@ func (w *rewriter) other(op byte) {
 		w.each(1, "type in a select", func() { w.valueType() })
 		w.run = w.run.op(opSelect)
 	case opBr, opBrIf:
-		w.run = w.run.with(op, w.index(len(w.open)))
+		w.run, w.joins = w.run.with(op, w.index(len(w.open))), w.joins+1
 	case opBrTable:
 		targets := w.index(math.MaxInt32)
 		for w.run = w.run.with(op, targets); targets >= 0 && w.err == nil; targets-- {

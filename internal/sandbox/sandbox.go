@@ -8,6 +8,7 @@ package sandbox
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -51,7 +52,7 @@ func New(m *Module, memoryBytes int) *Sandbox {
 func (m *Module) Validate() error {
 	ctx, runtime, l := context.Background(), newRuntime(true), newLayout(m, pageBytes)
 	for index := m.imports; index < len(m.functions); index++ {
-		wasm, err := m.rewrite(index, l)
+		wasm, _, err := m.rewrite(index, l)
 		if err != nil {
 			return err
 		}
@@ -70,7 +71,8 @@ func (s *Sandbox) Start() error {
 	return s.failure
 }
 
-// initialize has an instance of its own, since most of the code that it compiles is never needed again.
+// initialize has an instance of its own, since most of the code that it runs is never needed again. For code that runs
+// once, the interpreter takes less time and far less memory.
 func (s *Sandbox) initialize() (*image, error) {
 	m, first := s.module, &image{clock: firstNanosecond}
 	if size := m.pages * pageBytes; size > s.limit {
@@ -80,7 +82,7 @@ func (s *Sandbox) initialize() (*image, error) {
 		first.globals = append(first.globals, g.value)
 	}
 	first.globals = append(first.globals, uint64(m.pages))
-	i, err := newInstance(m, s.layout, first, s.interprets)
+	i, err := newInstance(m, s.layout, first, true)
 	if err != nil {
 		return nil, err
 	}
@@ -98,6 +100,8 @@ type Limits struct {
 	Steps int64
 	// Instances is how many it may choose from. With all of them busy, it waits.
 	Instances int
+	// Progress, if set, is called now and then while it runs long, and at its end.
+	Progress func()
 }
 
 // Call runs one of the module's Exports, and returns what that has written, in the memory of a spare buffer.
@@ -111,16 +115,23 @@ func (s *Sandbox) Call(export string, limits Limits, input, spare []byte) (outpu
 	}
 	seat := s.takeSeat(limits.Instances)
 	defer seat.Unlock()
-	if seat.instance == nil {
-		if seat.instance, err = newInstance(s.module, s.layout, s.image, s.interprets); err != nil {
-			return spare[:0], err
+	if limits.Progress != nil {
+		defer limits.Progress()
+	}
+	for interprets := s.interprets; ; interprets, seat.instance = true, nil {
+		if seat.instance == nil {
+			if seat.instance, err = newInstance(s.module, s.layout, s.image, interprets); err != nil {
+				return spare[:0], err
+			}
+		}
+		seat.input, seat.output, seat.progress = input, spare[:0], limits.Progress
+		err = seat.run(function, limits.Steps)
+		seat.restore()
+		output, seat.input, seat.output, seat.progress = seat.output, nil, nil, nil
+		if !errors.Is(err, errCostly) { // else it begins again, which no one can tell
+			return output, err
 		}
 	}
-	seat.input, seat.output = input, spare[:0]
-	err = seat.run(function, limits.Steps)
-	seat.restore()
-	output, seat.input, seat.output = seat.output, nil, nil
-	return output, err
 }
 
 func (s *Sandbox) takeSeat(among int) *seat {

@@ -114,11 +114,56 @@ func TestTheLimitOnStepsIsExact(t *testing.T) {
 	countDown := code{}.constant(turns).op(opLocalSet, 0, opLoop, noResult, opLocalGet, 0, opI32Const, 1, opI32Sub, opLocalTee, 0, opBrIf, 0, opEnd)
 	onBothEngines(t, assemble(countDown), func(t *testing.T, s *Sandbox) {
 		for steps, passes := range map[int64]bool{needed - 1: false, needed: true} {
-			if _, err := s.Call("f0", Limits{steps, 1}, nil, nil); (err == nil) != passes {
+			if _, err := s.Call("f0", Limits{Steps: steps, Instances: 1}, nil, nil); (err == nil) != passes {
 				t.Errorf("with %d steps: %v", steps, err)
 			}
 		}
 	})
+}
+
+func TestALoopsTurnsDoNotPayForWhatFollowsIt(t *testing.T) {
+	body := code{}.constant(1000).op(opLocalSet, 0, opLoop, noResult, opLocalGet, 0, opI32Const, 1, opI32Sub, opLocalTee, 0, opBrIf, 0, opEnd)
+	onBothEngines(t, assemble(body.op(bytes.Repeat([]byte{opNop}, 1000)...)), func(t *testing.T, s *Sandbox) {
+		if _, err := s.Call("f0", Limits{Steps: 6007, Instances: 1}, nil, nil); err != nil {
+			t.Error(err)
+		}
+	})
+}
+
+func TestALongCallShowsProgress(t *testing.T) {
+	// The second never uses up a portion of steps, as each call of the host fills that again.
+	spin, ask := code{opLoop, noResult, opBr, 0, opEnd}, code{opLoop, noResult}.write(0, 0).op(opBr, 0, opEnd)
+	onBothEngines(t, assemble(spin, ask), func(t *testing.T, s *Sandbox) {
+		for _, export := range []string{"f0", "f1"} {
+			shown := 0
+			if _, err := s.Call(export, Limits{Steps: 5*stepsAtOnce + 1000, Instances: 1, Progress: func() { shown++ }}, nil, nil); err == nil || shown != 6 {
+				t.Errorf("%s showed progress %d times: %v", export, shown, err)
+			}
+		}
+	})
+}
+
+func TestAFunctionThatIsCostlyToCompileIsInterpreted(t *testing.T) {
+	large := code(bytes.Repeat([]byte{opNop}, 40<<10))
+	branching := code{1}.number(1000).op(i32[0]).op(bytes.Repeat([]byte{opBlock, noResult, opLocalGet, 0, opBrIf, 0, opEnd}, 200)...).op(opEnd)
+	for _, body := range []code{code{0}.op(large...).op(opEnd), branching} {
+		// The call that meets it has already written, and changed its memory.
+		first := code{}.write(1000, 4).constant(1000).constant(0).access(opFirstStore, 0).with(opCall, firstBody+1).write(1004, 6)
+		m, err := Parse(assemble(first, nil, code{}.write(1000, 4)))
+		if err != nil {
+			t.Fatal(err)
+		}
+		m.functions[firstBody+1].body = body
+		s := New(m, 4*pageBytes)
+		for i, c := range []struct {
+			export, want string
+			interprets   bool
+		}{{"f2", "some", false}, {"f0", "some bytes", true}, {"f2", "some", true}} {
+			if output, err := s.Call(c.export, usual, nil, nil); string(output) != c.want || err != nil || s.seats[0].interprets != c.interprets {
+				t.Errorf("call %d gave %q, %v; interpreted: %t", i, output, err, s.seats[0].interprets)
+			}
+		}
+	}
 }
 
 func TestNaNsHaveOneForm(t *testing.T) {
@@ -141,7 +186,7 @@ func TestManyCallersShareFewInstances(t *testing.T) {
 			callers.Go(func() {
 				for i := range uint64(200) {
 					input := binary.LittleEndian.AppendUint64(nil, caller<<32+i)
-					if output, err := s.Call("f0", Limits{1000, 2}, input, nil); !bytes.Equal(output, input) {
+					if output, err := s.Call("f0", Limits{Steps: 1000, Instances: 2}, input, nil); !bytes.Equal(output, input) {
 						t.Errorf("%x for %x, %v", output, input, err)
 					}
 				}
