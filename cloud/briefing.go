@@ -26,7 +26,7 @@ type briefing struct {
 
 func (s *session) newBriefing(hello offload.Hello) *briefing {
 	return &briefing{
-		session: s, revision: hello.Jobs, tables: tableSync{held: hello.Tables}, settings: hello.Settings,
+		session: s, revision: hello.Jobs, tables: tableSync{whole: hello.Tables, coming: hello.Coming}, settings: hello.Settings,
 		orders: orderSync{hello: hello}, budgeted: hello.Budgeted,
 	}
 }

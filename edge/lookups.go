@@ -12,49 +12,59 @@ import (
 )
 
 // tableInbox holds the cloud's latest jobs back until their lookup tables and modules have come. It keeps what
-// has come of those across connections. The gateway's mutex guards it.
+// has come of those across connections. The cloud's tableSync mirrors it. The gateway's mutex guards it.
 type tableInbox struct {
 	awaited *offload.Jobs
-	// held has the start, or all, of each version that the latest jobs name.
-	held map[uint64][]byte
+	// whole has, by version, the tables of the last jobs that came with all of theirs, which a rollback will name again.
+	// coming has the start, or all, of each other one that the awaited jobs name.
+	whole, coming map[uint64][]byte
 }
 
-// keep forgets every version but these. Of those that have no Data, it keeps what it has.
+// keep forgets every version but these.
 func (in *tableInbox) keep(tables []offload.Table) {
-	was := in.held
-	in.held = map[uint64][]byte{}
+	*in = tableInbox{whole: map[uint64][]byte{}}
 	for _, t := range tables {
-		if in.held[t.Version] = t.Data; t.Data == nil {
-			in.held[t.Version] = was[t.Version]
-		}
+		in.whole[t.Version] = t.Data
 	}
 }
 
 // take returns the jobs that a message completes, with the Data of their tables, or nil.
 func (in *tableInbox) take(message offload.Message) *offload.Jobs {
 	if message.Jobs != nil {
-		in.awaited = message.Jobs
-		in.keep(message.Jobs.Tables)
+		was := in.coming
+		in.awaited, in.coming = message.Jobs, map[uint64][]byte{}
+		for _, t := range message.Jobs.Tables {
+			if len(in.whole[t.Version]) < t.Size {
+				in.coming[t.Version] = was[t.Version]
+			}
+		}
 	}
 	if p := message.TablePiece; p != nil {
-		if data, named := in.held[p.Version]; named && len(data) == p.Offset && p.Offset+len(p.Data) <= max(lookup.MaxEncodedBytes, plugins.MaxPackedBytes) {
-			in.held[p.Version] = append(data, p.Data...)
+		if data, named := in.coming[p.Version]; named && len(data) == p.Offset && p.Offset+len(p.Data) <= max(lookup.MaxEncodedBytes, plugins.MaxPackedBytes) {
+			in.coming[p.Version] = append(data, p.Data...)
 		}
 	}
 	jobs := in.awaited
-	if jobs == nil || slices.ContainsFunc(jobs.Tables, func(t offload.Table) bool { return len(in.held[t.Version]) < t.Size }) {
+	if jobs == nil || slices.ContainsFunc(jobs.Tables, func(t offload.Table) bool { return len(in.data(t.Version)) < t.Size }) {
 		return nil
 	}
 	for i, t := range jobs.Tables {
-		jobs.Tables[i].Data = in.held[t.Version]
+		jobs.Tables[i].Data = in.data(t.Version)
 	}
-	in.awaited = nil
+	in.keep(jobs.Tables)
 	return jobs
 }
 
-func (in *tableInbox) sizes() map[uint64]int {
+func (in *tableInbox) data(version uint64) []byte {
+	if data, coming := in.coming[version]; coming {
+		return data
+	}
+	return in.whole[version]
+}
+
+func sizesOf(tables map[uint64][]byte) map[uint64]int {
 	sizes := map[uint64]int{}
-	for version, data := range in.held {
+	for version, data := range tables {
 		sizes[version] = len(data)
 	}
 	return sizes
@@ -70,7 +80,7 @@ func (g *Gateway) tableRoom() (room offload.TableRoom) {
 		}
 		// The rest is for headers, and for what else is on its way.
 		room = offload.TableRoom{Revision: g.inbox.awaited.Revision, Bytes: max(leastBytes, link.Room/4*3)}
-		for _, data := range g.inbox.held {
+		for _, data := range g.inbox.coming {
 			room.Bytes += int64(len(data))
 		}
 	})

@@ -9,8 +9,8 @@ func (g *Gateway) hello() *offload.Hello {
 	g.mutex.Lock()
 	defer g.mutex.Unlock()
 	return &offload.Hello{
-		Release: g.upgrader.version(), Jobs: g.revision, Tables: g.inbox.sizes(), Settings: g.cloudSettings, Upgrades: g.upgrader.consent(),
-		Budgeted: g.config.Settings.LinkBytes > 0,
+		Release: g.upgrader.version(), Jobs: g.revision, Settings: g.cloudSettings, Upgrades: g.upgrader.consent(),
+		Tables: sizesOf(g.inbox.whole), Coming: sizesOf(g.inbox.coming), Budgeted: g.config.Settings.LinkBytes > 0,
 	}
 }
 

@@ -76,8 +76,10 @@ type Hello struct {
 	Release string `json:"release"`
 	// Jobs is the Revision of the jobs that the gateway holds; they are sent only if it differs.
 	Jobs string `json:"jobs,omitempty"`
-	// Tables has, by Version, how many bytes it holds of each Table.
+	// Tables has, by Version, the size of each Table of the last Jobs that came with all of theirs. It keeps them until others have.
 	Tables map[uint64]int `json:"tables,omitempty"`
+	// Coming has how many bytes it holds of each other Table of the latest Jobs.
+	Coming map[uint64]int `json:"coming,omitempty"`
 	// Budgeted says that it has a link budget unless the cloud's settings say otherwise.
 	Budgeted bool `json:"budgeted,omitempty"`
 	// Settings are those that the gateway has from the cloud; others are sent only if they differ.

@@ -23,8 +23,8 @@ type TablePiece struct {
 	Data    []byte `json:"data"`
 }
 
-// TableRoom lets the cloud go on with the tables of the Jobs with a Revision, until the gateway has so many Bytes of them in all.
-// A gateway with a link budget is sent no piece without it, so that they never take what is kept for alarms.
+// TableRoom lets the cloud go on with the tables of the Jobs with a Revision, until the gateway has so many Bytes of those
+// that are Coming. A gateway with a link budget is sent no piece without it, so that they never take what is kept for alarms.
 type TableRoom struct {
 	Revision string `json:"revision"`
 	Bytes    int64  `json:"bytes"`
