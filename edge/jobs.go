@@ -5,6 +5,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"runtime"
 	"slices"
 	"time"
 
@@ -15,6 +17,7 @@ import (
 	"github.com/blinklist/blinklist/internal/handover"
 	"github.com/blinklist/blinklist/internal/ingest"
 	"github.com/blinklist/blinklist/internal/plan"
+	"github.com/blinklist/blinklist/internal/plugins"
 	"github.com/blinklist/blinklist/internal/rejects"
 	"github.com/blinklist/blinklist/internal/wiring"
 	"github.com/blinklist/blinklist/offload"
@@ -37,9 +40,6 @@ func (g *Gateway) planJob(job offload.Job, lookups []offload.Table, reject func(
 		return nil, nil, err
 	}
 	wired, barred := planned.Job, g.checkAllowed(planned.Job)
-	if barred == nil {
-		barred = g.startPlugins(wired.Job)
-	}
 	var tables []*table
 	byPlan := map[*plan.Table]*table{}
 	for _, source := range wired.Sources {
@@ -136,7 +136,7 @@ func (g *Gateway) newSink(a *alertQuery) (connectors.Sink, error) {
 }
 
 // tryJob says why a job can't run here, without running it.
-func (g *Gateway) tryJob(ctx context.Context, job offload.Job, lookups []offload.Table) error {
+func (g *Gateway) tryJob(ctx context.Context, job offload.Job, lookups []offload.Table, running runningPlugins) error {
 	planned, tables, err := g.planJob(job, lookups, nil)
 	if err == nil && len(tables) > 0 {
 		err = tables[0].barred
@@ -159,12 +159,16 @@ func (g *Gateway) tryJob(ctx context.Context, job offload.Job, lookups []offload
 			_ = sink.Close() // it never connected
 		}
 	}
-	return g.tryReplies(planned)
+	if err := g.tryReplies(planned); err != nil {
+		return err
+	}
+	return g.startPlugins(planned, running)
 }
 
 // buildTask plans the stored jobs, and restores their state from a snapshot of the journal below since.
 func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 	l.task, l.unplanned = &task{gateway: l.self().Name, rejects: &l.rejects, log: l.log}, false
+	l.plugins, l.plannedMemory = runningPlugins{}, l.limits.MemoryBytes
 	l.startRuns()
 	var plans jobPlans
 	var consumed consumption
@@ -179,6 +183,9 @@ func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 		if len(tables) > 0 {
 			err = tables[0].barred
 		}
+		if err == nil {
+			err = l.startPlugins(planned, l.plugins)
+		}
 		if err != nil {
 			l.setProblem("job "+job.Name, err)
 			l.runs.refuse(job, err)
@@ -186,6 +193,7 @@ func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 		}
 		now := l.clock.now()
 		for _, t := range tables {
+			t.barred = err
 			if err := t.load(state, t.inherited(consumed[job.ID], tables, now), since, now); err != nil {
 				return err
 			}
@@ -198,21 +206,34 @@ func (l *loop) buildTask(state statecodec.Snapshot, since uint64) error {
 
 // switchJobs replaces the jobs and their lookup tables. It does so between two checkpoints, with the
 // sources stopped, so a replay never crosses a switch and the journal needs no record of it.
-func (l *loop) switchJobs(ctx context.Context, next offload.Jobs) error {
+func (l *loop) switchJobs(ctx context.Context, offer offload.Jobs) error {
 	sameJob := func(a, b offload.Job) bool { return a.Version() == b.Version() }
-	offered, refused := slices.Clone(next.Jobs), map[int]error{}
+	offer.Jobs = l.runningFirst(offer.Jobs)
+	next, refused, started := offer, map[int]error{}, maps.Clone(l.plugins)
+	next.Jobs = slices.Clone(offer.Jobs)
+	maps.DeleteFunc(started, func(id uint64, _ []*plugins.Plugin) bool {
+		i := indexOfJob(offer.Jobs, id)
+		return i < 0 || offer.Jobs[i].Modules == nil
+	})
 	for i, job := range next.Jobs {
-		// An update that can't run here must not stop the version that does.
-		running := slices.IndexFunc(l.jobs.Jobs, func(old offload.Job) bool { return old.ID == job.ID && !sameJob(old, job) })
-		if running < 0 {
-			continue
+		switch held := indexOfJob(l.jobs.Jobs, job.ID); {
+		case held < 0 && job.Modules != nil:
+			// A module whose start ends the process must not be stored, or it would end every boot before the link is up.
+			_ = l.tryJob(ctx, job, next.Tables, started) // buildTask reports it
+		case held >= 0 && !sameJob(l.jobs.Jobs[held], job):
+			// An update that can't run here must not stop the version that does.
+			if err := l.tryJob(ctx, job, next.Tables, started); err != nil {
+				next.Jobs[i], next.Revision, refused[i] = l.jobs.Jobs[held], "", err
+			}
 		}
-		if err := l.tryJob(ctx, job, next.Tables); err != nil {
-			next.Jobs[i], next.Revision, refused[i] = l.jobs.Jobs[running], "", err
-		}
+	}
+	defer runtime.KeepAlive(started) // so that no module is started twice
+	if l.unmet = nil; len(refused) > 0 {
+		l.unmet = &offer
 	}
 	next.Tables = tablesOf(next.Jobs, next.Tables, l.jobs.Tables)
 	changed := !slices.EqualFunc(l.jobs.Jobs, next.Jobs, sameJob) || !slices.EqualFunc(l.jobs.Tables, next.Tables, sameTable)
+	changed = changed || l.unplanned && l.limits.MemoryBytes > l.plannedMemory
 	var state statecodec.Snapshot
 	if changed {
 		if err := l.pause(ctx); err != nil {
@@ -244,11 +265,19 @@ func (l *loop) switchJobs(ctx context.Context, next offload.Jobs) error {
 	}
 	l.runs.forgetRefusals()
 	for i, err := range refused {
-		l.setProblem("update of job "+offered[i].Name, fmt.Errorf("the earlier version keeps running: %w", err))
-		l.runs.refuse(offered[i], err)
+		l.setProblem("update of job "+offer.Jobs[i].Name, fmt.Errorf("the earlier version keeps running: %w", err))
+		l.runs.refuse(offer.Jobs[i], err)
 	}
 	l.publish()
 	return nil
+}
+
+// jobsToRetry returns those that more memory may let run, or nil.
+func (l *loop) jobsToRetry() *offload.Jobs {
+	if l.unmet == nil && l.unplanned {
+		return &l.jobs
+	}
+	return l.unmet
 }
 
 // forgetRemoved stops brokers from queueing messages for tables that no job reads any more. A table that

@@ -34,10 +34,14 @@ type loop struct {
 	journal journal
 	task    *task
 
-	jobs           offload.Jobs
-	runs           runs
-	holdsJobs      bool
-	unplanned      bool // some stored job can not run on this gateway
+	jobs      offload.Jobs
+	runs      runs
+	holdsJobs bool
+	unplanned bool // some stored job can not run on this gateway
+	// unmet is the last offer, if it had an update that was refused.
+	unmet          *offload.Jobs
+	plugins        runningPlugins
+	plannedMemory  int64 // the budget at the last buildTask
 	sources        []*source
 	stopConnectors func()
 	events         chan sourceEvent
@@ -132,9 +136,12 @@ func (l *loop) doWhatIsDue(ctx context.Context) error {
 		}
 	}
 	l.saveClock()
-	diskBefore := l.limits.DiskBytes
-	if l.limits = l.settings(); l.limits.DiskBytes < diskBefore {
+	before := l.limits
+	if l.limits = l.settings(); l.limits.DiskBytes < before.DiskBytes {
 		l.trimCopies()
+	}
+	if offered == nil && l.limits.MemoryBytes > before.MemoryBytes {
+		offered = l.jobsToRetry()
 	}
 	l.followLanes()
 	if offered != nil {
