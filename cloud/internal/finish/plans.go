@@ -80,10 +80,13 @@ func NewPlans(from Sources) *Plans {
 	return &Plans{Queries: map[offload.QueryID]Query{}, from: from, versions: map[uint64]*chain.Job{}, jobs: map[string][]*plan.Job{}}
 }
 
-// Unplannable explains why a job that was once accepted can't be planned. Either cause stops the node.
+// Unplannable explains why a job that was once accepted can't be planned. Each cause stops the node.
 func Unplannable(job string, err error) error {
 	if errors.Is(err, custom.ErrMissing) {
 		return fmt.Errorf("%s needs Go code that this program lacks; its data is kept for one that has it: %w", job, err)
+	}
+	if errors.Is(err, statecodec.ErrCorrupt) {
+		return fmt.Errorf("%s: %w", job, err)
 	}
 	return fmt.Errorf("%s was %w: %w", job, statecodec.ErrNewer, err)
 }
@@ -132,6 +135,8 @@ func (p *Plans) Apply(job catalog.Job) (versions []Version, err error) {
 func (p *Plans) Remove(job string) {
 	maps.DeleteFunc(p.Queries, func(_ offload.QueryID, q Query) bool { return q.Job == job })
 	delete(p.jobs, job)
+	// Each holds its modules' instances, and is planned again if more of its rows come.
+	maps.DeleteFunc(p.versions, func(_ uint64, v *chain.Job) bool { return v.Name == job && v.Plugins != nil })
 }
 
 // View implements chain.Plans.
