@@ -163,10 +163,10 @@ func (f *fleet) appointJudge() (err error) {
 	})
 	f.cloud.noteSkew = f.judge.NoteCloudClock
 	for _, g := range f.gateways {
-		if g.ledger, err = f.judge.AddGateway(g.routes.origin, g.plan.Settings.WhenFull == offload.WhenFullShed); err != nil {
+		if g.logbook, err = f.judge.AddGateway(g.routes.origin, g.plan.Settings.WhenFull == offload.WhenFullShed); err != nil {
 			return err
 		}
-		g.noteSkew = g.ledger.Misdate
+		g.noteSkew = g.logbook.Misdate
 	}
 	return nil
 }

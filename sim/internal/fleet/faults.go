@@ -123,7 +123,7 @@ func (g *gateway) begin(ctx context.Context, fault scenario.Fault) (end func(), 
 	case scenario.FlipBit:
 		flip := g.disk.FlipBit(fault.In)
 		if flip.Path != "" {
-			g.ledger.Damage(strings.Contains(flip.Path, "journal"))
+			g.logbook.Damage(strings.Contains(flip.Path, "journal"))
 		}
 		return nil, flip.String()
 	case scenario.BrokerDown:

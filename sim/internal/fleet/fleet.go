@@ -187,7 +187,7 @@ func (f *fleet) endFaults() {
 func (f *fleet) closeAccounts() {
 	f.notes = append(f.notes, f.judge.Close()...)
 	for _, g := range f.gateways {
-		g.ledger.CheckRejects(g.history.account.Rejects)
+		g.logbook.CheckRejects(g.history.account.Rejects)
 	}
 	f.judge.CheckAlerts()
 }

@@ -23,14 +23,14 @@ const starvedStepCost = 20 * time.Millisecond
 // gateway is one site: its devices, its broker, the machine that runs the gateway, and its link.
 type gateway struct {
 	machine
-	plan   *scenario.Gateway
-	token  string
-	feed   *feed.Feed
-	routes *routes
-	broker *broker
-	disk   *hardware.Disk
-	link   *netsim.Link
-	ledger *judge.Ledger
+	plan    *scenario.Gateway
+	token   string
+	feed    *feed.Feed
+	routes  *routes
+	broker  *broker
+	disk    *hardware.Disk
+	link    *netsim.Link
+	logbook *judge.Logbook
 
 	// agent is nil while the process is down.
 	agent atomic.Pointer[edge.Gateway]
@@ -67,7 +67,7 @@ func (g *gateway) process(ctx context.Context, life *hardware.Life) error {
 	return agent.Run(ctx)
 }
 
-// dialer tells the ledger which version of the job each connection to the broker is for. A gateway makes new ones
+// dialer tells the logbook which version of the job each connection to the broker is for. A gateway makes new ones
 // at each switch, and its status shows the switch in the same instant.
 func (g *gateway) dialer(life *hardware.Life) func(context.Context, string, string) (net.Conn, error) {
 	dial := g.broker.dialer(life)
@@ -89,7 +89,7 @@ func (g *gateway) noteRun() {
 		tables[strings.TrimPrefix(table.Name, g.texts[0].job.Name+".")] = true
 	}
 	if status.Ready || len(status.Jobs) > 0 { // otherwise it has yet to start
-		g.ledger.Switch(runOf(status), tables)
+		g.logbook.Switch(runOf(status), tables)
 	}
 }
 
@@ -129,6 +129,6 @@ func (g *gateway) publish(ctx context.Context) {
 			return
 		}
 		g.forwardBytes.Add(forwarding.send(m))
-		g.ledger.Publish(g.broker.Broker, g.routes.tablesOf(m.Topic), m.Topic, m.Payload)
+		g.logbook.Publish(g.broker.Broker, g.routes.tablesOf(m.Topic), m.Topic, m.Payload)
 	}
 }

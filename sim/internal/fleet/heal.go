@@ -109,10 +109,10 @@ func (f *fleet) undelivered() (waiting string, left int64) {
 		if !status.Ready {
 			g.history.unreadyAt = f.now()
 		}
-		if g.ledger.Delivered(max(time.Duration(g.startedAt.Load()), g.history.unreadyAt)) && g.agent.Load() != nil && alerts == 0 {
+		if g.logbook.Delivered(max(time.Duration(g.startedAt.Load()), g.history.unreadyAt)) && g.agent.Load() != nil && alerts == 0 {
 			continue
 		}
-		queued, _ := g.ledger.Unacknowledged()
+		queued, _ := g.logbook.Unacknowledged()
 		left += 1 + int64(queued)<<20 + status.BacklogBytes + int64(alerts)
 		waiting = fmt.Sprintf("%s has %d messages at its broker, %d segments and %d alerts to send, and has delivered through %s. Its link: %s. Its problems: %q",
 			g.name, queued, status.BacklogSegments, alerts, g.history.account.Delivered.Sub(f.start), status.Link, status.Problems)

@@ -118,7 +118,7 @@ func (g *gateway) sample() {
 		cut = max(cut, offload.CutNamed(query.Cut))
 	}
 	used, peak := g.disk.Used()
-	staleness := g.ledger.Hear(judge.Claim{
+	staleness := g.logbook.Hear(judge.Claim{
 		Delivered: h.account.Delivered, Lag: g.plan.Link.Delay + g.plan.Link.Jitter + 50*time.Millisecond - time.Duration(g.cloud.skew.Load()),
 		Drained: agent != nil && h.status.BacklogSegments == 0, Restarted: g.restarts() > 0, Raw: cut == offload.Raw,
 		Rejects: slices.Collect(maps.Keys(h.rejects())), Full: h.status.DiskBudgetBytes > 0 && peak > h.status.DiskBudgetBytes/2,
@@ -157,7 +157,7 @@ func (g *gateway) checkBudgets() {
 	over("state in memory", int64(state), budgets.MemoryBytes)
 	h.peakDay, h.heldBack = max(h.peakDay, g.lastDay(h.LinkBytes)), h.heldBack || h.hasProblem("link budget")
 	// The count is on the disk, so a restart may forget what could not be written or read there.
-	if g.restarts() == 0 || g.storageFaults.until() < g.now()-day && !g.ledger.Damaged() {
+	if g.restarts() == 0 || g.storageFaults.until() < g.now()-day && !g.logbook.Damaged() {
 		over("traffic in 24 hours", g.lastDay(h.metered), budgets.LinkBytes)
 	}
 }
@@ -172,8 +172,8 @@ func (g *gateway) checkIngestion() {
 	if calmSince >= g.now()-judge.Patience {
 		return
 	}
-	g.ledger.Calm(calmSince)
-	if count, oldest := g.ledger.Unacknowledged(); oldest < g.now()-judge.Patience {
+	g.logbook.Calm(calmSince)
+	if count, oldest := g.logbook.Unacknowledged(); oldest < g.now()-judge.Patience {
 		g.judge.Breach(report.WorksAlone, "%s has left %d messages with its broker, the oldest for %s. Its problems: %q",
 			g.name, count, (g.now() - oldest).Round(time.Second), h.status.Problems)
 	}

@@ -39,7 +39,7 @@ func (f *fleet) result() *report.Result {
 }
 
 func (g *gateway) result() report.Gateway {
-	h, figures := &g.history, g.ledger.Figures()
+	h, figures := &g.history, g.logbook.Figures()
 	_, peakDisk := g.disk.Used()
 	last := len(g.times) - 1
 	return report.Gateway{
@@ -81,7 +81,7 @@ func (f *fleet) advice() (notes []string) {
 			notes = append(notes, strings.Join(names, ", ")+": "+text)
 		}
 	}
-	note(func(g *gateway) bool { return g.ledger.Figures().Messages == 0 },
+	note(func(g *gateway) bool { return g.logbook.Figures().Messages == 0 },
 		"no message was published, so the run shows little. Check its `data`.")
 	note(func(g *gateway) bool { return g.history.stalledAt != 0 },
 		"the backlog filled the disk budget, and messages waited in the broker. Raise `disk`, or ship less.")
@@ -89,9 +89,9 @@ func (f *fleet) advice() (notes []string) {
 		"rows were shed at the disk budget. Raise `disk` to keep them.")
 	note(func(g *gateway) bool { return g.history.heldBack },
 		"the link budget ran out, and results waited on the disk. Raise `link`, `sync-interval` or `keepalive`.")
-	note(func(g *gateway) bool { return g.ledger.Figures().PeakQueue > mosquittoQueue },
+	note(func(g *gateway) bool { return g.logbook.Figures().PeakQueue > mosquittoQueue },
 		fmt.Sprintf("the broker held more than Mosquitto's default of %d messages. This one has no limit; raise yours.", mosquittoQueue))
-	note(func(g *gateway) bool { return g.ledger.Figures().Dropped > 0 },
+	note(func(g *gateway) bool { return g.logbook.Figures().Dropped > 0 },
 		"the broker dropped messages with its sessions. Turn on its persistence.")
 	for _, g := range f.gateways[:1] {
 		for _, table := range g.history.status.Tables {

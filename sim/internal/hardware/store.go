@@ -20,7 +20,7 @@ var (
 
 // Store is the cloud's storage.
 type Store struct {
-	// dir holds the real JetStream, or is "" for its twin.
+	// dir holds the real JetStream, or is "" for the stand-in.
 	dir    string
 	memory streamlog.Memory
 	// full and unsure count the faults that are on.

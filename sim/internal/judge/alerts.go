@@ -22,13 +22,13 @@ type Alert struct {
 
 // CheckAlerts holds the gateways' alerts to "at once, and at least once".
 func (j *Judge) CheckAlerts() {
-	defer j.holdLedgers()()
+	defer j.holdLogbooks()()
 	for _, v := range j.views {
 		if !v.Alert {
 			continue
 		}
 		raised := map[raising]time.Duration{}
-		for _, l := range j.ledgers {
+		for _, l := range j.logbooks {
 			for _, alert := range slices.Backward(j.Alerts(l.origin.Gateway, v.SinkOptions)) {
 				v.last = append(v.last, alert.Payload)
 				if result, err := v.Parse(alert.Payload); err == nil {
@@ -77,7 +77,7 @@ func (v *view) checkAlerts(raised map[raising]time.Duration) {
 }
 
 // alertsOf returns what a gateway's own rows give, and what it has sent. The answer is nil if it has left rows out.
-func (v *view) alertsOf(l *Ledger, reached time.Duration) (a *reference.Answer, sent []reference.Result) {
+func (v *view) alertsOf(l *Logbook, reached time.Duration) (a *reference.Answer, sent []reference.Result) {
 	if l.hasReported(rejects.Alert) || v.timed && l.hasReported(rejects.Late) || l.wasDamaged() || l.leftAt != never {
 		return nil, nil
 	}
@@ -86,13 +86,13 @@ func (v *view) alertsOf(l *Ledger, reached time.Duration) (a *reference.Answer, 
 			sent = append(sent, result)
 		}
 	}
-	must := func(in input) bool { return in.Ledger == l && !in.isRepeat() && in.acked != never }
-	return v.evaluateAmong(must, func(in input) bool { return in.Ledger == l && in.wasTaken() }, reached), sent
+	must := func(in input) bool { return in.Logbook == l && !in.isRepeat() && in.acked != never }
+	return v.evaluateAmong(must, func(in input) bool { return in.Logbook == l && in.wasTaken() }, reached), sent
 }
 
 // waitingAlerts describes one that a gateway's watermark must come to, and that it has not sent.
 func (v *view) waitingAlerts(end time.Duration) string {
-	for _, l := range v.judge.ledgers {
+	for _, l := range v.judge.logbooks {
 		if due := v.dueAt(l, end); due != -never && v.whyNot() == "" && !l.hasReported(rejects.Clock) {
 			if a, sent := v.alertsOf(l, due); a != nil {
 				if lacked := a.Unsent(sent, v.judge.Start.Add(due)); lacked != "" {
@@ -105,7 +105,7 @@ func (v *view) waitingAlerts(end time.Duration) string {
 }
 
 // checkWholeAlerts leaves those that wait for a watermark to waitingAlerts. One that was ahead of a crash may never be retracted.
-func (v *view) checkWholeAlerts(l *Ledger) {
+func (v *view) checkWholeAlerts(l *Logbook) {
 	a, sent := v.alertsOf(l, -never)
 	if a == nil {
 		v.verdict = cmp.Or(v.verdict, &reference.Answer{Undecided: "each gateway has reported rows that were late, damaged or too many"})

@@ -39,7 +39,7 @@ type audit struct {
 	// history has each transaction as it was first seen.
 	history []transaction
 	// latest has, for each gateway, the last times at which it can have taken one of its events so far.
-	latest map[*Ledger]*taking
+	latest map[*Logbook]*taking
 	// readers are described as they were last judged.
 	readers map[string]report.View
 }
@@ -63,7 +63,7 @@ type taking struct {
 
 // newAudit adds the streams to each text's views, unless they differ.
 func newAudit(j *Judge) *audit {
-	a, first := &audit{Judge: j, books: []reference.Books{{}}, latest: map[*Ledger]*taking{}, readers: map[string]report.View{}}, j.Texts[0]
+	a, first := &audit{Judge: j, books: []reference.Books{{}}, latest: map[*Logbook]*taking{}, readers: map[string]report.View{}}, j.Texts[0]
 	for _, text := range j.Texts {
 		if !slices.EqualFunc(text.Ledger.Streams, first.Ledger.Streams, func(a, b StreamPlan) bool { return a.Meaning == b.Meaning }) {
 			a.whyNot = "its streams change"
@@ -204,10 +204,10 @@ func renamed(event json.RawMessage, columns, selected []string) ([]byte, error) 
 
 // checkOrder goes by the order of a table's messages and, between tables, by one being acknowledged before another was sent.
 func (a *audit) checkOrder(t transaction, d *delivery) {
-	if a.latest[d.Ledger] == nil {
-		a.latest[d.Ledger] = &taking{published: map[string]time.Duration{}}
+	if a.latest[d.Logbook] == nil {
+		a.latest[d.Logbook] = &taking{published: map[string]time.Duration{}}
 	}
-	last := a.latest[d.Ledger]
+	last := a.latest[d.Logbook]
 	if d.published < last.published[d.table.Name] || d.acked < last.sent {
 		a.Breach(report.Serializable, "an event of %s is after one that it took later: %s", t.Gateway, t.line)
 	}

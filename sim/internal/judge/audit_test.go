@@ -54,7 +54,7 @@ func audited(t *testing.T, edits ...*strings.Replacer) string {
 		clock += time.Second
 		north.Publish(acknowledged, []string{"readings"}, "in", []byte(stockEvents[i]))
 	}
-	j.holdLedgers()()
+	j.holdLogbooks()()
 	for i := 0; i < len(edits) && err == nil; i++ {
 		edit = edits[i]
 		err = j.audit.check(true)

@@ -22,7 +22,7 @@ type Claim struct {
 
 // Hear takes in a claim, which the next check holds the views to. It returns the age of the oldest
 // message that a view lacks, or zero.
-func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
+func (l *Logbook) Hear(claim Claim) (staleness time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.takeIn()
@@ -55,7 +55,7 @@ func (l *Ledger) Hear(claim Claim) (staleness time.Duration) {
 }
 
 // takeIn gives what is new to the views. The mutex is held.
-func (l *Ledger) takeIn() {
+func (l *Logbook) takeIn() {
 	for _, d := range l.fresh {
 		for _, v := range l.judge.views {
 			if !v.gone || v.Alert || v.Sink {
@@ -70,7 +70,7 @@ func (l *Ledger) takeIn() {
 }
 
 // Calm records that nothing has kept the gateway from its work, from some time until now.
-func (l *Ledger) Calm(since time.Duration) {
+func (l *Logbook) Calm(since time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if n := len(l.calm); n > 0 && l.calm[n-1].from == since {
@@ -80,7 +80,7 @@ func (l *Ledger) Calm(since time.Duration) {
 }
 
 // Delivered reports whether the cloud claims to have all that the gateway was ever sent, as of some time or later.
-func (l *Ledger) Delivered(since time.Duration) bool {
+func (l *Logbook) Delivered(since time.Duration) bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.run == (Run{}) { // with no job it seals only heartbeats, so the cloud's claim is minutes behind

@@ -14,7 +14,7 @@ import (
 func (v *view) furthestMark(at time.Duration) time.Time {
 	delay := never / 2
 	for _, t := range v.Tables {
-		delay = min(delay, v.judge.ledgers[0].tables[t].leastDelay)
+		delay = min(delay, v.judge.logbooks[0].tables[t].leastDelay)
 	}
 	return v.judge.Start.Add(at + v.judge.ahead() - delay)
 }
@@ -22,7 +22,7 @@ func (v *view) furthestMark(at time.Duration) time.Time {
 // noteClaims takes in the complete rows of this look.
 func (v *view) noteClaims() {
 	mark := v.furthestMark(v.judge.now())
-	if slices.ContainsFunc(v.judge.ledgers, func(l *Ledger) bool { return l.leftAt != never }) { // its later rows wait for no watermark
+	if slices.ContainsFunc(v.judge.logbooks, func(l *Logbook) bool { return l.leftAt != never }) { // its later rows wait for no watermark
 		mark = v.furthestMark(never / 2)
 	}
 	for i, row := range v.got {
@@ -42,9 +42,9 @@ func (v *view) checkComplete() (decided bool) {
 	}
 	a := v.evaluate(func(in input) bool {
 		if v.plan.Remembers && v.placing(in.delivery).earlier { // only the results at its own time would say that they lack it
-			return v.scannedThen[in.Ledger] && v.delivered(always)(in)
+			return v.scannedThen[in.Logbook] && v.delivered(always)(in)
 		}
-		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Ledger] && v.owns(in.delivery)
+		wasDelivered := !in.isRepeat() && in.acked < v.then[in.Logbook] && v.owns(in.delivery)
 		return (wasDelivered || !in.row.Time.IsZero() && v.isAwaited(in)) && !v.hasExpired(in) && len(v.excuses(in, false)) == 0
 	}, -never)
 	defer v.pay(a)

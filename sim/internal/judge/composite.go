@@ -32,8 +32,8 @@ type composite struct {
 	// complete has, by their text, the rows that have claimed to be so since the last evaluation, and in it. Each
 	// gateway had then delivered through its time in then, and its history if scannedThen.
 	complete    map[string]reference.Claim
-	then        map[*Ledger]time.Duration
-	scannedThen map[*Ledger]bool
+	then        map[*Logbook]time.Duration
+	scannedThen map[*Logbook]bool
 	// answers are the last two, and verdict is the one that the view ended with.
 	answers [2]answer
 	verdict *reference.Answer
@@ -136,7 +136,7 @@ func (v *view) checkComposite() {
 	decided := v.checkComplete()
 	clear(v.complete)
 	v.noteClaims()
-	for _, l := range v.judge.ledgers {
+	for _, l := range v.judge.logbooks {
 		v.then[l], v.scannedThen[l] = l.delivered[v.priority], v.hasScanned(l)
 	}
 	// A late row since the last check leaves ordered operators with no answer. It is in no doubt for this look's rows.
@@ -146,12 +146,12 @@ func (v *view) checkComposite() {
 }
 
 // waitingComposite describes a timer that has not fired, or a row that is not complete, though the watermark must come to it.
-func (v *view) waitingComposite(due time.Duration, named map[string]*Ledger) string {
+func (v *view) waitingComposite(due time.Duration, named map[string]*Logbook) string {
 	if v.whyNot() != "" || due == -never {
 		return ""
 	}
 	a := v.evaluate(v.delivered(always), due)
-	if a.HasTimers && !slices.ContainsFunc(v.judge.ledgers, (*Ledger).mayStayMissing) {
+	if a.HasTimers && !slices.ContainsFunc(v.judge.logbooks, (*Logbook).mayStayMissing) {
 		if problem := a.Judge(v.got); problem != "" {
 			return fmt.Sprintf("a timer of %s has yet to fire: %s", v.Name, problem)
 		}

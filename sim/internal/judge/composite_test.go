@@ -78,7 +78,7 @@ func TestWhatAJobAsksToForgetIsNoBreach(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	straying.ledger = south
+	straying.logbook = south
 	straying.publish(acknowledged, 30, 10)
 	for why, c := range map[string]*court{"state.ttl": expiring, "two gateways": straying} {
 		c.deliver(200)

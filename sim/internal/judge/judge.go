@@ -58,12 +58,12 @@ type Plan struct {
 
 func (p Plan) means(other Plan) bool { return p.Query == other.Query && p.Meaning == other.Meaning }
 
-// Judge is for one goroutine. Others may call Breach and NoteCloudClock, and a Ledger's methods but for Hear.
+// Judge is for one goroutine. Others may call Breach and NoteCloudClock, and a Logbook's methods but for Hear.
 type Judge struct {
 	Config
 	// Settings promise no more than those of any of the texts.
 	Settings plan.Settings
-	ledgers  []*Ledger
+	logbooks []*Logbook
 	// views has all that there have been.
 	views []*view
 	lineup
@@ -90,10 +90,10 @@ func New(config Config) *Judge {
 	return j
 }
 
-// AddGateway returns a new gateway's ledger. With sheds, it may give up rows if it says so.
-func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Ledger, error) {
-	l := &Ledger{
-		judge: j, origin: origin, sheds: sheds, tables: map[*reference.Table]*tableLedger{}, named: map[string][]*tableLedger{}, run: Run{Version: 1}, leftAt: never,
+// AddGateway returns a new gateway's logbook. With sheds, it may give up rows if it says so.
+func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Logbook, error) {
+	l := &Logbook{
+		judge: j, origin: origin, sheds: sheds, tables: map[*reference.Table]*tableLogbook{}, named: map[string][]*tableLogbook{}, run: Run{Version: 1}, leftAt: never,
 		tornCommits: map[time.Duration]bool{}, delivered: map[bool]time.Duration{}, reported: map[string]bool{},
 	}
 	if !j.Texts[0].Where.Picks(origin.Labels) {
@@ -106,7 +106,7 @@ func (j *Judge) AddGateway(origin reference.Origin, sheds bool) (*Ledger, error)
 			}
 		}
 	}
-	j.ledgers = append(j.ledgers, l)
+	j.logbooks = append(j.logbooks, l)
 	return l, nil
 }
 
@@ -146,14 +146,14 @@ func (j *Judge) Breaches() []report.Breach {
 	return append([]report.Breach{}, j.breaches...)
 }
 
-// holdLedgers keeps the ledgers still, and has the views take in what is new in them.
-func (j *Judge) holdLedgers() (release func()) {
-	for _, l := range j.ledgers {
+// holdLogbooks keeps the logbooks still, and has the views take in what is new in them.
+func (j *Judge) holdLogbooks() (release func()) {
+	for _, l := range j.logbooks {
 		l.mutex.Lock()
 		l.takeIn()
 	}
 	return func() {
-		for _, l := range j.ledgers {
+		for _, l := range j.logbooks {
 			l.mutex.Unlock()
 		}
 	}
@@ -162,7 +162,7 @@ func (j *Judge) holdLedgers() (release func()) {
 // Check judges the views as they stand. A large one is looked at only now and then, and a sink never, unless all is set.
 // Nothing else may be running.
 func (j *Judge) Check(all bool) error {
-	defer j.holdLedgers()()
+	defer j.holdLogbooks()()
 	if j.latest > 1 {
 		if err := j.readScans(); err != nil {
 			return err
@@ -188,7 +188,7 @@ func (j *Judge) Check(all bool) error {
 // Waiting describes a row that should be complete once the fleet has caught up with the end of the
 // data, and is not. It returns "" if there is none as of the last Check.
 func (j *Judge) Waiting(end time.Duration) string {
-	defer j.holdLedgers()()
+	defer j.holdLogbooks()()
 	for _, v := range j.views {
 		if waiting := v.waiting(end); waiting != "" {
 			return waiting
@@ -197,17 +197,17 @@ func (j *Judge) Waiting(end time.Duration) string {
 	return ""
 }
 
-// Close gives the last verdict, once every ledger is delivered and Check has seen all views.
+// Close gives the last verdict, once every logbook is delivered and Check has seen all views.
 // Its notes tell of the losses that broke no guarantee.
 func (j *Judge) Close() (notes []string) {
-	defer j.holdLedgers()()
+	defer j.holdLogbooks()()
 	j.audit.close()
 	for _, v := range j.views {
 		if !v.Alert && (!v.gone || v.Sink) {
 			notes = append(notes, v.close()...)
 		}
 	}
-	for _, l := range j.ledgers {
+	for _, l := range j.logbooks {
 		if l.figures.Dropped > 0 && !l.wasDamaged() && !l.hasReported(rejects.Gap) {
 			j.Breach(report.LossReported, "the broker of %s dropped %d messages with its session, and no gap was reported", l.origin.Gateway, l.figures.Dropped)
 		}
@@ -216,7 +216,7 @@ func (j *Judge) Close() (notes []string) {
 }
 
 // CheckRejects compares the cloud's count of a gateway's rejects with what it could not read.
-func (l *Ledger) CheckRejects(counted uint64) {
+func (l *Logbook) CheckRejects(counted uint64) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if counted < l.rejectable && !l.wasDamaged() && !l.hasReported(rejects.Shed) {

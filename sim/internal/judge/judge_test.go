@@ -23,10 +23,10 @@ FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(ts), INTERVAL '1' MINUTE)) GROUP BY
 // court has one gateway, which the cloud has heard from, and a cloud that says what the test wants.
 type court struct {
 	*Judge
-	t      *testing.T
-	ledger *Ledger
-	clock  time.Duration
-	rows   string
+	t       *testing.T
+	logbook *Logbook
+	clock   time.Duration
+	rows    string
 }
 
 // broker has a session of the table, and takes a message through some steps.
@@ -62,7 +62,7 @@ func newCourt(t *testing.T, job string, sheds bool) *court {
 			return []byte(`{"m":0,"n":1,"_complete":true,"_missing":[]}` + "\n" + c.rows), nil
 		},
 	})
-	if c.ledger, err = c.AddGateway(reference.Origin{Gateway: "north"}, sheds); err != nil {
+	if c.logbook, err = c.AddGateway(reference.Origin{Gateway: "north"}, sheds); err != nil {
 		t.Fatal(err)
 	}
 	c.publish(acknowledged, 10, 10)
@@ -72,12 +72,12 @@ func newCourt(t *testing.T, job string, sheds bool) *court {
 
 func (c *court) publish(b broker, second, stamp int) {
 	c.clock = time.Duration(second) * time.Second
-	c.ledger.Publish(b, []string{"readings"}, "in", fmt.Appendf(nil, `{"ts":%d}`, c.Start.Unix()+int64(stamp)))
+	c.logbook.Publish(b, []string{"readings"}, "in", fmt.Appendf(nil, `{"ts":%d}`, c.Start.Unix()+int64(stamp)))
 }
 
 func (c *court) deliver(second int, rejects ...string) {
 	c.clock = time.Duration(second) * time.Second
-	c.ledger.Hear(Claim{Delivered: c.Start.Add(c.clock), Drained: true, Rejects: rejects})
+	c.logbook.Hear(Claim{Delivered: c.Start.Add(c.clock), Drained: true, Rejects: rejects})
 }
 
 // show has the second minute's row say a count and the missing gateways.
@@ -148,7 +148,7 @@ func TestVerdicts(t *testing.T) {
 		},
 		"shed unasked": {play: func(c *court) { c.deliver(200, "shed"); c.show(1, north) }, want: report.CountedOnce},
 		"damage, marked and reported": {
-			play: func(c *court) { c.ledger.Damage(false); c.deliver(200, "damage"); c.show(1, north); c.Close() },
+			play: func(c *court) { c.logbook.Damage(false); c.deliver(200, "damage"); c.show(1, north); c.Close() },
 		},
 		"damage with no cause": {play: func(c *court) { c.deliver(200, "damage"); c.show(1, north) }, want: report.CountedOnce},
 		"a gap with no report": {play: func(c *court) { c.publish(nil, 90, 90); c.deliver(200); c.show(2, ""); c.Close() }, want: report.LossReported},
@@ -191,10 +191,10 @@ FROM TABLE(TUMBLE(TABLE readings, DESCRIPTOR(arrived), INTERVAL '1' MINUTE)) GRO
 		c := newCourt(t, byArrival, false)
 		c.Query = func(string) ([]byte, error) { return []byte(`{"n":1,"_complete":true,"_missing":[]}` + "\n"), nil }
 		c.clock = 30 * time.Second
-		c.ledger.Misdate(test.before)
+		c.logbook.Misdate(test.before)
 		c.publish(acknowledged, 70, 70)
 		c.deliver(200, "late")
-		c.ledger.Misdate(test.after)
+		c.logbook.Misdate(test.after)
 		if err := c.Check(true); err != nil {
 			t.Fatal(err)
 		}

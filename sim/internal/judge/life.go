@@ -58,7 +58,7 @@ func (j *Judge) newLife(version Version, query int, run Run, at time.Time) *life
 // retire goes by what the cloud had at the last look, which came before the change.
 func (v *view) retire(version int, at time.Duration) {
 	v.Name, v.former, v.endedAt, v.reached = fmt.Sprint(v.View.Name, "@", version), version, at, -never
-	for _, l := range v.judge.ledgers {
+	for _, l := range v.judge.logbooks {
 		v.reached = max(v.reached, v.passed(l, l.delivered[true]))
 	}
 }
@@ -83,7 +83,7 @@ func (l *life) placing(d *delivery) (p placing) {
 func (l *life) owns(d *delivery) bool { return l.placing(d) == placing{own: true} }
 
 // hasScanned reports whether a gateway's history is said to have given all that was asked of it.
-func (l *life) hasScanned(gateway *Ledger) bool {
+func (l *life) hasScanned(gateway *Logbook) bool {
 	s, shown := l.scans[gateway.origin.Gateway]
 	return shown && !s.running && !s.lacks
 }
@@ -100,7 +100,7 @@ func (v *view) gets(in input) bool {
 			return false
 		}
 	}
-	return v.hasScanned(in.Ledger) && (from == -never && !v.timed || !in.row.Time.IsZero() && v.judge.since(in.row.Time) >= from)
+	return v.hasScanned(in.Logbook) && (from == -never && !v.timed || !in.row.Time.IsZero() && v.judge.since(in.row.Time) >= from)
 }
 
 // mayCount reports whether the view can have the row.
@@ -162,7 +162,7 @@ func (j *Judge) readScans() error {
 
 // waitingScans describes a gateway that runs the query and has yet to send its history.
 func (v *view) waitingScans() string {
-	for _, l := range v.judge.ledgers {
+	for _, l := range v.judge.logbooks {
 		if v.runs[l.run] && v.scans[l.origin.Gateway].running {
 			return fmt.Sprintf("%s has yet to send its history for %s", l.origin.Gateway, v.Name)
 		}
@@ -172,7 +172,7 @@ func (v *view) waitingScans() string {
 
 // checkScans lets a catch-up lack only what a gateway can have lost.
 func (v *view) checkScans() {
-	for _, l := range v.judge.ledgers {
+	for _, l := range v.judge.logbooks {
 		lost := len(l.damaged) > 0 || l.wasFull || v.ReadsArrival || v.backfills || l.changesTables()
 		if v.catchesUp && v.scans[l.origin.Gateway].lacks && !lost && v.lastEarlier(l) != -never {
 			v.judge.Breach(report.Completeness, "the history of %s lacks readings for %s, with no cause", l.origin.Gateway, v.Name)
@@ -181,7 +181,7 @@ func (v *view) checkScans() {
 }
 
 // lastEarlier returns an event time that bounds the believable rows which a gateway took before it had the view.
-func (v *view) lastEarlier(l *Ledger) time.Duration {
+func (v *view) lastEarlier(l *Logbook) time.Duration {
 	last := -never
 	for _, d := range l.all {
 		if slices.Contains(v.Tables, d.table) && v.placing(d).earlier {
@@ -197,7 +197,7 @@ func (v *view) lastEarlier(l *Ledger) time.Duration {
 }
 
 // passed returns the event time that a gateway's own rows of the view, acknowledged before some time, must have moved its watermark to.
-func (v *view) passed(l *Ledger, before time.Duration) time.Duration {
+func (v *view) passed(l *Logbook, before time.Duration) time.Duration {
 	passed := -never
 	if v.Composite || v.ReadsArrival || v.judge.cloudStepped.Load() || l.mayStayMissing() || l.mostSkew > 0 {
 		return passed
@@ -213,7 +213,7 @@ func (v *view) passed(l *Ledger, before time.Duration) time.Duration {
 }
 
 // mayName returns the rule for the windows that have ended and may name a gateway for good, because the job has changed.
-func (v *view) mayName(l *Ledger) func(*window) bool {
+func (v *view) mayName(l *Logbook) func(*window) bool {
 	through, before := never, v.lastEarlier(l)
 	if !v.runs[l.run] {
 		through = v.passed(l, never)
@@ -231,7 +231,7 @@ func (v *view) mayName(l *Ledger) func(*window) bool {
 }
 
 func (v *view) isRunByAll() bool {
-	return !slices.ContainsFunc(v.judge.ledgers, func(l *Ledger) bool { return !v.runs[l.run] })
+	return !slices.ContainsFunc(v.judge.logbooks, func(l *Logbook) bool { return !v.runs[l.run] })
 }
 
 // isInEveryText reports whether an INSERT is the same throughout the run.

@@ -48,11 +48,11 @@ func (v *view) lateness(in input) time.Duration {
 
 // isAwaited reports whether a window that doesn't name the row's gateway in _missing must have it.
 func (v *view) isAwaited(in input) bool {
-	return v.timed && !in.isRepeat() && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLedger, in.windowEnd) && v.speaksFor(in)
+	return v.timed && !in.isRepeat() && !in.lost() && v.lateness(in) < 0 && v.waitsFor(in.tableLogbook, in.windowEnd) && v.speaksFor(in)
 }
 
 // waitsFor reports whether a window can't have taken a table for one that is idle and never had a row.
-func (v *view) waitsFor(t *tableLedger, windowEnd time.Duration) bool {
+func (v *view) waitsFor(t *tableLogbook, windowEnd time.Duration) bool {
 	heardAt := t.heardAt[v.priority]
 	return v.judge.Settings.IdleTimeout == 0 || heardAt > 0 && heardAt+v.judge.ahead() < windowEnd
 }
@@ -91,31 +91,31 @@ func (v *view) excuses(in input, marked bool) (kinds []rejects.Kind) {
 	return kinds
 }
 
-func (l *Ledger) hasReported(kinds ...rejects.Kind) bool {
+func (l *Logbook) hasReported(kinds ...rejects.Kind) bool {
 	return slices.ContainsFunc(kinds, func(kind rejects.Kind) bool { return l.reported[string(kind)] })
 }
 
 // mayStayMissing reports whether the gateway has given a reason for windows to name it for good.
-func (l *Ledger) mayStayMissing() bool {
+func (l *Logbook) mayStayMissing() bool {
 	return l.mayHaveLostState() || l.hasReported(rejects.Clock) || l.wasOverdue() && l.hasReported(rejects.Late)
 }
 
-func (l *Ledger) mayHaveLostState() bool {
+func (l *Logbook) mayHaveLostState() bool {
 	return l.wasDamaged() || l.sheds && l.hasReported(rejects.Shed) || l.leftAt != never
 }
 
-func (l *Ledger) wasDamaged() bool { return len(l.damaged) > 0 && l.hasReported(rejects.Damage) }
+func (l *Logbook) wasDamaged() bool { return len(l.damaged) > 0 && l.hasReported(rejects.Damage) }
 
 // wasOverdue reports whether the cloud may have stopped waiting. A view may have had no word for a
 // heartbeat longer than the gateway as a whole.
-func (l *Ledger) wasOverdue() bool {
+func (l *Logbook) wasOverdue() bool {
 	maxWait := l.judge.Settings.MaxWait
 	return maxWait > 0 && l.silence+heartbeat > maxWait || l.leftAt != never
 }
 
 // reaches returns the event time that the table's watermark must come to by being idle for a while
 // after the end of the data, give or take the job's delay and idle timeout.
-func (t *tableLedger) reaches(end time.Duration) time.Duration {
+func (t *tableLogbook) reaches(end time.Duration) time.Duration {
 	const while = 10 * time.Minute
 	switch {
 	case slices.ContainsFunc(t.judge.Texts, func(text *Text) bool { return text.Settings.IdleTimeout == 0 }):

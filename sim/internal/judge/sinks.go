@@ -97,7 +97,7 @@ func (v *view) objection(a *reference.Answer) string {
 
 // waitingSink describes a row that the destination has yet to get, though the watermark must come to it.
 func (v *view) waitingSink() string {
-	if slices.ContainsFunc(v.judge.ledgers, (*Ledger).mayStayMissing) { // the rows that would move its watermark may be lost
+	if slices.ContainsFunc(v.judge.logbooks, (*Logbook).mayStayMissing) { // the rows that would move its watermark may be lost
 		v.due = -never
 	}
 	if v.whyNot() == "" && v.changes && !v.isSucceeded() {

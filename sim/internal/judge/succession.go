@@ -130,7 +130,7 @@ func (v *view) judgeWindow(all []*view, identity string, got []reference.Result,
 
 func (v *view) mustComplete(w *window, identity string) bool {
 	return v.former == 0 && w.end > v.bornAt && w.end <= v.due && v.hasSureRow(identity) &&
-		!slices.ContainsFunc(v.judge.ledgers, func(l *Ledger) bool { return v.mayName(l)(w) })
+		!slices.ContainsFunc(v.judge.logbooks, func(l *Logbook) bool { return v.mayName(l)(w) })
 }
 
 func (v *view) hasSureRow(identity string) bool {
@@ -152,7 +152,7 @@ func (v *view) explain(all []*view, w *window, identity string, got []reference.
 		must, may := query.rowsOf(identity, func(in input) bool {
 			p := query.placing(in.delivery)
 			arrived := !in.isRepeat() && in.acked < in.delivered[query.priority] && query.waitedFor(in)
-			return arrived && !p.later && (!p.earlier || query.hasScanned(in.Ledger) && query.speaksFor(in)) || complete && query.isAwaited(in)
+			return arrived && !p.later && (!p.earlier || query.hasScanned(in.Logbook) && query.speaksFor(in)) || complete && query.isAwaited(in)
 		}, excuse)
 		if problem = query.Judge(identity, must, may, got); problem == "" {
 			break

@@ -71,7 +71,7 @@ func mildest(texts []*Text) plan.Settings {
 
 // Follow takes in all of the job's versions, in order. It must come before the Hear and the Check of the same instant.
 func (j *Judge) Follow(versions []Version) {
-	defer j.holdLedgers()()
+	defer j.holdLogbooks()()
 	j.versions = slices.Clone(versions)
 	for _, version := range versions {
 		if version.Number > j.latest {
@@ -147,7 +147,7 @@ func (j *Judge) takeOver(version Version, at time.Time) {
 	for _, v := range j.current {
 		v.retire(j.inForce, j.latestAt(at))
 	}
-	for _, l := range j.ledgers {
+	for _, l := range j.logbooks {
 		if !version.Where.Picks(l.origin.Labels) {
 			if l.leftAt = min(l.leftAt, j.since(at)); j.cloudStepped.Load() {
 				l.leftAt = -never
@@ -161,7 +161,7 @@ func (j *Judge) takeOver(version Version, at time.Time) {
 // follow starts to judge one of a text's queries, with all that has been published.
 func (j *Judge) follow(text *Text, query int, life *life) *view {
 	v := newView(j, text.Job.Views[query], text.Plans[query], life)
-	for _, l := range j.ledgers {
+	for _, l := range j.logbooks {
 		for _, d := range l.all {
 			v.add(d)
 		}
@@ -178,7 +178,7 @@ func (v *view) noteGone(versions []Version) {
 	if v.cutShort = len(later) >= maxFormer || age >= settings.ViewTTL; v.cutShort || v.Alert || v.Sink && v.whyNot() != "" {
 		return
 	}
-	for _, l := range v.judge.ledgers {
+	for _, l := range v.judge.logbooks {
 		if age < settings.Retention || v.runs[l.run] && l.leftAt == never {
 			v.judge.Breach(report.CountedOnce, "%s is gone after %s, and %s runs version %d", v.Name, age.Round(time.Second), l.origin.Gateway, l.run.Version)
 			return

@@ -117,7 +117,7 @@ func judgeChange(t *testing.T, texts []*Text, shown map[string]string) string {
 		},
 	})
 	var err error
-	if c.ledger, err = c.AddGateway(reference.Origin{Gateway: "north"}, false); err != nil {
+	if c.logbook, err = c.AddGateway(reference.Origin{Gateway: "north"}, false); err != nil {
 		t.Fatal(err)
 	}
 	c.publish(acknowledged, 10, 10)
@@ -129,7 +129,7 @@ func judgeChange(t *testing.T, texts []*Text, shown map[string]string) string {
 		{Text: texts[0], Number: 1, State: "replaced", EndedAt: at, Former: strings.Fields(shown["former"])},
 		{Text: texts[1], Number: 2, State: "in force", AppliedAt: at},
 	})
-	c.ledger.Switch(Run{Version: 2}, map[string]bool{"readings": true})
+	c.logbook.Switch(Run{Version: 2}, map[string]bool{"readings": true})
 	c.publish(acknowledged, 85, 85)
 	c.publish(acknowledged, 90, 30)
 	c.deliver(300)

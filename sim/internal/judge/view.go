@@ -38,7 +38,7 @@ type view struct {
 	// due is the time that the watermark has been waited for to reach.
 	due time.Duration
 	// homes has the gateway of each value of a gateway.key, and strayKey is one that has had two.
-	homes    map[string]*Ledger
+	homes    map[string]*Logbook
 	strayKey string
 	composite
 	sink
@@ -84,7 +84,7 @@ func newView(j *Judge, v *reference.View, plan Plan, life *life) *view {
 	return &view{
 		View: v, life: life, Name: v.Name, changes: changes, unfit: unfit, judge: j, plan: plan, priority: plan.Priority, marked: !v.Sink && (v.Windowed || plan.Dated), timed: v.Windowed || plan.Paced, due: -never,
 		places: map[string]*place{}, open: map[string]*place{}, windows: map[string]*window{},
-		homes: map[string]*Ledger{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Ledger]time.Duration{}, scannedThen: map[*Ledger]bool{}},
+		homes: map[string]*Logbook{}, composite: composite{complete: map[string]reference.Claim{}, then: map[*Logbook]time.Duration{}, scannedThen: map[*Logbook]bool{}},
 	}
 }
 
@@ -110,7 +110,7 @@ func (v *view) whyNot() string {
 		return "the gateway.key " + v.strayKey + " came through two gateways"
 	case v.judge.Settings.StateTTL > 0 && v.judge.now()+v.judge.ahead() >= v.judge.Settings.StateTTL && (v.Composite || v.Aggregates && !v.Windowed):
 		return "its keys may have outlived table.exec.state.ttl"
-	case v.plan.Local && slices.ContainsFunc(v.judge.ledgers, (*Ledger).mayHaveLostState):
+	case v.plan.Local && slices.ContainsFunc(v.judge.logbooks, (*Logbook).mayHaveLostState):
 		return "a gateway has reported damage or shed rows, or has left the job, after which its ordered state starts anew"
 	case v.byTotals() && !v.CanTotal():
 		return "all that it gives depends on arrival times; add a COUNT(*)"
@@ -161,7 +161,7 @@ func (v *view) ships() bool { return !v.Alert && v.former == 0 }
 func (v *view) noteGatewayKeys(d *delivery) {
 	for _, row := range d.rows {
 		if key := row.GatewayKey; key != "" && !v.Alert {
-			if v.homes[key] = cmp.Or(v.homes[key], d.Ledger); v.homes[key] != d.Ledger {
+			if v.homes[key] = cmp.Or(v.homes[key], d.Logbook); v.homes[key] != d.Logbook {
 				v.strayKey = cmp.Or(v.strayKey, key)
 			}
 		}

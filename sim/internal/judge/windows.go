@@ -17,7 +17,7 @@ type window struct {
 	group string
 	mixed bool
 	// tables had rows for it, or for a view that reads arrival times, at least near it.
-	tables []*tableLedger
+	tables []*tableLogbook
 }
 
 func (v *view) noteWindow(at reference.Place, in input) {
@@ -27,8 +27,8 @@ func (v *view) noteWindow(at reference.Place, in input) {
 		v.windows[at.Identity] = w
 	}
 	w.mixed = w.mixed || w.group != at.Group
-	if v.byTotals() && !slices.Contains(w.tables, in.tableLedger) {
-		w.tables = append(w.tables, in.tableLedger)
+	if v.byTotals() && !slices.Contains(w.tables, in.tableLogbook) {
+		w.tables = append(w.tables, in.tableLogbook)
 	}
 }
 
@@ -58,7 +58,7 @@ func (v *view) checkNotEarly(p *place) {
 }
 
 // dueAt returns the time that a gateway's watermark must come to, for all of the view's tables.
-func (v *view) dueAt(l *Ledger, end time.Duration) time.Duration {
+func (v *view) dueAt(l *Logbook, end time.Duration) time.Duration {
 	due := end
 	for _, t := range v.Tables {
 		due = min(due, l.tables[t].reaches(end))
@@ -83,8 +83,8 @@ func (v *view) waiting(end time.Duration) string {
 	if v.Alert {
 		return v.waitingAlerts(end)
 	}
-	due, named := end, map[string]*Ledger{}
-	for _, l := range v.judge.ledgers {
+	due, named := end, map[string]*Logbook{}
+	for _, l := range v.judge.logbooks {
 		due, named[l.origin.Gateway] = min(due, v.dueAt(l, end)), l
 	}
 	if v.Composite && !v.isRunByAll() { // its time stands still

@@ -9,7 +9,7 @@ import (
 	"github.com/blinklist/blinklist/flow"
 )
 
-// The simulator's ledger moves stock between sites. Each function has a twin in the reference.
+// The simulator's ledger moves stock between sites. Each function has its counterpart in the reference.
 
 type (
 	shelf     struct{ Site, Item string }

@@ -20,13 +20,13 @@ const (
 	longestDelay = time.Minute
 )
 
-// Ledger is the truth about one gateway: what its devices published, and what its broker saw of that.
-type Ledger struct {
+// Logbook is the truth about one gateway: what its devices published, and what its broker saw of that.
+type Logbook struct {
 	judge  *Judge
 	origin reference.Origin
 	// Each text has its own definition of a table. named has those of each name.
-	tables map[*reference.Table]*tableLedger
-	named  map[string][]*tableLedger
+	tables map[*reference.Table]*tableLogbook
+	named  map[string][]*tableLogbook
 
 	mutex sync.Mutex
 	// run is the version that it has had since switchedAt. That reads the tables in reads, which is nil until it is told.
@@ -79,11 +79,11 @@ type span struct{ from, to time.Duration }
 // Figures count a gateway's messages.
 type Figures struct{ Messages, Dropped, PeakQueue int }
 
-type tableLedger struct {
-	*Ledger
+type tableLogbook struct {
+	*Logbook
 	table  *reference.Table
 	reader *reference.Reader
-	// counts is set for one definition of each table, whose deliveries go into the ledger's figures.
+	// counts is set for one definition of each table, whose deliveries go into the logbook's figures.
 	counts bool
 	// transient says that the gateway need not always have the same subscription.
 	transient bool
@@ -103,7 +103,7 @@ type tableLedger struct {
 
 // delivery is one message on its way to one table.
 type delivery struct {
-	*tableLedger
+	*tableLogbook
 	rows []reference.Row
 	// earlier has, by the index of a row whose primary key came before, the deliveries that had it.
 	earlier map[int][]*delivery
@@ -117,10 +117,10 @@ type delivery struct {
 	lead                     time.Duration
 }
 
-func (l *Ledger) addTable(table *reference.Table) error {
+func (l *Logbook) addTable(table *reference.Table) error {
 	reader, err := table.NewReader(l.origin)
-	t := &tableLedger{
-		Ledger: l, table: table, reader: reader, counts: l.named[table.Name] == nil, keys: map[string][]*delivery{},
+	t := &tableLogbook{
+		Logbook: l, table: table, reader: reader, counts: l.named[table.Name] == nil, keys: map[string][]*delivery{},
 		firstAckedAt: never, newest: -never, heardAt: map[bool]time.Duration{}, leastDelay: never,
 	}
 	for _, text := range l.judge.Texts {
@@ -135,7 +135,7 @@ func (l *Ledger) addTable(table *reference.Table) error {
 }
 
 // Switch records the version that the gateway runs, and the tables that it reads.
-func (l *Ledger) Switch(run Run, tables map[string]bool) {
+func (l *Logbook) Switch(run Run, tables map[string]bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.reads = tables; run != l.run {
@@ -143,8 +143,8 @@ func (l *Ledger) Switch(run Run, tables map[string]bool) {
 	}
 }
 
-func (l *Ledger) changesTables() bool {
-	return slices.ContainsFunc(slices.Collect(maps.Values(l.tables)), func(t *tableLedger) bool { return t.transient })
+func (l *Logbook) changesTables() bool {
+	return slices.ContainsFunc(slices.Collect(maps.Values(l.tables)), func(t *tableLogbook) bool { return t.transient })
 }
 
 func (d *delivery) inBroker() bool { return d.step == mqtttest.Queued || d.step == mqtttest.Sent }
@@ -153,14 +153,14 @@ func (d *delivery) inBroker() bool { return d.step == mqtttest.Queued || d.step 
 func (d *delivery) lost() bool { return d.step == 0 || d.step == mqtttest.Forgotten }
 
 // Publish gives a message to the gateway's broker, for some tables. Each table's client has its name.
-func (l *Ledger) Publish(broker interface{ Publish(...mqtttest.Message) }, tables []string, topic string, payload []byte) {
+func (l *Logbook) Publish(broker interface{ Publish(...mqtttest.Message) }, tables []string, topic string, payload []byte) {
 	now := l.judge.now()
 	var deliveries []*delivery
 	for _, name := range tables {
 		first := len(deliveries)
 		for _, t := range l.named[name] {
 			rows, refused := t.reader.Read(topic, payload, l.judge.Start.Add(now))
-			d := &delivery{tableLedger: t, rows: rows, rejects: uint64(t.reader.BadValues), published: now, sentAt: never, acked: never}
+			d := &delivery{tableLogbook: t, rows: rows, rejects: uint64(t.reader.BadValues), published: now, sentAt: never, acked: never}
 			if refused {
 				d.rejects = 1
 			}
@@ -208,10 +208,10 @@ func (d *delivery) enter() {
 			d.judge.futureRows.Add(1)
 		}
 		if !row.Time.IsZero() {
-			d.tableLedger.lead = max(d.tableLedger.lead, min(d.judge.since(row.Time)-d.published, never/4))
+			d.tableLogbook.lead = max(d.tableLogbook.lead, min(d.judge.since(row.Time)-d.published, never/4))
 		}
 	}
-	d.lead = d.tableLedger.lead
+	d.lead = d.tableLogbook.lead
 }
 
 func (d *delivery) advance(step mqtttest.Step) {
@@ -261,7 +261,7 @@ func (d *delivery) noteAcknowledged() {
 }
 
 // Damage records a flipped bit, and whether it was in the journal.
-func (l *Ledger) Damage(journal bool) {
+func (l *Logbook) Damage(journal bool) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	l.damaged = append(l.damaged, span{l.delivered[true], l.judge.now()})
@@ -271,7 +271,7 @@ func (l *Ledger) Damage(journal bool) {
 }
 
 // Misdate records how wrong the gateway's clock is after a step.
-func (l *Ledger) Misdate(skew time.Duration) {
+func (l *Logbook) Misdate(skew time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	if l.mostSkew == 0 {
@@ -281,28 +281,28 @@ func (l *Ledger) Misdate(skew time.Duration) {
 }
 
 // Damaged reports whether a bit was ever flipped.
-func (l *Ledger) Damaged() bool {
+func (l *Logbook) Damaged() bool {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return len(l.damaged) > 0
 }
 
 // Figures returns the counts so far.
-func (l *Ledger) Figures() Figures {
+func (l *Logbook) Figures() Figures {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.figures
 }
 
 // Unacknowledged returns how many messages the broker holds for the gateway, and since when it could have taken the oldest.
-func (l *Ledger) Unacknowledged() (count int, since time.Duration) {
+func (l *Logbook) Unacknowledged() (count int, since time.Duration) {
 	l.mutex.Lock()
 	defer l.mutex.Unlock()
 	return l.held()
 }
 
 // held leaves out the session of a table that the gateway no longer reads, which its broker may keep.
-func (l *Ledger) held() (count int, since time.Duration) {
+func (l *Logbook) held() (count int, since time.Duration) {
 	for len(l.unacknowledged) > 0 && !l.unacknowledged[0].inBroker() {
 		l.unacknowledged = l.unacknowledged[1:]
 	}
