@@ -41,8 +41,8 @@ func TestRecordBackup(t *testing.T) {
 	})
 }
 
-func recordedBackups(t *testing.T) map[string][]byte {
-	paths, _ := filepath.Glob("testdata/backup-*.bin")
+func recordedBackups(t *testing.T, kind string) map[string][]byte {
+	paths, _ := filepath.Glob("testdata/" + kind + "-*.bin")
 	if len(paths) == 0 {
 		t.Fatal("there is no recorded backup")
 	}
@@ -57,7 +57,7 @@ func recordedBackups(t *testing.T) map[string][]byte {
 }
 
 func TestBackupOfEachReleaseIsRestored(t *testing.T) {
-	for name, file := range recordedBackups(t) {
+	for name, file := range recordedBackups(t, "backup") {
 		t.Run(name, func(t *testing.T) {
 			simulate(t, countAndSum, func(t *testing.T, f *fleet) {
 				summary, err := cloud.CheckBackup(bytes.NewReader(file))
@@ -81,7 +81,7 @@ func TestBackupOfEachReleaseIsRestored(t *testing.T) {
 }
 
 func TestBadBackupIsRefusedBeforeAnyWrite(t *testing.T) {
-	good := recordedBackups(t)["backup-1.bin"]
+	good := recordedBackups(t, "backup")["backup-1.bin"]
 	var frames [][]byte
 	for rest := good; len(rest) > 0; {
 		size := 13 + binary.LittleEndian.Uint32(rest[5:])
