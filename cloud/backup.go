@@ -12,7 +12,7 @@ import (
 
 	"github.com/blinklist/blinklist/cloud/internal/backup"
 	"github.com/blinklist/blinklist/internal/host"
-	"github.com/blinklist/blinklist/internal/monitor"
+	"github.com/blinklist/blinklist/internal/release"
 	"github.com/blinklist/blinklist/internal/streamlog"
 )
 
@@ -42,7 +42,7 @@ func (c *Cloud) Backup(ctx context.Context, to io.Writer) error {
 	defer cancel()
 	source := backup.Source{
 		Guard: c.guard, Catalog: c.catalog, Output: c.output, Framer: &c.framer, Keys: c.stored.Keys(),
-		Now: c.host.Wall, Release: monitor.Release(), ID: c.newID(),
+		Now: c.host.Wall, Release: release.Own().Version, ID: c.newID(),
 	}
 	return source.Write(ctx, to)
 }

@@ -23,6 +23,8 @@ var validName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9_.-]{0,63}$`)
 
 const nameRule = "1 to 64 letters, digits, '_', '-' and '.', starting with a letter or digit"
 
+var errPastExpiry = refuse(http.StatusBadRequest, "an invitation can't expire in the past; give a duration such as 24h")
+
 // Invitation describes a gateway that may join.
 type Invitation struct {
 	Name   string
@@ -89,7 +91,7 @@ func (i Invitation) check() error {
 	case !validName.MatchString(i.Name):
 		return refuse(http.StatusBadRequest, "%.80q can't name a gateway; use %s", i.Name, nameRule)
 	case i.Life < 0:
-		return refuse(http.StatusBadRequest, "an invitation can't expire in the past; give a duration such as 24h")
+		return errPastExpiry
 	}
 	return checkLabels(i.Labels)
 }
@@ -141,6 +143,9 @@ type Replacement struct {
 // ReplaceGateway shuts a gateway out at once, and returns a join token for one with its name, labels, jobs and settings.
 // The windows from its last report until its successor starts are marked.
 func (c *Cloud) ReplaceGateway(ctx context.Context, r Replacement) (string, error) {
+	if r.Life < 0 {
+		return "", errPastExpiry
+	}
 	if err := c.catalog.CatchUp(ctx); err != nil {
 		return "", err
 	}

@@ -15,7 +15,7 @@ import (
 	"github.com/blinklist/blinklist/cloud/internal/commits"
 	"github.com/blinklist/blinklist/cloud/internal/intake"
 	"github.com/blinklist/blinklist/internal/disk"
-	"github.com/blinklist/blinklist/internal/monitor"
+	"github.com/blinklist/blinklist/internal/release"
 	"github.com/blinklist/blinklist/internal/streamlog"
 	"github.com/blinklist/blinklist/internal/wake"
 	"github.com/blinklist/blinklist/statecodec"
@@ -111,7 +111,7 @@ func (c *Cloud) unfit() error { return c.cluster.Unfit() }
 // describe returns the node's next beat.
 func (c *Cloud) describe() cluster.Beat {
 	beat := cluster.Beat{
-		Node: c.cluster.Node, Replaces: c.replaces, Name: c.config.Name, Address: c.config.Listen, Release: monitor.Release(),
+		Node: c.cluster.Node, Replaces: c.replaces, Name: c.config.Name, Address: c.config.Listen, Release: release.Own().Version,
 		Cores: runtime.GOMAXPROCS(0), Gateways: c.presence.countConnected(), Tasks: map[cluster.Task]cluster.Report{},
 	}
 	if doubts := c.doubts.Load(); doubts != nil {

@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/blinklist/blinklist/internal/monitor"
 	"github.com/blinklist/blinklist/internal/rejects"
+	"github.com/blinklist/blinklist/internal/release"
 	"github.com/blinklist/blinklist/internal/watermark"
 	"github.com/blinklist/blinklist/offload"
 )
@@ -119,7 +119,7 @@ type workState struct {
 func (g *Gateway) Status() Status {
 	link := g.linkFigures()
 	s := Status{
-		Release: monitor.Release(), Problems: []string{}, TimeKnown: g.clock.now().Trusted,
+		Release: release.Own().Version, Problems: []string{}, TimeKnown: g.clock.now().Trusted,
 		Connected: link.connected, Link: link.description, LinkIP: link.ip, LinkTransport: link.transport,
 		LinkSentBytes: link.sent, LinkReceivedBytes: link.received, LinkUsedBytes: link.usedToday,
 		DiskUsedBytes: g.loop.diskUsed(), DiskBudgetBytes: int64(g.disk()), HistoryFrom: g.historyFrom(), Settings: g.settings(),

@@ -11,6 +11,7 @@ import (
 	"github.com/blinklist/blinklist/cmd/internal/cli"
 	"github.com/blinklist/blinklist/connectors/all"
 	"github.com/blinklist/blinklist/internal/monitor"
+	"github.com/blinklist/blinklist/internal/release"
 	"github.com/blinklist/blinklist/internal/spelling"
 )
 
@@ -73,7 +74,7 @@ func serveCloud(ctx context.Context, config cloud.Config, api *apiFlags, jobs []
 		return err
 	}
 	defer monitor.Serve(listener, node.Handler())()
-	slog.Info("serving", "release", monitor.Release(), "gateways", node.Addr().String(), "api", url)
+	slog.Info("serving", "release", release.Own().Version, "gateways", node.Addr().String(), "api", url)
 	go cli.Systemd().Attend(ctx, node.Pulse)
 	return node.Serve(ctx)
 }

@@ -23,7 +23,7 @@ type Opener func(path string, framer *statecodec.Framer) (Store, statecodec.Snap
 
 var valueFormat = statecodec.Format{Kind: 'C', Version: 1, MaxBytes: 1 << 30}
 
-// OnFS returns the twin of OpenBolt for simulated disks, which bbolt can't use.
+// OnFS returns the stand-in for OpenBolt for simulated disks, which bbolt can't use.
 // It rewrites one whole file at each save.
 func OnFS(files disk.FS) Opener {
 	return func(path string, framer *statecodec.Framer) (Store, statecodec.Snapshot, error) {

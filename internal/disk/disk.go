@@ -1,4 +1,4 @@
-// Package disk is the gateway's view of its files: the real ones, or a twin in memory that can
+// Package disk is the gateway's view of its files: the real ones, or a stand-in in memory that can
 // lose power and fill up.
 package disk
 

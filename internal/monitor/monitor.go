@@ -14,14 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-
-	"github.com/blinklist/blinklist/internal/release"
 )
-
-// Release returns the version that the go command stamped into this program.
-func Release() string {
-	return release.Own().Version
-}
 
 // Metrics takes the figures of one scrape. Labels come as name, value, name, value.
 type Metrics struct{ out chan<- prometheus.Metric }

@@ -1,4 +1,4 @@
-// Package mqtttest gives tests an MQTT broker: a real Mosquitto on loopback, or a twin in memory
+// Package mqtttest gives tests an MQTT broker: a real Mosquitto on loopback, or a stand-in in memory
 // that runs inside testing/synctest.
 package mqtttest
 

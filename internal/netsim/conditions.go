@@ -1,4 +1,4 @@
-// Package netsim is the twin of the network between gateways and their cloud: links that delay,
+// Package netsim stands in for the network between gateways and their cloud: links that delay,
 // lose, reorder and repeat packets, with UDP and TCP on top of them.
 package netsim
 

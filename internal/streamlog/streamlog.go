@@ -1,5 +1,5 @@
 // Package streamlog is all that the cloud's nodes share: durable, ordered storage and calls to one
-// another. It has JetStream, and its twin in memory.
+// another. It has JetStream, and a stand-in in memory.
 package streamlog
 
 import (

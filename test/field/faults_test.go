@@ -14,7 +14,7 @@ import (
 	"github.com/blinklist/blinklist/statecodec"
 )
 
-// faults are those of a gateway's hardware that its twins don't have by themselves.
+// faults are those of a gateway's hardware that its stand-ins lack.
 type faults struct {
 	identityFails atomic.Bool
 	// skew is how far the gateway's own clock is from the true time.

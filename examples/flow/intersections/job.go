@@ -63,7 +63,7 @@ func share(s own, links flow.Links) traffic {
 	links.At(s.Last.Latitude, s.Last.Longitude)
 	links.Near(350)
 	links.In(s.Last.Gateway+" side", "town")
-	links.Correlate(s.Counts, 0.85, "town") // to be looked at: it finds the streets that share a bridge
+	links.Correlate(s.Counts, 0.85, "town") // only for the graph: it finds the streets that share a bridge
 	return traffic{tenths(s.Unusual), s.Counts}
 }
 
