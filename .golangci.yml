@@ -24,6 +24,7 @@ linters:
             - github.com/blinklist/blinklist/connectors$
             - github.com/blinklist/blinklist/internal/codec$
             - github.com/blinklist/blinklist/internal/column$
+            - github.com/blinklist/blinklist/internal/lookup/driver$
             - github.com/blinklist/blinklist/internal/sql$
     misspell:
       ignore-rules: [mosquitto]
