@@ -4,10 +4,14 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"runtime"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/blinklist/blinklist/internal/keyed"
+	"github.com/blinklist/blinklist/internal/parallel"
 	"github.com/blinklist/blinklist/offload"
 	"github.com/blinklist/blinklist/statecodec"
 )
@@ -69,15 +73,32 @@ func (v *View) Save(put keyed.Put, everything bool) {
 			}
 		}
 	}
-	for key, value := range v.unsaved {
-		put(key, value())
-	}
+	putAll(v.unsaved, put)
 	for id, m := range v.unsavedMembers {
 		put(fmt.Sprintf("%smember/%x", v.prefix(), id), asJSON(m)())
 	}
 	v.unsaved, v.unsavedMembers = map[string]func() []byte{}, map[uint64]*member{}
 	if v.saveHosted(put, everything); v.Rows != nil {
 		v.Rows.Save(put, v.rowsPrefix(), everything)
+	}
+}
+
+// putAll makes one value on each core at a time, for as long as they are slow to make, as large panes are.
+func putAll(values map[string]func() []byte, put keyed.Put) {
+	slow := false
+	for keys := range slices.Chunk(slices.Sorted(maps.Keys(values)), runtime.GOMAXPROCS(0)) {
+		made, began := make([][]byte, len(keys)), time.Now()
+		if slow {
+			parallel.Each(len(keys), func(i int) { made[i] = values[keys[i]]() })
+		} else {
+			for i, key := range keys {
+				made[i] = values[key]()
+			}
+		}
+		slow = time.Since(began) >= parallel.Worthwhile
+		for i, key := range keys {
+			put(key, made[i])
+		}
 	}
 }
 
