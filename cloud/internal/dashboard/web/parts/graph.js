@@ -129,9 +129,7 @@ function box(step, row) {
       : h(
           "span",
           { class: "does" },
-          step.steps.find((text) =>
-            step.kind === "ledger" ? text.startsWith("run ") : !/^(input \d+: )?read |^take input/.test(text),
-          ),
+          step.steps.find((text) => (step.kind === "ledger" ? text.startsWith("run ") : !/^(input \d+: )?read |^take input/.test(text))),
         ),
   );
 }
