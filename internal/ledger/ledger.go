@@ -87,7 +87,7 @@ type event struct {
 	row, level int32
 	rows       []custom.LedgerRow
 	// cells has the one of each of the rows.
-	cells   []*cell
+	cells   []*workingCell
 	result  []byte
 	aborted error
 }

@@ -14,13 +14,14 @@ func (l *Ledger) giveChanges() {
 		table := l.Tables[name]
 		b := column.NewBatch(table.plan.Columns)
 		for i := range l.groups {
-			for _, t := range l.groups[i].touched {
-				if t.table != table || string(t.earlier) == string(t.cell.value()) {
+			for j, t := range l.groups[i].touched {
+				now := &l.groups[i].copies[j]
+				if t.table != table || string(t.earlier) == string(now.value()) {
 					continue
 				}
-				for which, value := range [2][]byte{t.earlier, t.cell.value()} {
+				for which, value := range [2][]byte{t.earlier, now.value()} {
 					if len(value) > 0 {
-						table.appendRow(b, t.cell.key(), value)
+						table.appendRow(b, now.key(), value)
 						b.Retracts = append(b.Retracts, which == 0)
 					}
 				}

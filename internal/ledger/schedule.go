@@ -11,9 +11,9 @@ import (
 // A batch goes through four steps. In each, no two tasks share anything that either changes:
 //
 //	declare  by event      each names its rows
-//	resolve  by key group  those are found in the tables
+//	resolve  by key group  those are found in the tables, and copied
 //	execute  by level      an event's level is after that of every earlier one that it conflicts with
-//	settle   by key group  the tables take note of what has changed
+//	settle   by key group  the tables take the copies back
 
 // workerEvents are the fewest that pay for waking another core.
 const workerEvents = 256
@@ -28,7 +28,7 @@ type schedule struct {
 
 // worker has what a run of events has declared.
 type worker struct {
-	cells    []*cell
+	cells    []*workingCell
 	accesses [keyGroups][]access
 }
 
@@ -36,7 +36,7 @@ type worker struct {
 type access struct {
 	table *Table
 	key   []byte
-	cell  **cell
+	cell  **workingCell
 	hash  uint32
 	// fetched is only a place for what fetchAhead reads.
 	fetched uint32
@@ -45,7 +45,15 @@ type access struct {
 // group has the rows of one key group that the batch has declared, each once, and the earlier values of those that are watched.
 type group struct {
 	touched []touch
+	// copies has one of each touched cell, for the batch to work on. They are on a few pages of memory, and the cells on thousands.
+	copies  []workingCell
 	earlier []byte
+}
+
+type workingCell struct {
+	cell
+	// The first level that is after its last writer, and the first that is after all of its users.
+	afterWriter, afterUsers int32
 }
 
 type touch struct {
@@ -122,6 +130,11 @@ func (l *Ledger) resolve() {
 	}
 	workers := l.workers[:l.workersFor(len(l.events))]
 	l.eachGroup(inMemory, func(i int) {
+		accesses := 0
+		for w := range workers {
+			accesses += len(workers[w].accesses[i])
+		}
+		l.groups[i].copies = slices.Grow(l.groups[i].copies, accesses) // so that none moves
 		for w := range workers {
 			list := &workers[w].accesses[i]
 			for some := range slices.Chunk(*list, fetchedAtOnce) {
@@ -150,16 +163,17 @@ func fetchAhead(group int, accesses []access) {
 	}
 }
 
-func (l *Ledger) find(group int, a *access) *cell {
+func (l *Ledger) find(group int, a *access) *workingCell {
 	c, g := a.table.cellOf(group, a.key, a.hash), &l.groups[group]
-	if !c.touched {
+	if c.copied == 0 {
 		first := len(g.earlier)
 		if len(l.Watched) > 0 {
 			g.earlier = append(g.earlier, c.value()...)
 		}
-		c.touched, g.touched = true, append(g.touched, touch{a.table, c, c.longBytes(), g.earlier[first:]})
+		g.touched, g.copies = append(g.touched, touch{a.table, c, c.longBytes(), g.earlier[first:]}), append(g.copies, workingCell{cell: *c})
+		c.copied = int32(len(g.copies))
 	}
-	return c
+	return &g.copies[c.copied-1]
 }
 
 func (l *Ledger) execute() {
@@ -236,10 +250,14 @@ func (e *event) run(worker int) {
 func (l *Ledger) settle() {
 	l.eachGroup(true, func(i int) {
 		g := &l.groups[i]
+		for j, t := range g.touched { // by itself, so that the misses of the cache overlap
+			*t.cell = g.copies[j].cell
+		}
 		for _, t := range g.touched {
 			t.table.settle(i, t.cell, t.longBytes, l.now)
 		}
 		clear(g.touched)
-		g.touched, g.earlier = g.touched[:0], g.earlier[:0]
+		clear(g.copies)
+		g.touched, g.copies, g.earlier = g.touched[:0], g.copies[:0], g.earlier[:0]
 	})
 }

@@ -10,17 +10,17 @@ import (
 type cell struct {
 	// The packed key and value are in short, one after the other, or else in long.
 	long *[]byte
-	// Within a batch: the first level that is after its last writer, and the first that is after all of its users.
-	afterWriter, afterUsers int32
+	// copied is, within a batch, its place among its group's copies, from 1.
+	copied int32
 	// usedAt is in minutes.
 	usedAt uint32
 	// keyBytes is zero in a free cell.
-	keyBytes         uint16
-	shortBytes       uint8
-	touched, changed bool
+	keyBytes   uint16
+	shortBytes uint8
+	changed    bool
 	// unsaved says that it is in its store's list of that name.
 	unsaved bool
-	short   [38]byte
+	short   [43]byte
 }
 
 func (c *cell) data() []byte {

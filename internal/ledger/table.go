@@ -67,7 +67,7 @@ func (t *Table) evicted(key []byte) []byte {
 func (t *Table) settle(group int, c *cell, longBytes int, now int64) {
 	g, changed := &t.groups[group], c.changed && t.tracks
 	g.longBytes += c.longBytes() - longBytes
-	c.afterWriter, c.afterUsers, c.touched, c.changed, c.usedAt = 0, 0, false, false, minutes(now)
+	c.changed, c.usedAt = false, minutes(now)
 	switch {
 	case len(c.value()) == 0:
 		if changed {
