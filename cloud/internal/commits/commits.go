@@ -173,9 +173,8 @@ func (c *Store) WantsBase() bool {
 // Save commits what write puts as the state after an input, unless write fails.
 func (c *Store) Save(ctx context.Context, input uint64, base bool, write func(keyed.Put) error) error {
 	w := &layerWriter{Store: c, ctx: ctx}
-	err := write(w.put)
-	if w.flush(1); err != nil || w.err != nil {
-		return cmp.Or(err, w.err)
+	if err := cmp.Or(write(w.put), w.finish()); err != nil {
+		return err
 	}
 	next := record{Input: input, Layers: []layer{w.layer}}
 	if !base {

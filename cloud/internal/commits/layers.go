@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"sync"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -26,36 +27,46 @@ type chunk struct {
 	Hash uint64 `json:"hash,omitempty"`
 }
 
-// layerWriter keeps its first error, and then does nothing.
+// layerWriter stores a full chunk while the next is filled. It keeps its first error, and then does nothing.
 type layerWriter struct {
 	*Store
 	ctx     context.Context
-	layer   layer
 	pending statecodec.Writer
+	// layer and err belong to the goroutine in storing, while there is one.
+	storing sync.WaitGroup
+	layer   layer
 	err     error
 }
 
 func (w *layerWriter) put(key string, value []byte) {
 	w.pending.Text(key)
 	w.pending.Bytes(value)
-	w.flush(chunkBytes)
+	for len(w.pending.Data) >= chunkBytes {
+		data := w.pending.Data[:chunkBytes]
+		w.pending.Data = w.pending.Data[chunkBytes:]
+		w.storing.Wait()
+		w.storing.Go(func() { w.store(data) })
+	}
 }
 
-// flush appends chunks for as long as so many bytes are pending.
-func (w *layerWriter) flush(least int) {
-	for len(w.pending.Data) >= least {
-		data := w.pending.Data[:min(chunkBytes, len(w.pending.Data))]
-		if w.pending.Data = w.pending.Data[len(data):]; w.err != nil {
-			continue
-		}
-		var added chunk
-		frame := w.framer.Append(nil, chunkFormat, data)
-		if added.Sequence, w.err = w.stream.Append(w.ctx, chunkSubject, frame, streamlog.Anywhere); len(data) >= minCachedBytes {
-			added.Hash = xxhash.Sum64(frame)
-			w.Cache.put(added, frame)
-		}
-		w.layer.Chunks, w.layer.Bytes = append(w.layer.Chunks, added), w.layer.Bytes+int64(len(data))
+// finish returns once all is stored.
+func (w *layerWriter) finish() error {
+	w.storing.Wait()
+	w.store(w.pending.Data)
+	return w.err
+}
+
+func (w *layerWriter) store(data []byte) {
+	if w.err != nil || len(data) == 0 {
+		return
 	}
+	var added chunk
+	frame := w.framer.Append(nil, chunkFormat, data)
+	if added.Sequence, w.err = w.stream.Append(w.ctx, chunkSubject, frame, streamlog.Anywhere); len(data) >= minCachedBytes {
+		added.Hash = xxhash.Sum64(frame)
+		w.Cache.put(added, frame)
+	}
+	w.layer.Chunks, w.layer.Bytes = append(w.layer.Chunks, added), w.layer.Bytes+int64(len(data))
 }
 
 // fetch returns a chunk's frame, and leaves it in the cache.
