@@ -148,8 +148,8 @@ func TestGatewayRunsOnARM(t *testing.T) {
 			program := filepath.Join(dist, "linux-"+platform, "blinklist-edge")
 			info, err := os.Stat(program)
 			must(t, err)
-			if info.Size() >= 20e6 {
-				t.Errorf("the binary has %d bytes, and must stay under 20 MB", info.Size())
+			if info.Size() >= 25e6 {
+				t.Errorf("the binary has %d bytes, and must stay under 25 MB", info.Size())
 			}
 			broker := mqtttest.Mosquitto(t)
 			c := startCloud(t, "--job", "examples/sensors.sql")

@@ -85,5 +85,5 @@ func TestTheDashboardShowsTheGraph(t *testing.T) {
 	p.Go("#/results/intersections?twin=" + url.QueryEscape("nobody"))
 	p.Sees(".card", "There is no such twin")
 	p.Click("a.button", "Rows")
-	p.Sees(".grid tr", "Ash & 1st")
+	p.Sees(".grid tr", "Ash & 6th") // the newest come first, and those in the west are cut off
 }
