@@ -35,8 +35,7 @@ faults:
 
 func TestCrashAtEveryStepOfAGrowth(t *testing.T) {
 	var steps []string
-	// Appends to different streams race for their place in the count, so the one to the cluster's stream may slip through it.
-	for _, part := range []string{"", ", in: cluster"} {
+	sweep := func(part string) {
 		for step, inGrowth := 1, true; inGrowth && !t.Failed(); step++ {
 			text := fmt.Sprintf(growing, fmt.Sprint("step: ", step, part))
 			result := pass(t, Config{Scenario: write(t, "growing.yaml", text), Seed: new(uint64(step))})[0]
@@ -49,8 +48,16 @@ func TestCrashAtEveryStepOfAGrowth(t *testing.T) {
 			}
 		}
 	}
+	sweep("")
 	for _, stream := range []string{"catalog", "intake", "state", "state1", "state2", "state3", "cluster"} {
-		if !slices.Contains(steps, "before append in "+stream) || !slices.Contains(steps, "after append in "+stream) {
+		covered := func() bool {
+			return slices.Contains(steps, "before append in "+stream) && slices.Contains(steps, "after append in "+stream)
+		}
+		// Appends to different streams race for their place in the count, so one may slip through it.
+		for tries := 0; tries < 5 && !covered(); tries++ {
+			sweep(", in: " + strings.TrimRight(stream, "123"))
+		}
+		if !covered() {
 			t.Errorf("no crash came on each side of an append in %s, only %q", stream, steps)
 		}
 	}
