@@ -65,10 +65,10 @@ func TestARollbackOvertakesAModuleAndNeedsNoneAgain(t *testing.T) {
 		f.plug(plugged, 1)
 		g := f.join("north")
 		f.setFor(cloud.Selector{}, offload.Settings{LinkBytes: 20 << 20}, 1)
-		g.wire.setRate(4 << 10)
+		g.wire.setRate(16 << 10) // any slower, and a full queue makes a round trip longer than the link allows
 		for i, reconnects := range []bool{false, true} {
 			f.plug(plugged, 2)
-			if f.pass(30 * time.Second); reconnects {
+			if f.pass(8 * time.Second); reconnects {
 				g.link(0, 0)
 				g.awaitOffline()
 			}
