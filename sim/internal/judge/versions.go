@@ -109,6 +109,8 @@ func (j *Judge) beginTrial(version Version) {
 	run := Run{version.Number, true}
 	for _, v := range j.current {
 		v.runs[run] = !v.Alert || slices.ContainsFunc(version.Plans, v.plan.means)
+		// A trial begins the backfill of a view that it keeps, and its rollback stops that.
+		v.backfills = v.backfills || slices.ContainsFunc(version.Plans, func(p Plan) bool { return p.Backfill && v.plan.means(p) })
 	}
 	for i, query := range version.Job.Views {
 		if p := version.Plans[i]; !query.Sink && !slices.ContainsFunc(j.current, func(v *view) bool { return v.plan.means(p) }) {
