@@ -111,23 +111,6 @@ func (s *State) Export() *column.Batch {
 	return b
 }
 
-// ReserveLike makes room for as many rows as another state has, and a few more, which spares the copies of growing.
-func (s *State) ReserveLike(other *State) {
-	if !s.query.Aggregates {
-		reserveLike(s.rows.Columns, other.rows.Columns)
-	}
-}
-
-func reserveLike(vectors, like []*column.Vector) {
-	for i, v := range vectors {
-		v.Nulls, v.Ints, v.Floats = roomFor(v.Nulls, like[i].Nulls), roomFor(v.Ints, like[i].Ints), roomFor(v.Floats, like[i].Floats)
-		v.Decimals, v.Text, v.Ends = roomFor(v.Decimals, like[i].Decimals), roomFor(v.Text, like[i].Text), roomFor(v.Ends, like[i].Ends)
-		reserveLike(v.Children, like[i].Children)
-	}
-}
-
-func roomFor[T any](values, like []T) []T { return slices.Grow(values, len(like)+len(like)/16) }
-
 // Len returns the number of groups or rows. For a large state with DISTINCT, it has to count them.
 func (s *State) Len() (length int) {
 	if !s.query.Aggregates {

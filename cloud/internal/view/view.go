@@ -256,8 +256,8 @@ func (v *View) mergeInto(s *scope, start int64, rows *column.Batch, now int64) e
 	if found {
 		p = s.panes[i]
 		v.warm(s, p)
-	} else if p.state = operator.NewState(v.Query); i > 0 && s.panes[i-1].start == start-1 && s.panes[i-1].state != nil {
-		p.state.ReserveLike(s.panes[i-1].state) // only a full pane is followed so closely
+	} else {
+		p.state = operator.NewState(v.Query)
 	}
 	var err error
 	if p.mergedAt = now; v.owner == nil {
