@@ -22,7 +22,7 @@ func (v *view) furthestMark(at time.Duration) time.Time {
 // noteClaims takes in the complete rows of this look.
 func (v *view) noteClaims() {
 	mark := v.furthestMark(v.judge.now())
-	if slices.ContainsFunc(v.judge.logbooks, func(l *Logbook) bool { return l.leftAt != never }) { // its later rows wait for no watermark
+	if slices.ContainsFunc(v.judge.logbooks, func(l *Logbook) bool { return l.hasRun && l.leftAt != never }) { // its later rows wait for no watermark
 		mark = v.furthestMark(never / 2)
 	}
 	for i, row := range v.got {

@@ -33,8 +33,9 @@ type Logbook struct {
 	run        Run
 	switchedAt time.Duration
 	reads      map[string]bool
-	// leftAt is when the job first ceased to be for it.
+	// leftAt is when the job first ceased to be for it, and hasRun says that it has had any version.
 	leftAt time.Duration
+	hasRun bool
 	// all has the deliveries that are in the views' places, if the job may change.
 	all []*delivery
 	// fresh deliveries are not yet in any view's places. undelivered ones are not known to be in
@@ -141,6 +142,7 @@ func (l *Logbook) Switch(run Run, tables map[string]bool) {
 	if l.reads = tables; run != l.run {
 		l.run, l.switchedAt = run, l.judge.now()
 	}
+	l.hasRun = l.hasRun || run != Run{}
 }
 
 func (l *Logbook) changesTables() bool {
